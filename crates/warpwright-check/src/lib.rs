@@ -1,0 +1,1 @@
+//! Runs a CUDA program on the simulator and explains its faults.

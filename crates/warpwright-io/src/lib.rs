@@ -1,0 +1,1 @@
+//! Image and height-map files for Warpwright.

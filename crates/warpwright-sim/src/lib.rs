@@ -1,0 +1,1 @@
+//! A PTX simulator that finds races and memory faults.

@@ -1,0 +1,1 @@
+//! Image kernels that give the same bits on CPU and GPU.
