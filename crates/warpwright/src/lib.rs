@@ -1,1 +1,23 @@
-//! Image kernels that give the same bits on CPU and GPU.
+//! Image kernels that are fast, and give the same bits on every CPU and GPU.
+//!
+//! Describe an operation, and apply it to an [`Image`] on a [`Device`].
+
+pub mod bench;
+mod device;
+mod error;
+mod exec;
+mod gpu;
+mod image;
+mod names;
+mod ops;
+mod random;
+mod simd;
+#[cfg(test)]
+mod testing;
+
+pub use device::Device;
+pub use error::{Error, Result};
+pub use exec::{StripSink, StripSource};
+pub use half::f16;
+pub use image::{DType, Element, Format, Image, Layout, Pitch, Shape};
+pub use ops::Operation;

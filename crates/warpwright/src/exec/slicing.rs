@@ -1,0 +1,112 @@
+//! Cutting GPU work into launches that stay under the budget.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use super::{Cost, Run};
+use crate::Result;
+use crate::gpu::{Event, Queue, lock};
+use crate::image::{Region, Target};
+
+/// The most blocks along a grid's y and z.
+const GRID_SIDE: usize = 65_535;
+/// Slices aim at this share of the budget, which leaves room for a wrong estimate.
+const AIM: f64 = 0.5;
+/// How much slower than the card's peak a stage is taken to be until it has been timed.
+const FIRST_SLOWDOWN: f64 = 8.0;
+/// Slices expected to take less of the budget are not worth timing.
+const TIMED_SHARE: f64 = 0.05;
+
+/// An operation, and the bits of its ideal time for a pixel.
+type StageKey = (&'static str, u64);
+
+/// How much slower than its peak rates a card has run each stage.
+#[derive(Default)]
+pub(crate) struct Pace(Mutex<PaceState>);
+
+#[derive(Default)]
+struct PaceState {
+    slowdowns: HashMap<StageKey, f64>,
+    running: Vec<Timing>,
+}
+
+struct Timing {
+    stage: StageKey,
+    ideal_seconds: f64,
+    start: Event,
+    end: Event,
+}
+
+impl Pace {
+    /// Takes in the timings that have finished, without waiting for any.
+    fn slowdown(&self, stage: StageKey) -> f64 {
+        let PaceState { slowdowns, running } = &mut *lock(&self.0);
+        running.retain(|timing| {
+            let elapsed = timing.end.time_since(&timing.start);
+            if let Ok(Some(elapsed)) = elapsed {
+                let measured = (elapsed.as_secs_f64() / timing.ideal_seconds).max(1.0);
+                let slowdown = slowdowns.entry(timing.stage).or_insert(FIRST_SLOWDOWN);
+                // Relaxing slowly is safe. Rising is limited because a timing may include a compilation.
+                *slowdown = measured.clamp(*slowdown / 2.0, *slowdown * 4.0);
+            }
+            matches!(elapsed, Ok(None))
+        });
+        slowdowns.get(&stage).copied().unwrap_or(FIRST_SLOWDOWN)
+    }
+}
+
+impl Run<'_> {
+    /// Calls `enqueue` on slices of `target` that each fit the launch budget and a grid. It waits between
+    /// long slices only if the caller waits in any case or has asked for progress.
+    pub(crate) fn sliced(
+        &self,
+        queue: &Queue,
+        target: &mut Target,
+        cost: Cost,
+        halo: usize,
+        enqueue: &mut dyn FnMut(&mut Target) -> Result<()>,
+    ) -> Result<()> {
+        let budget = self.settings.launch_budget.as_secs_f64();
+        let pixel_seconds = cost.gpu_seconds(queue.limits());
+        let (stage, pace) = ((self.operation, pixel_seconds.to_bits()), &queue.card.pace);
+        let (total, mut done) = (target.region().pixels(), 0);
+        let planes = target.format().shape.planes();
+
+        let mut pending = vec![target.region().clone()];
+        while let Some(region) = pending.pop() {
+            let ideal_seconds = pixel_seconds * region.pixels() as f64;
+            let share = ideal_seconds * pace.slowdown(stage) / budget;
+            let pieces = pieces(&region, planes, (share / AIM).ceil() as usize, halo);
+            if pieces.len() > 1 {
+                pending.extend(pieces.into_iter().rev());
+                continue;
+            }
+            done += region.pixels();
+            let timed = share > TIMED_SHARE && !queue.card.is_simulated() && !queue.is_capturing()?;
+            let start = timed.then(|| queue.record()).transpose()?;
+            enqueue(&mut target.part(region))?;
+            if let Some(start) = start {
+                let end = queue.record()?;
+                if !pending.is_empty() && (self.waits || self.settings.progress.is_some()) {
+                    end.wait()?;
+                }
+                lock(&pace.0).running.push(Timing { stage, ideal_seconds, start, end });
+            }
+            self.report(done as f64 / total as f64)?;
+        }
+        Ok(())
+    }
+}
+
+/// Fewer than two pieces mean that the region goes as it is.
+fn pieces(region: &Region, planes: usize, parts: usize, halo: usize) -> Vec<Region> {
+    let parts = parts.max(region.images.len().div_ceil(GRID_SIDE / planes));
+    if parts > 1 {
+        // A few at a time, so that the rest are cut by a corrected estimate.
+        region.split(parts.min(8), halo)
+    } else if region.rows.len() > GRID_SIDE {
+        region.split_rows(region.rows.len().div_ceil(GRID_SIDE))
+    } else {
+        Vec::new()
+    }
+}

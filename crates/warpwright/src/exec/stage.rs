@@ -1,0 +1,136 @@
+//! What an operation tells the execution layer about one of its stages.
+
+use std::ops::Range;
+
+use crate::gpu::{Limits, Queue};
+use crate::image::{Region, Source, Target};
+use crate::simd::SimdLevel;
+use crate::{Format, Result, Shape};
+
+/// The least work for one output pixel, with all its channels.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cost {
+    /// Read and written.
+    pub bytes: f64,
+    /// Instructions for one lane; a fused multiply-add is one.
+    pub operations: f64,
+    pub f64_operations: f64,
+}
+
+impl Cost {
+    /// On one core of a recent processor.
+    pub fn cpu_seconds(&self) -> f64 {
+        self.bytes / 12e9 + self.operations / 24e9 + self.f64_operations / 12e9
+    }
+
+    /// At the card's peak rates.
+    pub fn gpu_seconds(&self, card: &Limits) -> f64 {
+        let arithmetic = self.operations / card.operations_per_second
+            + self.f64_operations / card.f64_operations_per_second;
+        arithmetic.max(self.bytes / card.bytes_per_second)
+    }
+}
+
+/// A stage in which each output row depends on a band of input rows of the same image.
+///
+/// It is called for regions of the output, in any order and on any device, and must give each pixel the
+/// same bits whatever the region. A reduction is a stencil whose output rows are its partial results.
+pub(crate) trait Stencil: Sync {
+    fn output(&self) -> Format;
+
+    /// The input rows that `rows` depend on, before clamping to the image. The stage reads no others, even
+    /// for pixels that it then discards. The band must include the rows that a reflecting border leads to.
+    fn source_rows(&self, rows: Range<usize>) -> Range<isize> {
+        rows.start as isize..rows.end as isize
+    }
+
+    /// Whether rows past an edge come from the opposite edge. A strip then holds such rows under their
+    /// own numbers, below zero or past the height: see [`Source::held_rows`].
+    fn wraps(&self) -> bool {
+        false
+    }
+
+    /// How many output rows' worth of input the two sides of a cut both read.
+    fn halo(&self) -> usize {
+        0
+    }
+
+    fn cost(&self) -> Cost;
+
+    /// Computes `target`'s region on the calling thread.
+    fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()>;
+
+    /// Enqueues `target`'s region. It has at most 65,535 rows, and as many planes in all its images, so
+    /// both fit a grid. Scratch memory comes from `queue`.
+    fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()>;
+}
+
+/// Walks a region in strips of whole rows, whose height can change on the way.
+pub(super) struct StripWalk {
+    region: Region,
+    image: usize,
+    row: usize,
+    /// Rows in a strip. A multiple of the region's height takes several images.
+    pub height: usize,
+}
+
+impl StripWalk {
+    /// Aims at `bytes` of input and output a strip, or more if the halo would otherwise be most of it.
+    pub fn new(stage: &dyn Stencil, input: Format, region: &Region, bytes: usize) -> Self {
+        let per_row =
+            |format: Format| (format.bytes() / format.shape.batch).div_ceil(stage.output().shape.height);
+        let height = (bytes / (per_row(input) + per_row(stage.output()))).max(4 * stage.halo()).max(1);
+        let height = height.min(region.images.len() * region.rows.len());
+        Self { region: region.clone(), image: region.images.start, row: region.rows.start, height }
+    }
+
+    pub fn peek(&self) -> Option<Region> {
+        let Region { images, rows, columns } = self.region.clone();
+        let count = if self.row == rows.start { (self.height / rows.len()).max(1) } else { 1 };
+        let (images, rows) =
+            (self.image..images.end.min(self.image + count), self.row..rows.end.min(self.row + self.height));
+        (!images.is_empty()).then_some(Region { images, rows, columns })
+    }
+
+    pub fn advance_past(&mut self, strip: &Region) {
+        (self.image, self.row) = match strip.rows.end == self.region.rows.end {
+            true => (strip.images.end, self.region.rows.start),
+            false => (self.image, strip.rows.end),
+        };
+    }
+
+    /// The share of the region that lies behind.
+    pub fn done(&self) -> f64 {
+        let Region { images, rows, .. } = &self.region;
+        ((self.image - images.start) * rows.len() + self.row - rows.start) as f64
+            / (images.len() * rows.len()) as f64
+    }
+}
+
+/// The input rows to hold for the output's `rows`.
+pub(super) fn band(stage: &dyn Stencil, input: Format, rows: Range<usize>) -> Range<isize> {
+    let (band, height) = (stage.source_rows(rows), input.shape.height as isize);
+    match stage.wraps() {
+        true if band.len() < input.shape.height => band,
+        true => 0..height,
+        false => band.start.clamp(0, height - 1)..band.end.clamp(band.start.clamp(0, height - 1) + 1, height),
+    }
+}
+
+/// Cuts a band at the image's edges: each piece's rows in the image, and its rows in the band.
+pub(super) fn unwrapped(
+    band: Range<isize>,
+    height: usize,
+) -> impl Iterator<Item = (Range<isize>, Range<usize>)> {
+    let height = height as isize;
+    [-height, 0, height].into_iter().filter_map(move |shift| {
+        let (start, end) = (band.start.max(shift), band.end.min(shift + height));
+        (start < end)
+            .then(|| (start - shift..end - shift, (start - band.start) as usize..(end - band.start) as usize))
+    })
+}
+
+/// The format of some rows of some images.
+pub(super) fn strip_format(whole: Format, batch: usize, height: usize) -> Format {
+    Format::new(Shape { batch, height, ..whole.shape }, whole.dtype)
+}

@@ -1,0 +1,127 @@
+//! Images that are never in memory whole, such as files larger than RAM.
+
+use super::stage::{StripWalk, band, strip_format, unwrapped};
+use super::{Input, Output, Run, Stencil};
+use crate::image::{Region, Source};
+use crate::{DType, Format, Image, Result, Shape};
+
+/// An image that is read a few rows at a time. Wrap your own errors in [`Error::Storage`](crate::Error::Storage).
+pub trait StripSource {
+    /// Of the whole image.
+    fn format(&self) -> Format;
+
+    /// Fills `strip`, a packed host image of the full width, from `first_row` on in each image from
+    /// `first_image` on. Calls mostly move forward, but overlap by a filter's halo, and a wrapping border jumps.
+    fn read(&mut self, first_image: usize, first_row: usize, strip: &mut Image) -> Result<()>;
+}
+
+/// An image that is written a few rows at a time. Its format is the operation's
+/// [`output_format`](crate::Operation::output_format).
+pub trait StripSink {
+    /// Takes the next `strip`, a packed host image of the full width. Strips come in order and do not
+    /// overlap. One with several images has all their rows.
+    fn write(&mut self, first_image: usize, first_row: usize, strip: &Image) -> Result<()>;
+}
+
+/// Host memory that serves strips of changing sizes.
+#[derive(Default)]
+struct StripBuffer(Option<Image<'static>>);
+
+impl StripBuffer {
+    fn image(&mut self, format: Format) -> Result<Image<'_>> {
+        const PAGE: usize = 4096;
+        let buffer = match self.0.take().filter(|buffer| buffer.format().bytes() >= format.bytes()) {
+            Some(buffer) => buffer,
+            None => Image::zeros(Format::new(Shape::new(format.bytes().div_ceil(PAGE), PAGE, 1), DType::U8))?,
+        };
+        Ok(self.0.insert(buffer).recast(format))
+    }
+}
+
+pub(super) fn run(run: &Run, stage: &dyn Stencil, mut input: Input, mut output: Output) -> Result<()> {
+    let (input_format, output_format) = (input.format(), stage.output());
+    let mut walk = StripWalk::new(
+        stage,
+        input_format,
+        &Region::whole(output_format.shape),
+        2 * run.settings.strip_bytes,
+    );
+    let (mut input_buffer, mut output_buffer) = (StripBuffer::default(), StripBuffer::default());
+
+    while let Some(strip) = walk.peek() {
+        let before = walk.done();
+        walk.advance_past(&strip);
+        let run = run.part(before..walk.done());
+        let (first_image, first_row) = (strip.images.start, strip.rows.start);
+
+        let rows_read;
+        let source: Source = match &mut input {
+            Input::Image(image) => image.source(),
+            Input::Strips(file) => {
+                let band = band(stage, input_format, strip.rows.clone());
+                let mut rows =
+                    input_buffer.image(strip_format(input_format, strip.images.len(), band.len()))?;
+                read_band(*file, first_image, band.clone(), &mut rows)?;
+                rows_read = rows;
+                rows_read.source().placed(input_format, first_image, band.start)
+            }
+        };
+        match &mut output {
+            Output::Image(image) => run.rows(stage, &source, &mut image.target()?.part(strip))?,
+            Output::Strips(file) => {
+                let mut rows =
+                    output_buffer.image(strip_format(output_format, strip.images.len(), strip.rows.len()))?;
+                run.rows(stage, &source, &mut rows.target()?.placed(output_format, first_image, first_row))?;
+                file.write(first_image, first_row, &rows)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn read_band(
+    file: &mut dyn StripSource,
+    first_image: usize,
+    band: std::ops::Range<isize>,
+    into: &mut Image,
+) -> Result<()> {
+    let Shape { batch, height, width, .. } = into.shape();
+    for (from, to) in unwrapped(band, file.format().shape.height) {
+        if to.len() == height {
+            return file.read(first_image, from.start as usize, into);
+        }
+        // A source is promised a packed image, which some rows of several planes are not.
+        let mut piece = Image::zeros(strip_format(into.format(), batch, to.len()))?;
+        file.read(first_image, from.start as usize, &mut piece)?;
+        into.crop_mut(to, 0..width)?.copy_from(&piece)?;
+    }
+    Ok(())
+}
+
+impl Run<'_> {
+    /// For an operation that cannot work in strips: calls `work` with its input and its output as whole images.
+    pub(crate) fn in_memory(
+        &self,
+        input: Input,
+        output: Output,
+        result: Format,
+        work: impl FnOnce(&Image, &mut Image) -> Result<()>,
+    ) -> Result<()> {
+        let input = match input {
+            Input::Image(image) => image,
+            Input::Strips(file) => {
+                let mut image = Image::zeros(file.format())?;
+                file.read(0, 0, &mut image)?;
+                image
+            }
+        };
+        match output {
+            Output::Image(mut image) => work(&input, &mut image),
+            Output::Strips(file) => {
+                let mut image = Image::zeros(result)?;
+                work(&input, &mut image)?;
+                file.write(0, 0, &image)
+            }
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The operations, a folder for each family.
+
+use crate::bench::Workload;
+use crate::exec::{Input, Output, Run};
+use crate::{Error, Format, Result};
+
+/// Something that [`Device::apply`](crate::Device::apply) can run: an image in, an image out.
+/// Only this crate implements it.
+pub trait Operation: Execute {
+    /// The format of the result for an input of this format, or why the two do not go together.
+    fn output_format(&self, input: Format) -> Result<Format> {
+        input.check_limits()?;
+        if input.shape.values() == 0 {
+            return Err(Error::invalid("image", format!("{} has no pixels to {}", input.shape, self.name())));
+        }
+        let output = self.describe(input)?;
+        output.check_limits()?;
+        Ok(output)
+    }
+}
+
+impl<T: Execute> Operation for T {}
+
+/// What a family implements.
+pub trait Execute: Send + Sync {
+    /// A verb for messages.
+    #[doc(hidden)]
+    fn name(&self) -> &'static str;
+
+    /// Checks the options against an input that has pixels and is within the limits.
+    #[doc(hidden)]
+    fn describe(&self, input: Format) -> Result<Format>;
+
+    /// Runs the stages, after `describe` has accepted the input.
+    #[doc(hidden)]
+    fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()>;
+}
+
+/// Each family's benchmarks.
+pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
+    // pool
+    // color
+    // reduce
+    // convolve
+    // regress
+];
