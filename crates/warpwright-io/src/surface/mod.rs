@@ -1,0 +1,223 @@
+//! Height maps: a grid of heights with its spacing and units.
+
+mod grid;
+mod gsf;
+mod scan;
+mod sdf;
+mod sur;
+mod text;
+mod units;
+mod x3p;
+
+use std::io::Read;
+use std::path::Path;
+
+use warpwright::{DType, Image, Layout, Shape, f16};
+
+use self::scan::Scan;
+use self::units::apply_units;
+use crate::error::{Parsed, Result, ensure, invalid};
+use crate::length::{Spacing, Unit};
+use crate::{ArrayAxes, Draft, FileType, ImageReader, ImageWriter, file_type, limits, write_image};
+
+/// Heights on a regular grid. Columns run along x and rows along y, in the file's order.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct HeightMap {
+    /// f32 or f64, with NaN where nothing was measured. Only image files can give several channels or images.
+    pub heights: Image<'static>,
+    /// Whether the heights are metres. If not, they are the file's numbers, in a unit that nobody named.
+    pub heights_in_metres: bool,
+    /// The distance between points, if the file or the options give one.
+    pub spacing: Option<Spacing>,
+    /// Whether the spacing is metres, as opposed to the file's numbers.
+    pub spacing_in_metres: bool,
+    /// The axes that the heights get in a .npy file.
+    pub axes: ArrayAxes,
+    /// What the user should know about how the file was read.
+    pub notes: Vec<String>,
+}
+
+/// What a file may leave unsaid.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct HeightMapOptions {
+    /// The distance between points, in metres.
+    pub spacing: Option<Spacing>,
+    /// The unit of the file's x and y.
+    pub xy_unit: Option<Unit>,
+    /// The unit of the file's heights.
+    pub z_unit: Option<Unit>,
+    /// Lets the three above replace what the file states, where they otherwise only fill its gaps.
+    pub override_units: bool,
+    /// A value that marks non-measured points.
+    pub no_data: Option<f64>,
+    /// How to read a text file that could be read in several ways.
+    pub text_layout: Option<TextLayout>,
+    /// The decimal mark of a text file whose numbers leave it in doubt.
+    pub decimal: Option<Decimal>,
+    /// Lines to pass over at the top of a text file.
+    pub skip_lines: usize,
+    /// The order of a .npy file's axes.
+    pub layout: Layout,
+}
+
+/// What the numbers of a text file are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TextLayout {
+    /// Heights alone, a row to a line.
+    Matrix,
+    /// A point to a line: x, y and z, or x and z for a profile.
+    Xyz,
+    /// A matrix with x along its first row and y down its first column.
+    Axes,
+}
+
+/// The mark between a number's whole part and its fraction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decimal {
+    /// 1.5
+    Point,
+    /// 1,5
+    Comma,
+}
+
+/// One surface with everything in metres, as the height-map formats need it.
+struct Metric {
+    rows: usize,
+    columns: usize,
+    spacing: Spacing,
+    heights: Vec<f64>,
+}
+
+impl HeightMap {
+    /// Heights and their spacing, both in metres.
+    pub fn new(heights: Image<'static>, spacing: Spacing) -> HeightMap {
+        let (spacing, axes) = (Some(spacing), ArrayAxes::default());
+        HeightMap {
+            heights,
+            heights_in_metres: true,
+            spacing,
+            spacing_in_metres: true,
+            axes,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Reads a height map from a file of any known type.
+    pub fn read(path: impl AsRef<Path>, options: &HeightMapOptions) -> Result<HeightMap> {
+        let path = path.as_ref();
+        read(path, options).map_err(|cause| cause.at(path))
+    }
+
+    /// Other heights on this map's grid, in its units.
+    pub fn with_heights(&self, heights: Image<'static>) -> HeightMap {
+        HeightMap { heights, notes: Vec::new(), ..*self }
+    }
+
+    /// The heights as f64, in memory order.
+    pub fn to_f64(&self) -> warpwright::Result<Vec<f64>> {
+        widen(&self.heights)
+    }
+
+    /// Says now, before any work is spent, whether [`HeightMap::write`] would refuse `path`.
+    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        match self.output_type(path).map_err(|cause| cause.at(path))? {
+            file_type if file_type.holds_images() => {
+                ImageWriter::create(path, self.heights.format(), self.axes).map(drop)
+            }
+            _ => Draft::create(path).map(drop),
+        }
+    }
+
+    /// Writes X3P, SDF or GSF with spacing and holes, or the heights alone as TIFF or .npy.
+    /// GSF holds f32 only, so f64 heights are rounded for it.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<Draft> {
+        let path = path.as_ref();
+        let file_type = self.output_type(path).map_err(|cause| cause.at(path))?;
+        if file_type.holds_images() {
+            return write_image(path, &self.heights, self.axes);
+        }
+        Draft::create(path)?.fill(|file| {
+            let Shape { height: rows, width: columns, .. } = self.heights.shape();
+            let spacing = self.spacing.expect("the output's type was checked");
+            let map = Metric { rows, columns, spacing, heights: self.to_f64()? };
+            match file_type {
+                FileType::X3p => x3p::write(&map, file),
+                FileType::Sdf => sdf::write(&map, file),
+                _ => gsf::write(&map, file),
+            }
+        })
+    }
+
+    fn output_type(&self, path: &Path) -> Parsed<FileType> {
+        match FileType::of_name(path) {
+            Some(file_type) if file_type.holds_images() => Ok(file_type),
+            Some(file_type @ (FileType::X3p | FileType::Sdf | FileType::Gsf)) => {
+                let (name, shape) = (file_type.name(), self.heights.shape());
+                let or_plain = "or write .tif or .npy";
+                ensure!(
+                    shape.batch * shape.channels == 1,
+                    "{name} holds one surface, not {shape}; write .tif or .npy"
+                );
+                let has_spacing = self.spacing.is_some() && self.spacing_in_metres;
+                ensure!(has_spacing, "{name} needs a true spacing; give --spacing or --xy-unit, {or_plain}");
+                ensure!(self.heights_in_metres, "{name} needs the heights' unit; give --z-unit, {or_plain}");
+                Ok(file_type)
+            }
+            _ => Err(invalid!("a height map is written as .x3p, .sdf, .gsf, .tif or .npy")),
+        }
+    }
+}
+
+fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
+    let (mut file, file_type) = file_type::open(path)?;
+    if file_type.holds_images() {
+        return from_image(path, options);
+    }
+    let (size, most) = (file.metadata()?.len(), limits::HEIGHT_MAP_BYTES);
+    ensure!(size <= most, "its {size} bytes are past the limit of {most} for a height map");
+    let mut bytes = limits::reserve(size as usize)?;
+    file.read_to_end(&mut bytes)?;
+    let scan = match file_type {
+        FileType::X3p => x3p::read(&bytes),
+        FileType::Sdf => sdf::read(&bytes),
+        FileType::Sur => sur::read(&bytes),
+        FileType::Gsf => gsf::read(&bytes),
+        _ => text::read(&bytes, options),
+    }?;
+    let shape = Shape::new(scan.rows, scan.columns, 1);
+    apply_units(scan, shape, options)
+}
+
+fn from_image(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
+    let mut reader = ImageReader::open(path, options.layout).map_err(|error| error.cause)?;
+    let format = reader.format();
+    limits::points(format.shape.values() / format.shape.width, format.shape.width)?;
+    let heights = widen(&reader.read_all().map_err(|error| error.cause)?)?;
+    let single = !matches!(format.dtype, DType::I32 | DType::F64);
+    let mut scan =
+        Scan { rows: format.shape.height, columns: format.shape.width, heights, single, ..Scan::default() };
+    scan.make_holes(reader.no_data());
+    Ok(HeightMap { axes: reader.axes(), ..apply_units(scan, format.shape, options)? })
+}
+
+fn widen(image: &Image) -> warpwright::Result<Vec<f64>> {
+    fn values<T: warpwright::Element + Into<f64>>(image: &Image) -> warpwright::Result<Vec<f64>> {
+        let mut wide = limits::reserve(image.shape().values())
+            .map_err(|e| warpwright::Error::OutOfMemory(e.to_string()))?;
+        wide.extend(image.as_slice::<T>()?.iter().map(|&value| value.into()));
+        Ok(wide)
+    }
+    match image.dtype() {
+        DType::U8 => values::<u8>(image),
+        DType::U16 => values::<u16>(image),
+        DType::I16 => values::<i16>(image),
+        DType::I32 => values::<i32>(image),
+        DType::F16 => values::<f16>(image),
+        DType::F32 => values::<f32>(image),
+        _ => values::<f64>(image),
+    }
+}

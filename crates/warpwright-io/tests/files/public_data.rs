@@ -1,0 +1,42 @@
+//! Files from real instruments, against the figures that other readers give for them.
+
+use std::path::Path;
+
+use crate::*;
+
+#[test]
+fn instrument_files_give_the_published_figures() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/surfaces");
+    let Ok(expected) = std::fs::read(folder.join("expected.json")) else {
+        return println!("skipped: {} is absent", folder.display());
+    };
+    let expected: serde_json::Value = serde_json::from_slice(&expected).unwrap();
+    // For the one file without units.
+    let mut options = HeightMapOptions::default();
+    (options.xy_unit, options.z_unit) = ("mm".parse().ok(), "um".parse().ok());
+    for file in expected["files"].as_array().unwrap() {
+        let map = HeightMap::read(folder.join(file["file"].as_str().unwrap()), &options).unwrap();
+        let (shape, spacing, heights) = (map.heights.shape(), map.spacing.unwrap(), map.to_f64().unwrap());
+        let measured: Vec<f64> = heights.iter().copied().filter(|z| !z.is_nan()).collect();
+        let average =
+            |of: &dyn Fn(f64) -> f64| measured.iter().map(|&z| of(z)).sum::<f64>() / measured.len() as f64;
+        let mean = average(&|z| z);
+        let probe = |key: &str| file["probe"][key].as_u64().unwrap() as usize;
+        for (key, found) in [
+            ("/rows", shape.height as f64),
+            ("/columns", shape.width as f64),
+            ("/dx_m", spacing.x),
+            ("/dy_m", spacing.y),
+            ("/non_measured", (heights.len() - measured.len()) as f64),
+            ("/min_m", measured.iter().copied().fold(f64::MAX, f64::min)),
+            ("/max_m", measured.iter().copied().fold(f64::MIN, f64::max)),
+            ("/mean_m", mean),
+            ("/sa_m", average(&|z| (z - mean).abs())),
+            ("/sq_m", average(&|z| (z - mean).powi(2)).sqrt()),
+            ("/probe/z_m", heights[probe("row") * shape.width + probe("column")]),
+        ] {
+            let expected = file.pointer(key).unwrap().as_f64().unwrap();
+            assert!(close(found, expected), "{}: {key} is {found}, not {expected}", file["file"]);
+        }
+    }
+}
