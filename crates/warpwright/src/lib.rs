@@ -3,6 +3,7 @@
 //! Describe an operation, and apply it to an [`Image`] on a [`Device`].
 
 pub mod bench;
+pub mod compare;
 mod device;
 mod error;
 mod exec;
