@@ -3,6 +3,8 @@
 mod dtype;
 mod region;
 mod shape;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::any::Any;
