@@ -66,13 +66,26 @@ impl Run<'_> {
         halo: usize,
         enqueue: &mut dyn FnMut(&mut Target) -> Result<()>,
     ) -> Result<()> {
+        let (region, planes) = (target.region().clone(), target.format().shape.planes());
+        self.sliced_region(queue, region, planes, cost, halo, &mut |slice| enqueue(&mut target.part(slice)))
+    }
+
+    /// As [`Self::sliced`], for a kernel whose output is no image.
+    pub(crate) fn sliced_region(
+        &self,
+        queue: &Queue,
+        whole: Region,
+        planes: usize,
+        cost: Cost,
+        halo: usize,
+        enqueue: &mut dyn FnMut(Region) -> Result<()>,
+    ) -> Result<()> {
         let budget = self.settings.launch_budget.as_secs_f64();
         let pixel_seconds = cost.gpu_seconds(queue.limits());
         let (stage, pace) = ((self.operation, pixel_seconds.to_bits()), &queue.card.pace);
-        let (total, mut done) = (target.region().pixels(), 0);
-        let planes = target.format().shape.planes();
+        let (total, mut done) = (whole.pixels(), 0);
 
-        let mut pending = vec![target.region().clone()];
+        let mut pending = vec![whole];
         while let Some(region) = pending.pop() {
             let ideal_seconds = pixel_seconds * region.pixels() as f64;
             let share = ideal_seconds * pace.slowdown(stage) / budget;
@@ -84,7 +97,7 @@ impl Run<'_> {
             done += region.pixels();
             let timed = share > TIMED_SHARE && !queue.card.is_simulated() && !queue.is_capturing()?;
             let start = timed.then(|| queue.record()).transpose()?;
-            enqueue(&mut target.part(region))?;
+            enqueue(region)?;
             if let Some(start) = start {
                 let end = queue.record()?;
                 if !pending.is_empty() && (self.waits || self.settings.progress.is_some()) {

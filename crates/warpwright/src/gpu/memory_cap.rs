@@ -5,7 +5,7 @@ use crate::{Error, Result};
 
 /// A limit on device memory, shared by the clones of a `Device`.
 pub(crate) struct MemoryCap {
-    limit: usize,
+    pub limit: usize,
     /// Charged with the peak use, until this is dropped.
     parent: Option<Arc<Self>>,
     usage: Mutex<Usage>,
