@@ -18,7 +18,6 @@ pub(crate) use slicing::Pace;
 pub(crate) use stage::{Cost, Stencil};
 pub(crate) use streaming::Spares;
 pub use strips::{StripSink, StripSource};
-#[cfg(test)]
 pub(crate) use verify::first_difference;
 
 use crate::device::Settings;

@@ -1,5 +1,8 @@
 //! The operations, a folder for each family.
 
+pub(crate) mod regress;
+pub(crate) mod roughness;
+
 use crate::bench::Workload;
 use crate::exec::{Input, Output, Run};
 use crate::{Error, Format, Result};
@@ -42,5 +45,5 @@ pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
     // color
     // reduce
     // convolve
-    // regress
+    regress::workloads,
 ];

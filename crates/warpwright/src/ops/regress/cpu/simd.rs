@@ -1,0 +1,271 @@
+//! The two vector loops of the CPU path: weighted sums of rows, and the solution of many small
+//! normal equations side by side.
+
+use std::ops::{Deref, DerefMut};
+
+use fearless_simd::SimdFloatElement;
+use fearless_simd::prelude::*;
+
+use crate::Element;
+use crate::ops::regress::model::{LEAST_PIVOT, LEAST_WEIGHT, SOLID_WEIGHT, terms};
+use crate::simd::{SimdLevel, with_simd};
+
+/// Row lengths are multiples of this, the lanes of the widest vector.
+pub(super) const LANES: usize = 16;
+
+/// The type in which moments are summed and solved.
+pub(super) trait Real: SimdFloatElement + Element + From<f32> + Into<f64> {
+    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
+    fn nearest(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    type Vector<S: Simd> = S::f32s;
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    type Vector<S: Simd> = S::f64s;
+    #[inline(always)]
+    fn nearest(value: f64) -> Self {
+        value
+    }
+}
+
+/// Zeroed values that start on a cache line, so that no vector straddles two.
+pub(super) struct Aligned<T> {
+    values: Vec<T>,
+    start: usize,
+}
+
+impl<T: Real> Aligned<T> {
+    pub fn zeros(len: usize) -> Self {
+        let mut values = vec![T::default(); len + LANES];
+        let start = values.as_ptr().align_offset(64).min(LANES);
+        values.truncate(start + len);
+        Self { values, start }
+    }
+}
+
+impl<T> Deref for Aligned<T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        &self.values[self.start..]
+    }
+}
+
+impl<T> DerefMut for Aligned<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.values[self.start..]
+    }
+}
+
+/// A row stride for `len` values: whole vectors, and an odd number of them, so that rows do not
+/// compete for the same cache sets.
+pub(super) fn stride_for(len: usize) -> usize {
+    (len.div_ceil(LANES) | 1) * LANES
+}
+
+/// A small matrix product: output row `k` is the sum over `t` of `tap(k, t)` times input row `t`,
+/// taken in the order of `t`. Input rows may overlap, which makes it a convolution.
+#[derive(Clone, Copy)]
+pub(super) struct Product<'a, T> {
+    pub input: &'a [T],
+    pub input_rows: usize,
+    pub input_stride: usize,
+    pub taps: &'a [T],
+    /// `tap(k, t)` is `taps[k * tap_strides[0] + t * tap_strides[1]]`.
+    pub tap_strides: [usize; 2],
+    pub output_rows: usize,
+    pub output_stride: usize,
+    /// The values in a row; a multiple of [`LANES`].
+    pub width: usize,
+}
+
+impl<T: Real> Product<'_, T> {
+    pub fn store(&self, level: SimdLevel, output: &mut [T]) {
+        self.run(level, output, false);
+    }
+
+    pub fn add(&self, level: SimdLevel, output: &mut [T]) {
+        self.run(level, output, true);
+    }
+
+    fn run(&self, level: SimdLevel, output: &mut [T], add: bool) {
+        let (last_in, last_out) = (self.input_rows - 1, self.output_rows - 1);
+        assert!(last_in * self.input_stride + self.width <= self.input.len());
+        assert!(last_out * self.tap_strides[0] + last_in * self.tap_strides[1] < self.taps.len());
+        with_simd!(level, simd => self.all_rows(simd, output, add));
+    }
+
+    #[inline(always)]
+    fn all_rows<S: Simd>(&self, simd: S, output: &mut [T], add: bool) {
+        let mut row = 0;
+        while row < self.output_rows {
+            row += match self.output_rows - row {
+                1 => self.rows::<S, 1, 4>(simd, row, output, add),
+                2 => self.rows::<S, 2, 4>(simd, row, output, add),
+                3 | 6 => self.rows::<S, 3, 2>(simd, row, output, add),
+                4 | 7 | 8 => self.rows::<S, 4, 2>(simd, row, output, add),
+                _ => self.rows::<S, 5, 2>(simd, row, output, add),
+            };
+        }
+    }
+
+    /// `K` output rows from `first` on, `U` vectors at a time. Returns `K`.
+    #[inline(always)]
+    fn rows<S: Simd, const K: usize, const U: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        output: &mut [T],
+        add: bool,
+    ) -> usize {
+        let lanes = <T::Vector<S>>::LEN;
+        let mut x = 0;
+        while x + U * lanes <= self.width {
+            self.block::<S, K, U>(simd, first, x, output, add);
+            x += U * lanes;
+        }
+        while x + lanes <= self.width {
+            self.block::<S, K, 1>(simd, first, x, output, add);
+            x += lanes;
+        }
+        K
+    }
+
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
+    fn block<S: Simd, const K: usize, const U: usize>(
+        &self,
+        simd: S,
+        first: usize,
+        x: usize,
+        output: &mut [T],
+        add: bool,
+    ) {
+        let lanes = <T::Vector<S>>::LEN;
+        let zero = <T::Vector<S>>::splat(simd, T::default());
+        let mut sums = [[zero; U]; K];
+        if add {
+            for k in 0..K {
+                let row = &output[(first + k) * self.output_stride + x..][..U * lanes];
+                for u in 0..U {
+                    sums[k][u] = <T::Vector<S>>::from_slice(simd, &row[u * lanes..][..lanes]);
+                }
+            }
+        }
+        for t in 0..self.input_rows {
+            let start = t * self.input_stride + x;
+            // SAFETY: `run` checked the end of the last row, and `rows` keeps `x + U * lanes` in it.
+            let row = unsafe { self.input.get_unchecked(start..start + U * lanes) };
+            for k in 0..K {
+                let at = (first + k) * self.tap_strides[0] + t * self.tap_strides[1];
+                // SAFETY: `run` checked the last tap, and `first + K` is at most `output_rows`.
+                let tap = <T::Vector<S>>::splat(simd, unsafe { *self.taps.get_unchecked(at) });
+                for u in 0..U {
+                    let value = <T::Vector<S>>::from_slice(simd, &row[u * lanes..][..lanes]);
+                    sums[k][u] = value.mul_add_precise(tap, sums[k][u]);
+                }
+            }
+        }
+        for k in 0..K {
+            let row = &mut output[(first + k) * self.output_stride + x..][..U * lanes];
+            for u in 0..U {
+                sums[k][u].store_slice(&mut row[u * lanes..][..lanes]);
+            }
+        }
+    }
+}
+
+/// Repeats a block for each term below `$n`. LLVM does not unroll triangular loops by itself.
+macro_rules! each_term {
+    ($i:ident < $n:expr, $body:block) => {
+        each_term!(@ $i, $n, $body, 0 1 2 3 4 5)
+    };
+    (@ $i:ident, $n:expr, $body:block, $($value:literal)*) => {$(
+        if const { $value < $n } {
+            let $i: usize = $value;
+            $body
+        }
+    )*};
+}
+
+/// Solves the fits of a run of pixels. `moments` holds one row of `stride` values for each moment;
+/// `fitted` receives the constant terms, and NaN where there is no weight.
+pub(super) fn solve<T: Real>(level: SimdLevel, order: usize, moments: &[T], stride: usize, fitted: &mut [T]) {
+    with_simd!(level, simd => match order {
+        0 => solve_run::<_, T, 0, 1>(simd, moments, stride, fitted),
+        1 => solve_run::<_, T, 1, 3>(simd, moments, stride, fitted),
+        _ => solve_run::<_, T, 2, 6>(simd, moments, stride, fitted),
+    });
+}
+
+/// The powers of x and y in each term.
+const TERMS: [(usize, usize); 6] = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)];
+
+/// The row of x^j y^k among the moments up to a degree, which are sorted by `k` and then by `j`.
+#[inline(always)]
+const fn moment(degree: usize, j: usize, k: usize) -> usize {
+    k * (2 * degree + 3 - k) / 2 + j
+}
+
+/// Elimination for the `N` terms of a polynomial of degree `ORDER`.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
+fn solve_run<S: Simd, T: Real, const ORDER: usize, const N: usize>(
+    simd: S,
+    moments: &[T],
+    stride: usize,
+    fitted: &mut [T],
+) {
+    let lanes = <T::Vector<S>>::LEN;
+    let zero = <T::Vector<S>>::splat(simd, T::default());
+    let one = zero + T::nearest(1.0);
+    for (run, fitted) in fitted.chunks_exact_mut(lanes).enumerate() {
+        let moments = &moments[run * lanes..];
+        let (mut a, mut b, mut inverse) = ([[zero; N]; N], [zero; N], [zero; N]);
+        let mut largest = zero + T::nearest(SOLID_WEIGHT);
+        each_term!(i < N, {
+            for j in i..N {
+                let entry = moment(2 * ORDER, TERMS[i].0 + TERMS[j].0, TERMS[i].1 + TERMS[j].1);
+                a[i][j] = <T::Vector<S>>::from_slice(simd, &moments[entry * stride..][..lanes]);
+            }
+            let entry = terms(2 * ORDER) + moment(ORDER, TERMS[i].0, TERMS[i].1);
+            b[i] = <T::Vector<S>>::from_slice(simd, &moments[entry * stride..][..lanes]);
+            largest = largest.max(a[i][i]);
+        });
+        let floor = largest * T::nearest(LEAST_PIVOT);
+        each_term!(i < N, {
+            inverse[i] = if i == 0 {
+                one / a[0][0].max(T::nearest(LEAST_WEIGHT))
+            } else {
+                let reciprocal = one / a[i][i].max(floor);
+                a[i][i].max(zero) * reciprocal * reciprocal
+            };
+            for j in i + 1..N {
+                let factor = -(a[i][j] * inverse[i]);
+                b[j] = factor.mul_add_precise(b[i], b[j]);
+                for k in 0..N {
+                    if k >= j {
+                        a[j][k] = factor.mul_add_precise(a[i][k], a[j][k]);
+                    }
+                }
+            }
+        });
+        each_term!(from_last < N, {
+            let i = N - 1 - from_last;
+            for j in i + 1..N {
+                b[i] = (-a[i][j]).mul_add_precise(b[j], b[i]);
+            }
+            b[i] *= inverse[i];
+        });
+        a[0][0]
+            .simd_ge(T::nearest(LEAST_WEIGHT))
+            .select(b[0], zero + T::nearest(f64::NAN))
+            .store_slice(fitted);
+    }
+}

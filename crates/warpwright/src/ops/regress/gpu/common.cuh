@@ -1,0 +1,146 @@
+// What the kernels of the regression filter share. Their arithmetic is that of the CPU path, step
+// for step. The host defines:
+//   INPUT, OUTPUT        the pixel types
+//   REAL                 f32 or f64, for the moments
+//   ORDER, ROBUST        the polynomial's degree; whether there is more than one pass
+//   SPREAD_X, SPREAD_Y   the nodes that a pixel touches along each axis, 8 or 1
+// and the constants of model.rs, axis.rs and tuning.rs under their own names.
+#pragma once
+#include "pixel.cuh"
+
+#define UNROLL _Pragma("unroll")
+
+typedef INPUT Input;
+typedef OUTPUT Output;
+typedef REAL Real;
+
+// Monomials are numbered 1, x, y, x², xy, y², x³ and so on.
+__device__ constexpr int terms(int degree) { return (degree + 1) * (degree + 2) / 2; }
+__device__ constexpr int term(int x, int y) { return (x + y) * (x + y + 1) / 2 + y; }
+__device__ constexpr int power_x(int i) { return i == 3 ? 2 : i == 1 || i == 4; }
+__device__ constexpr int power_y(int i) { return i == 5 ? 2 : i == 2 || i == 4; }
+
+// The moments of the weights come first, then those of weight times height.
+constexpr int TERMS = terms(ORDER);
+constexpr int WEIGHT_MOMENTS = terms(2 * ORDER);
+constexpr int MOMENTS = WEIGHT_MOMENTS + TERMS;
+// The same after the pass along y alone.
+constexpr int POWERS = 2 * ORDER + 1;
+constexpr int HALF_MOMENTS = POWERS + ORDER + 1;
+
+struct alignas(2 * sizeof(Real)) Pair { Real weight, height; };
+struct alignas(16) Quad { Real v[4]; };
+__device__ constexpr int quads(int values) { return (values + 3) / 4; }
+
+// Part of one channel, with distances in bytes. `origin` is where pixel (0, 0) of the whole would be.
+template <class T> struct Plane {
+    char* origin;
+    i64 row, column;
+    __device__ T& at(int y, int x) const { return *reinterpret_cast<T*>(origin + y * row + x * column); }
+};
+
+struct Span {
+    int start, end;
+    __device__ int size() const { return end - start; }
+};
+
+// As in axis.rs. `splines` holds two quads for each phase.
+struct Axis {
+    const Quad* splines;
+    int pixels, step, nodes, radius;
+    __device__ int cell(int pixel) const { return (i64)pixel * TICKS / step; }
+    __device__ int cell_start(int cell) const {
+        i64 pixel = ((i64)cell * step + TICKS - 1) / TICKS;
+        return pixel < pixels ? (int)pixel : pixels;
+    }
+    __device__ int phase(int pixel, int cell) const { return (i64)pixel * TICKS - (i64)cell * step; }
+    template <int SPREAD> __device__ void weights(int phase, Real (&out)[SPREAD]) const {
+        if constexpr (SPREAD == 1) {
+            out[0] = 1;
+        } else {
+            const Quad low = splines[2 * phase], high = splines[2 * phase + 1];
+            UNROLL for (int i = 0; i < 4; i++) out[i] = low.v[i], out[i + 4] = high.v[i];
+        }
+    }
+};
+
+// The image's own polynomial, in coordinates that run from -1 to 1, and the power of two that
+// brings the heights near 1.
+struct Form {
+    double coefficients[6], scale, unscale;
+    double x_step, y_step;
+};
+
+__device__ double coordinate(int pixel, double step) { return fma(pixel + 0.5, step, -1.0); }
+
+// The form along one column.
+struct FormColumn {
+    double constant, linear, square, y_step;
+    __device__ FormColumn(const Form& form, int column) {
+        const double x = coordinate(column, form.x_step), *c = form.coefficients;
+        constant = ORDER == 0 ? c[0] : fma(ORDER == 1 ? c[1] : fma(c[3], x, c[1]), x, c[0]);
+        linear = ORDER == 1 ? c[2] : fma(c[4], x, c[2]);
+        square = c[5];
+        y_step = form.y_step;
+    }
+    __device__ double at(int row) const {
+        if (ORDER == 0) return constant;
+        const double y = coordinate(row, y_step);
+        return fma(ORDER == 1 ? linear : fma(square, y, linear), y, constant);
+    }
+};
+
+// What the robust passes hand to each other.
+struct Robust {
+    u32 settled;
+    float inverse_limit;
+    u32 prefix[2];
+    u64 moved, measured, rank[2];
+    u64 counts[2][MEDIAN_BINS];
+};
+
+__device__ bool is_measured(double z) { return fabs(z) <= 1.7976931348623157e308; }
+__device__ float fused(float a, float b, float c) { return fmaf(a, b, c); }
+__device__ double fused(double a, double b, double c) { return fma(a, b, c); }
+__device__ float larger(float a, float b) { return fmaxf(a, b); }
+__device__ double larger(double a, double b) { return fmax(a, b); }
+
+// Solves the normal equations by elimination. A term whose pivot is under `least_pivot` times the
+// largest diagonal entry (or `solid`, if that is larger) fades out.
+template <class T>
+__device__ void solve(const T (&moments)[MOMENTS], T least_pivot, T solid, T (&b)[TERMS]) {
+    T a[TERMS][TERMS], inverse[TERMS], largest = solid;
+    UNROLL for (int i = 0; i < TERMS; i++) {
+        UNROLL for (int j = i; j < TERMS; j++)
+            a[i][j] = moments[term(power_x(i) + power_x(j), power_y(i) + power_y(j))];
+        b[i] = moments[WEIGHT_MOMENTS + i];
+        largest = larger(largest, a[i][i]);
+    }
+    UNROLL for (int i = 0; i < TERMS; i++) {
+        const T r = 1 / larger(a[i][i], i == 0 ? (T)LEAST_WEIGHT : largest * least_pivot);
+        inverse[i] = i == 0 ? r : larger(a[i][i], (T)0) * r * r;
+        UNROLL for (int j = i + 1; j < TERMS; j++) {
+            const T factor = -(a[i][j] * inverse[i]);
+            b[j] = fused(factor, b[i], b[j]);
+            UNROLL for (int k = j; k < TERMS; k++) a[j][k] = fused(factor, a[i][k], a[j][k]);
+        }
+    }
+    UNROLL for (int i = TERMS - 1; i >= 0; i--) {
+        UNROLL for (int j = i + 1; j < TERMS; j++) b[i] = fused(-a[i][j], b[j], b[i]);
+        b[i] *= inverse[i];
+    }
+}
+
+// Most kernels give each thread a run of `length` places along one line of the data, with
+// neighbouring threads on neighbouring lines. The run of a thread with no work is empty.
+struct Run {
+    int line;
+    Span places;
+    __device__ Run(Span lines, Span all, int length) {
+        const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;
+        const i64 start = all.start + (i64)(thread / lines.size()) * length;
+        line = lines.start + thread % lines.size();
+        places.start = start < all.end ? (int)start : all.end;
+        places.end = start + length < all.end ? (int)(start + length) : all.end;
+    }
+};

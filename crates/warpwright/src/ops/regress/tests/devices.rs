@@ -1,0 +1,80 @@
+//! The same bits on every device, however the work is cut.
+
+use super::*;
+use crate::testing::{
+    assert_same_bits, gpu, same_at_every_launch_shape, same_everywhere, same_on_cpus, value_at,
+};
+use crate::{Error, Layout};
+
+/// Noise with holes in f32.
+fn holed(shape: Shape) -> Image<'static> {
+    let mut random = Random::new(9);
+    image_of(Format::new(shape, DType::F32), |_, y, x, _| match random.unit() < 0.05 {
+        true => f64::NAN,
+        false => x as f64 - 0.5 * y as f64 + random.signed().powi(5),
+    })
+}
+
+#[test]
+fn order_one_on_the_grid() {
+    for (height, width, cutoff) in [(37, 300, 33.0), (70, 21, 1e4)] {
+        same_everywhere(&Regress::new(cutoff), &holed(Shape::new(height, width, 1)));
+    }
+    same_at_every_launch_shape(&Regress::new(60.0), &holed(Shape::new(50, 45, 1)));
+}
+
+#[test]
+fn order_zero_on_the_pixels_with_channels() {
+    let shape = Shape::new(9, 35, 3).with_batch(2);
+    for shape in [shape, shape.with_layout(Layout::Planar), Shape::new(1, 1, 1), Shape::new(40, 1, 1)] {
+        let image = Random::new(4).image(Format::new(shape, DType::U8));
+        same_everywhere(&Regress::new(7.0).with_order(0).with_dtype(DType::I16), &image);
+    }
+}
+
+#[test]
+fn filled_holes_on_a_mixed_grid() {
+    let image = rough(24, 60, |x, y| (x - 30.0).hypot(y) < 15.0);
+    same_everywhere(&Regress::from_widths(200.0, 8.0).with_fill(true), &image);
+}
+
+#[test]
+fn robust_passes_and_the_stop_rule() {
+    let (image, filter) = (holed(Shape::new(20, 45, 1)), Regress::new(26.0).with_order(2));
+    same_everywhere(&filter.with_passes(3), &image);
+    same_everywhere(&filter.with_passes(2), &image_of(image.format(), |_, _, _, _| f64::NAN));
+    let [actual, expected] =
+        [gpu(), Device::cpu()].map(|device| device.regress(&filter.with_robust(true), &image).unwrap());
+    assert_eq!(actual.passes, expected.passes);
+    assert_same_bits(&actual.residual, &expected.residual, "residual");
+}
+
+#[test]
+fn a_job_ten_times_the_memory_cap() {
+    let gpu = gpu();
+    let check = |filter: Regress, image: Image, cap: usize| {
+        let capped = gpu.clone().with_device_memory(cap).with_verify(true);
+        capped.regress(&filter, &image).unwrap();
+    };
+    check(Regress::new(100.0), holed(Shape::new(256, 300, 1)), 90_000);
+    check(Regress::new(40.0), holed(Shape::new(60, 50, 2)), 30_000);
+    check(Regress::new(60.0).with_order(2).with_passes(2), holed(Shape::new(300, 70, 1)), 100_000);
+    let refused = gpu.with_device_memory(2000).apply(&Regress::new(40.0), &holed(Shape::new(60, 50, 1)));
+    assert!(matches!(refused, Err(Error::OutOfMemory(_))), "{refused:?}");
+}
+
+#[test]
+fn every_type_and_channel_is_a_surface_of_its_own() {
+    let filter = Regress::new(28.0).with_dtype(DType::F64);
+    for (&dtype, layout) in DType::ALL.iter().zip(Layout::ALL.iter().cycle()) {
+        let image = Random::new(6)
+            .image(Format::new(Shape::new(13, 19, 2).with_batch(2).with_layout(*layout), dtype));
+        let mean = same_on_cpus(&filter, &image);
+        for (index, channel) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            let channel = |image: &Image| {
+                surface(13, 19, |x, y| value_at(image, index, y as usize, x as usize, channel))
+            };
+            assert_eq!(values(&channel(&mean)), mean_of(&filter, &channel(&image)), "{dtype}");
+        }
+    }
+}

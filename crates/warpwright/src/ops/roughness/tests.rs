@@ -1,0 +1,98 @@
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
+
+use super::*;
+use crate::ops::regress::reference::{Direct, form};
+use crate::ops::regress::tests::{plain, sigma, surface};
+use crate::testing::{Random, refused_argument};
+
+fn measure(steps: Roughness, image: &Image) -> Texture {
+    Device::cpu().roughness(&steps, image).unwrap()
+}
+
+#[track_caller]
+fn assert_near(actual: &[f64], expected: &[f64], tolerance: f64) {
+    for (a, b) in actual.iter().zip(expected) {
+        assert!((a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()), "{a} instead of {b}");
+    }
+}
+
+#[test]
+fn holes_are_left_out() {
+    let heights = vec![10.0, f32::NAN, 10.0, 14.0, f32::INFINITY, 10.0];
+    let t = measure(Roughness::new(), &Image::from_vec(Shape::new(2, 3, 1), heights).unwrap());
+    let expected = [1.5, 3f64.sqrt(), 4.0, 3.0, 1.0, 2.0 / 3f64.sqrt(), 7.0 / 3.0];
+    assert_near(&[t.sa, t.sq, t.sz, t.sp, t.sv, t.ssk, t.sku], &expected, 1e-14);
+    assert_eq!((t.measured, t.non_measured, t.passes), (4, 2, None));
+}
+
+#[test]
+fn a_sine_on_a_large_offset() {
+    let t = measure(Roughness::new(), &surface(3, 4000, |x, _| 1e6 + (TAU * x / 2000.0).sin()));
+    assert_near(&[t.sa, t.sq, t.sz, t.ssk, t.sku], &[FRAC_2_PI, FRAC_1_SQRT_2, 2.0, 0.0, 1.5], 1e-6);
+}
+
+#[test]
+fn a_flat_surface_has_no_shape() {
+    let t = measure(Roughness::new(), &surface(5, 7, |_, _| 0.1));
+    assert_near(&[t.sa, t.sq, t.sz, t.ssk, t.sku], &[0.0, 0.0, 0.0, f64::NAN, f64::NAN], 0.0);
+}
+
+#[test]
+fn form_is_the_least_squares_polynomial() {
+    let mut random = Random::new(2);
+    for (height, width) in [(30, 300), (1, 50)] {
+        let z = |x: f64, y: f64| {
+            if random.unit() < 0.1 { f64::NAN } else { (x / 40.0 + y / 9.0).sin() + random.signed() }
+        };
+        let image = surface(height, width, z);
+        for order in 0..=MAX_FORM_ORDER {
+            let plain = plain(&image);
+            let expected: Vec<f64> =
+                plain.heights.iter().zip(form(&plain, order)).map(|(z, form)| z - form).collect();
+            assert_near(
+                measure(Roughness::new().with_form(order), &image).surface.as_slice().unwrap(),
+                &expected,
+                1e-8,
+            );
+        }
+    }
+}
+
+#[test]
+fn the_steps_run_in_order() {
+    let mut random = Random::new(3);
+    let image = surface(18, 30, |x, y| if x == y { f64::NAN } else { 0.02 * x * x + random.signed() });
+    let mut expected = plain(&image);
+    let sigma = |cutoff: f64| [sigma(cutoff / 2.0, 1), sigma(cutoff / 3.0, 1)];
+    let minus = |a: &[f64], b: Vec<f64>| a.iter().zip(b).map(|(a, b)| a - b).collect();
+    expected.heights = Direct::new(&expected, sigma(12.0), 1).iterate(1);
+    expected.heights = minus(&expected.heights, form(&expected, 2));
+    expected.heights = minus(&expected.heights, Direct::new(&expected, sigma(60.0), 1).iterate(2));
+    expected.heights = minus(&expected.heights, form(&expected, 0));
+
+    let steps = Roughness::new().with_spacing(2.0, 3.0).with_s_filter(12.0).with_form(2).with_l_filter(60.0);
+    let texture = measure(steps.with_passes(2), &image);
+    assert_near(texture.surface.as_slice().unwrap(), &expected.heights, 1e-5);
+    assert_eq!(texture.passes.map(|passes| passes.count), Some(2));
+}
+
+#[test]
+fn bad_steps_and_images_are_named() {
+    let (steps, image) = (Roughness::new(), surface(4, 4, |x, _| x));
+    let cases = [
+        (steps.with_s_filter(-1.0), "s_filter"),
+        (steps.with_l_filter(f64::NAN), "l_filter"),
+        (steps.with_s_filter(9.0).with_l_filter(3.0), "s_filter"),
+        (steps.with_robust(true), "l_filter"),
+        (steps.with_form(7), "form"),
+        (steps.with_order(3), "order"),
+        (steps.with_spacing(0.0, 1.0), "spacing"),
+    ];
+    for (steps, argument) in cases {
+        assert_eq!(refused_argument(Device::cpu().roughness(&steps, &image)), argument);
+    }
+    let colour = Image::zeros(Format::new(Shape::new(4, 4, 3), DType::U8)).unwrap();
+    for image in [colour, surface(4, 4, |_, _| f64::NAN), surface(0, 4, |x, _| x)] {
+        assert_eq!(refused_argument(Device::cpu().roughness(&steps.with_form(1), &image)), "image");
+    }
+}
