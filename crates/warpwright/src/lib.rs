@@ -22,5 +22,7 @@ pub use exec::{StripSink, StripSource};
 pub use half::f16;
 pub use image::{DType, Element, Format, Image, Layout, Pitch, Shape};
 pub use ops::Operation;
+pub use ops::convolve::{Border, Convolve};
+pub use ops::pipeline::{Cast, Pipeline};
 pub use ops::regress::{Fit, Passes, Regress};
 pub use ops::roughness::{Roughness, Texture};

@@ -1,6 +1,7 @@
 //! Runs operations' stages: on threads, in launches that fit the budget, and in strips that fit memory.
 
 mod automatic;
+mod chain;
 mod copy;
 mod slicing;
 mod stage;
@@ -109,13 +110,11 @@ impl<'a> Run<'a> {
     pub(crate) fn stencil(&self, stage: &dyn Stencil, input: Input, output: Output) -> Result<()> {
         let result = stage.output();
         let pixels = result.shape.values() / result.shape.channels;
-        let run = self.settled(stage.cost(), pixels, input.format().bytes() + result.bytes());
-        match (input, output) {
-            (Input::Image(input), Output::Image(mut output)) => {
-                run.rows(stage, &input.source(), &mut output.target()?)
-            }
-            (input, output) => strips::run(&run, stage, input, output),
-        }
+        self.settled(stage.cost(), pixels, input.format().bytes() + result.bytes()).chain(
+            &[stage],
+            input,
+            output,
+        )
     }
 
     /// Computes whole rows that are in host or device memory.
@@ -130,7 +129,7 @@ impl<'a> Run<'a> {
     }
 
     fn stencil_on_cpu(&self, stage: &dyn Stencil, source: &Source, target: &mut Target) -> Result<()> {
-        self.tiled(target, stage.cost(), stage.halo(), &|tile| {
+        self.tiled(target, stage.cost(), stage.repeated_rows(), &|tile| {
             stage.run_cpu(self.settings.simd, source, tile)
         })
     }
@@ -142,7 +141,7 @@ impl<'a> Run<'a> {
         source: &Source,
         target: &mut Target,
     ) -> Result<()> {
-        self.sliced(queue, target, stage.cost(), stage.halo(), &mut |slice| {
+        self.sliced(queue, target, stage.cost(), stage.repeated_rows(), &mut |slice| {
             stage.run_gpu(queue, source, slice)
         })
     }

@@ -55,6 +55,11 @@ pub(crate) trait Stencil: Sync {
         0
     }
 
+    /// How many output rows' worth of work a cut between rows adds, when the input is in memory already.
+    fn repeated_rows(&self) -> usize {
+        self.halo()
+    }
+
     fn cost(&self) -> Cost;
 
     /// Computes `target`'s region on the calling thread.
@@ -66,6 +71,7 @@ pub(crate) trait Stencil: Sync {
 }
 
 /// Walks a region in strips of whole rows, whose height can change on the way.
+#[derive(Clone)]
 pub(super) struct StripWalk {
     region: Region,
     image: usize,
@@ -77,9 +83,12 @@ pub(super) struct StripWalk {
 impl StripWalk {
     /// Aims at `bytes` of input and output a strip, or more if the halo would otherwise be most of it.
     pub fn new(stage: &dyn Stencil, input: Format, region: &Region, bytes: usize) -> Self {
-        let per_row =
-            |format: Format| (format.bytes() / format.shape.batch).div_ceil(stage.output().shape.height);
-        let height = (bytes / (per_row(input) + per_row(stage.output()))).max(4 * stage.halo()).max(1);
+        Self::between(input, stage.output(), stage.halo(), region, bytes)
+    }
+
+    pub fn between(input: Format, output: Format, halo: usize, region: &Region, bytes: usize) -> Self {
+        let per_row = |format: Format| (format.bytes() / format.shape.batch).div_ceil(output.shape.height);
+        let height = (bytes / (per_row(input) + per_row(output))).max(4 * halo).max(1);
         let height = height.min(region.images.len() * region.rows.len());
         Self { region: region.clone(), image: region.images.start, row: region.rows.start, height }
     }

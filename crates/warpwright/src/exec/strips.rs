@@ -1,7 +1,8 @@
 //! Images that are never in memory whole, such as files larger than RAM.
 
-use super::stage::{StripWalk, band, strip_format, unwrapped};
-use super::{Input, Output, Run, Stencil};
+use super::chain::Chain;
+use super::stage::{strip_format, unwrapped};
+use super::{Input, Output, Run};
 use crate::image::{Region, Source};
 use crate::{DType, Format, Image, Result, Shape};
 
@@ -38,14 +39,9 @@ impl StripBuffer {
     }
 }
 
-pub(super) fn run(run: &Run, stage: &dyn Stencil, mut input: Input, mut output: Output) -> Result<()> {
-    let (input_format, output_format) = (input.format(), stage.output());
-    let mut walk = StripWalk::new(
-        stage,
-        input_format,
-        &Region::whole(output_format.shape),
-        2 * run.settings.strip_bytes,
-    );
+pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output) -> Result<()> {
+    let (input_format, output_format) = (input.format(), chain.output());
+    let mut walk = chain.walk(&Region::whole(output_format.shape), 2 * run.settings.strip_bytes);
     let (mut input_buffer, mut output_buffer) = (StripBuffer::default(), StripBuffer::default());
 
     while let Some(strip) = walk.peek() {
@@ -58,7 +54,7 @@ pub(super) fn run(run: &Run, stage: &dyn Stencil, mut input: Input, mut output: 
         let source: Source = match &mut input {
             Input::Image(image) => image.source(),
             Input::Strips(file) => {
-                let band = band(stage, input_format, strip.rows.clone());
+                let band = chain.band(strip.rows.clone());
                 let mut rows =
                     input_buffer.image(strip_format(input_format, strip.images.len(), band.len()))?;
                 read_band(*file, first_image, band.clone(), &mut rows)?;
@@ -67,11 +63,15 @@ pub(super) fn run(run: &Run, stage: &dyn Stencil, mut input: Input, mut output: 
             }
         };
         match &mut output {
-            Output::Image(image) => run.rows(stage, &source, &mut image.target()?.part(strip))?,
+            Output::Image(image) => chain.run(&run, &source, &mut image.target()?.part(strip))?,
             Output::Strips(file) => {
                 let mut rows =
                     output_buffer.image(strip_format(output_format, strip.images.len(), strip.rows.len()))?;
-                run.rows(stage, &source, &mut rows.target()?.placed(output_format, first_image, first_row))?;
+                chain.run(
+                    &run,
+                    &source,
+                    &mut rows.target()?.placed(output_format, first_image, first_row),
+                )?;
                 file.write(first_image, first_row, &rows)?;
             }
         }

@@ -3,6 +3,11 @@
 pub(crate) mod regress;
 pub(crate) mod roughness;
 
+pub(crate) mod convolve;
+pub(crate) mod pipeline;
+
+use pipeline::Step;
+
 use crate::bench::Workload;
 use crate::exec::{Input, Output, Run};
 use crate::{Error, Format, Result};
@@ -37,6 +42,12 @@ pub trait Execute: Send + Sync {
     /// Runs the stages, after `describe` has accepted the input.
     #[doc(hidden)]
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()>;
+
+    /// The stages, for a pipeline to fuse and to pass strips through, or `None` if the work needs whole images.
+    #[doc(hidden)]
+    fn steps(&self, _input: Format) -> Result<Option<Vec<Step>>> {
+        Ok(None)
+    }
 }
 
 /// Each family's benchmarks.
@@ -44,6 +55,6 @@ pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
     // pool
     // color
     // reduce
-    // convolve
+    convolve::workloads,
     regress::workloads,
 ];

@@ -1,0 +1,112 @@
+// One pass with any number of taps. It filters down the columns and writes the result transposed, so a second
+// launch does the rows and turns the image back.
+//
+// A warp takes 32 neighbouring values and STEP rows. It slides a window of registers past the taps, one group
+// at a time.
+#include "border.cuh"
+#include "words.cuh"
+
+typedef REAL Real;
+constexpr int WARPS = THREADS / 32;
+constexpr int PACK = 16 / sizeof(Real);
+
+// One thread's column of the input.
+struct Column {
+    const char* origin;
+    i64 pitch;
+    i32 height;
+    Rows rows;
+    Real outside;
+
+    // Reads up to 32 rows. Each lane applies the border to one of them.
+    template <int COUNT> INLINE void load(i32 first, Real* values) const {
+        const i32 own = rows.stored(first + threadIdx.x % 32, height);
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i) {
+            Words<IN, 1> value;
+            value.load<sizeof(IN)>(origin + __shfl_sync(~0u, own, i) * pitch);
+            values[i] = CONSTANT && u32(first + i) >= u32(height) ? outside : Real(value.get(0));
+        }
+    }
+};
+
+// Adds one group's chains to `sums`, and moves the window past the group.
+template <int COUNT> INLINE void add_group(const Real* taps, Real (&window)[STEP - 1 + GROUP], Real (&sums)[STEP]) {
+    Real chains[STEP];
+    Pack<Real, PACK> pack;
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+        if (k % PACK == 0) pack = reinterpret_cast<const Pack<Real, PACK>*>(taps)[k / PACK];
+#pragma unroll
+        for (int i = 0; i < STEP; ++i) chains[i] = k ? fma(pack[k % PACK], window[i + k], chains[i]) : pack[0] * window[i];
+    }
+#pragma unroll
+    for (int i = 0; i < STEP; ++i) sums[i] += chains[i];
+#pragma unroll
+    for (int i = 0; i < STEP - 1; ++i) window[i] = window[i + COUNT];
+}
+
+// `first` is the row under the first tap of the first output.
+INLINE void filter(const Column& column, i32 first, const Real* taps, Real (&total)[STEP]) {
+    Real window[STEP - 1 + GROUP], part[STEP];
+    column.load<STEP - 1>(first, window);
+#pragma unroll
+    for (int i = 0; i < STEP; ++i) total[i] = part[i] = -0.0;
+    constexpr int WHOLE = TAPS / GROUP * GROUP;
+#pragma unroll 1
+    for (i32 tap = 0; tap < WHOLE; tap += GROUP) {
+        column.load<GROUP>(first + STEP - 1 + tap, window + STEP - 1);
+        add_group<GROUP>(taps + tap, window, part);
+        if (TAPS > PART && (tap + GROUP) % PART == 0) {
+#pragma unroll
+            for (int i = 0; i < STEP; ++i) total[i] += part[i], part[i] = -0.0;
+        }
+    }
+    if constexpr (TAPS > WHOLE) {
+        column.load<TAPS - WHOLE>(first + STEP - 1 + WHOLE, window + STEP - 1);
+        add_group<TAPS - WHOLE>(taps + WHOLE, window, part);
+    }
+#pragma unroll
+    for (int i = 0; i < STEP; ++i) total[i] = TAPS > PART ? total[i] + part[i] : part[i];
+}
+
+// The region is in the input's coordinates. Columns outside the image wrap round.
+extern "C" __global__ void __launch_bounds__(THREADS, (STEP * sizeof(Real) > 64 ? 384 : 512) / THREADS) convolve_long(
+    Image input, Image output, Region region, Rows rows, i32 planes, Real outside, const Real* __restrict__ taps) {
+    constexpr int HEIGHT = WARPS * STEP;
+    __shared__ Real tile[32][HEIGHT + 1];
+
+    const i32 lane = threadIdx.x % 32;
+    // The shuffle shows the compiler that branches on the warp do not split it.
+    const i32 warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
+    const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
+    const i32 blocks_down = (region.rows + HEIGHT - 1) / HEIGHT;
+    const i32 left = blockIdx.x / blocks_down * 32, top = region.first_row + blockIdx.x % blocks_down * HEIGHT;
+    const i32 width = min(32, region.columns * CHANNELS - left);
+    const i32 height = min(HEIGHT, region.first_row + region.rows - top);
+
+    if (warp * STEP < height) {
+        const i32 value = left + min(lane, width - 1);
+        const i32 x = resolve(wrap, region.first_column + value / CHANNELS, input.width);
+        const IN* origin = input.row<IN>(image, plane, 0) + i64(x) * CHANNELS + value % CHANNELS;
+        const Column column{reinterpret_cast<const char*>(origin), input.row_pitch, input.height, rows, outside};
+        Real sums[STEP];
+        filter(column, top + warp * STEP - rows.before, taps, sums);
+#pragma unroll
+        for (int i = 0; i < STEP; ++i) tile[lane][warp * STEP + i] = sums[i];
+    }
+    __syncthreads();  // the tile is complete
+
+    // Neighbouring threads write neighbouring values: the channels of a pixel, then the next input row.
+    constexpr int SIDE_BY_SIDE = CHANNELS < 32 ? CHANNELS : 32;
+    const i32 lead = CHANNELS < 32 ? left % CHANNELS : 0;
+    for (i32 first = -lead; first < width; first += SIDE_BY_SIDE) {
+        for (i32 index = threadIdx.x; index < height * SIDE_BY_SIDE; index += THREADS) {
+            const i32 row = index / SIDE_BY_SIDE, at = first + index % SIDE_BY_SIDE;
+            if (u32(at) >= u32(width)) continue;
+            const u32 value = left + at;
+            OUT* line = output.row<OUT>(image, plane, region.first_column + i32(value / CHANNELS));
+            line[i64(top + row) * CHANNELS + value % CHANNELS] = convert<OUT>(tile[at][row]);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+// Both passes in one kernel. A block walks down a strip of the image, STEP rows at a time.
+//
+// Each thread keeps a window of rows for LOADED neighbouring values in registers, so it reads each input once.
+// It filters them vertically into shared memory. After a barrier, each thread filters STORED neighbouring values
+// of some of those lines horizontally, while the loads for the next step are under way.
+//
+// READER converts pixels as they are loaded, and WRITER as they are stored. tiling.rs explains the other macros.
+#include "border.cuh"
+#include "conversion.cuh"
+#include "words.cuh"
+
+typedef REAL Real;
+typedef READER Reader;
+typedef WRITER Writer;
+
+// Values in memory for one thread's LOADED and STORED values.
+constexpr int UNITS = LOADED / Reader::OUT_CHANNELS;
+typedef Words<Reader::In, UNITS * Reader::IN_CHANNELS> Loaded;
+typedef Words<Writer::Out, STORED / Writer::IN_CHANNELS * Writer::OUT_CHANNELS> Stored;
+constexpr int UNIT_BYTES = Loaded::BYTES / UNITS;
+constexpr int PACK = 16 / sizeof(Real);
+
+struct Taps { Real x[TAPS_X], y[TAPS_Y]; };
+
+// Sums taps[k] * values[k * STRIDE] in the one order that all devices follow.
+template <int COUNT, int STRIDE> INLINE Real weigh(const Real (&taps)[COUNT], const Real* values) {
+    Real total, chain;
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+        chain = k % GROUP ? fma(taps[k], values[k * STRIDE], chain) : taps[k] * values[k * STRIDE];
+        if (k % GROUP == GROUP - 1 || k == COUNT - 1) total = k < GROUP ? chain : total + chain;
+    }
+    return total;
+}
+
+// One thread's LOADED columns of the input.
+struct Columns {
+    // Of the first value, which may lie outside the image, counted in the reader's units.
+    i32 first;
+    // Whether all lie inside, and can be loaded together.
+    bool inside;
+    // Where each unit comes from otherwise.
+    i32 sources[UNITS];
+    i32 row_units;
+
+    INLINE Columns(i32 first_value, i32 width, Border border) : first(first_value / Reader::OUT_CHANNELS) {
+        constexpr int PER_PIXEL = CHANNELS / Reader::OUT_CHANNELS;
+        constexpr int MARGIN = Loaded::shifts<LOAD_ALIGNMENT> ? (Loaded::SLACK - 1) / UNIT_BYTES + 1 : 0;
+        row_units = width * PER_PIXEL;
+        inside = first >= MARGIN && first + UNITS + MARGIN <= row_units;
+        if (inside) return;
+#pragma unroll
+        for (int i = 0; i < UNITS; ++i) {
+            const i32 unit = first + i, x = (unit < 0 ? unit - PER_PIXEL + 1 : unit) / PER_PIXEL;
+            sources[i] = resolve(border, x, width) * PER_PIXEL + unit - x * PER_PIXEL;
+        }
+    }
+
+    template <int COUNT> INLINE void load(const char* const* rows, Loaded* loaded) const {
+        if (inside) {
+#pragma unroll
+            for (int row = 0; row < COUNT; ++row) loaded[row].load<LOAD_ALIGNMENT>(rows[row] + i64(first) * UNIT_BYTES);
+            return;
+        }
+#pragma unroll
+        for (int row = 0; row < COUNT; ++row) {
+#pragma unroll
+            for (int i = 0; i < UNITS * Reader::IN_CHANNELS; ++i) {
+                Words<Reader::In, 1> value;
+                const char* unit = rows[row] + i64(sources[i / Reader::IN_CHANNELS]) * UNIT_BYTES;
+                value.load<sizeof(Reader::In)>(unit + i % Reader::IN_CHANNELS * sizeof(Reader::In));
+                loaded[row].set(i, value);
+            }
+        }
+    }
+
+    INLINE void convert(const Reader& reader, const Loaded& loaded, bool row_inside, Real outside, Real* values) const {
+#pragma unroll
+        for (int unit = 0; unit < UNITS; ++unit) {
+            Exact<Reader::In> raw[Reader::IN_CHANNELS];
+            Reader::Unrounded results[Reader::OUT_CHANNELS];
+#pragma unroll
+            for (int i = 0; i < Reader::IN_CHANNELS; ++i) raw[i] = loaded.get(unit * Reader::IN_CHANNELS + i);
+            reader(raw, results);
+            const bool constant = CONSTANT && !(row_inside && u32(first + unit) < u32(row_units));
+#pragma unroll
+            for (int i = 0; i < Reader::OUT_CHANNELS; ++i) *values++ = constant ? outside : Real(results[i]);
+        }
+    }
+};
+
+// Filters the window vertically into STEP lines, and moves it down.
+INLINE void filter_columns(const Taps& taps, Real (&window)[TAPS_Y - 1 + STEP][LOADED], Real* lines) {
+#pragma unroll
+    for (int row = 0; row < STEP; ++row) {
+        Real sums[LOADED];
+#pragma unroll
+        for (int i = 0; i < LOADED; ++i) sums[i] = weigh<TAPS_Y, LOADED>(taps.y, &window[row][i]);
+        Words<Real, LOADED>::of(sums).store(reinterpret_cast<char*>(lines + row * LINE));
+    }
+#pragma unroll
+    for (int row = 0; row < TAPS_Y - 1; ++row) {
+#pragma unroll
+        for (int i = 0; i < LOADED; ++i) window[row][i] = window[row + STEP][i];
+    }
+}
+
+INLINE Stored filter_line(const Taps& taps, const Writer& writer, const Real* line) {
+    constexpr int PACKS = (SKIP + STORED + (TAPS_X - 1) * CHANNELS + PACK - 1) / PACK;
+    Real values[PACKS * PACK];
+#pragma unroll
+    for (int i = 0; i < PACKS; ++i) {
+        const Pack<Real, PACK> pack = reinterpret_cast<const Pack<Real, PACK>*>(line)[i];
+#pragma unroll
+        for (int j = 0; j < PACK; ++j) values[i * PACK + j] = pack[j];
+    }
+    Writer::Unrounded results[STORED / Writer::IN_CHANNELS * Writer::OUT_CHANNELS];
+#pragma unroll
+    for (int unit = 0; unit < STORED / Writer::IN_CHANNELS; ++unit) {
+        Real sums[Writer::IN_CHANNELS];
+#pragma unroll
+        for (int i = 0; i < Writer::IN_CHANNELS; ++i) {
+            sums[i] = weigh<TAPS_X, CHANNELS>(taps.x, values + SKIP + unit * Writer::IN_CHANNELS + i);
+        }
+        writer(sums, results + unit * Writer::OUT_CHANNELS);
+    }
+    return Stored::of(results);
+}
+
+// Bytes of output for some filtered values.
+INLINE i64 output_bytes(i32 values) {
+    return i64(values / Writer::IN_CHANNELS) * Writer::OUT_CHANNELS * sizeof(Writer::Out);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) convolve_tiled(
+    Image input, Image output, Region region, Rows rows, i32 block_rows, i32 planes, Real outside, const Taps taps,
+    const Reader reader, const Writer writer) {
+    // Aligned output needs two sets of lines, used in turn. Other output passes through a staging area, whose
+    // barrier makes one set enough.
+    constexpr int LINE_BYTES = STEP * LINE * sizeof(Real);
+    extern __shared__ __align__(16) char shared[];
+    char* const staging = shared + LINE_BYTES;
+    const char** const addresses = reinterpret_cast<const char**>(staging + (STAGED ? STEP * STAGED : LINE_BYTES));
+
+    const i32 thread = threadIdx.x;
+    const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
+    const i32 top = region.first_row + blockIdx.y * block_rows;
+    const i32 height = min(block_rows, region.first_row + region.rows - top);
+    const i32 left = region.first_column * CHANNELS + blockIdx.x * WIDTH;
+    const i32 width = min(WIDTH, (region.first_column + region.columns) * CHANNELS - left);
+    const i32 first_input = top - rows.before;
+#pragma unroll 1
+    for (i32 row = thread; row < block_rows + TAPS_Y - 1; row += THREADS) {
+        addresses[row] = input.row<char>(image, plane, rows.stored(first_input + row, input.height));
+    }
+    const Columns columns(left - LEAD + thread * LOADED, input.width, rows.border);
+    const bool loads = thread * LOADED < (width + STORED - 1) / STORED * STORED + SKIP + (TAPS_X - 1) * CHANNELS;
+    // ACROSS neighbouring threads take different lines, which keeps their loads in different banks.
+    constexpr int SLOTS = WIDTH / STORED;
+    const i32 slot = thread / ACROSS % SLOTS, first_line = thread / (ACROSS * SLOTS) * ACROSS + thread % ACROSS;
+    const bool stores = first_line < LINES_AT_ONCE && slot * STORED < width;
+    char* target = output.row<char>(image, plane, top) + output_bytes(left);
+    __syncthreads();
+
+    Real window[TAPS_Y - 1 + STEP][LOADED];
+    Loaded next[STEP];
+    const auto convert = [&](const Loaded& loaded, i32 row, Real* values) {
+        columns.convert(reader, loaded, u32(first_input + row) < u32(input.height), outside, values);
+    };
+    if (loads) {
+        Loaded first[TAPS_Y - 1 + STEP];
+        columns.load<TAPS_Y - 1 + STEP>(addresses, first);
+#pragma unroll
+        for (int row = 0; row < TAPS_Y - 1; ++row) convert(first[row], row, window[row]);
+#pragma unroll
+        for (int row = 0; row < STEP; ++row) next[row] = first[TAPS_Y - 1 + row];
+    }
+
+#pragma unroll 1
+    for (i32 done = 0; done < height; done += STEP, target += STEP * output.row_pitch) {
+        Real* const lines = reinterpret_cast<Real*>(shared + (STAGED ? 0 : done / STEP % 2 * LINE_BYTES));
+        if (loads) {
+#pragma unroll
+            for (int row = 0; row < STEP; ++row) convert(next[row], done + TAPS_Y - 1 + row, window[TAPS_Y - 1 + row]);
+            filter_columns(taps, window, lines + thread * LOADED);
+            if (done + STEP < height) columns.load<STEP>(addresses + done + STEP + TAPS_Y - 1, next);
+        }
+        __syncthreads();  // lines are complete
+
+        const i32 count = min(STEP, height - done);
+        if (stores) {
+#pragma unroll 1
+            for (i32 line = first_line; line < count; line += LINES_AT_ONCE) {
+                const Stored stored = filter_line(taps, writer, lines + line * LINE + slot * STORED);
+                stored.store((STAGED ? staging + line * STAGED : target + line * output.row_pitch) + slot * Stored::BYTES);
+            }
+        }
+        if constexpr (STAGED) {
+            __syncthreads();  // staging is complete
+            for (i32 line = thread / 32; line < count; line += THREADS / 32) {
+                copy_row<Writer::Out, STAGED>(staging + line * STAGED, target + line * output.row_pitch, output_bytes(width), thread % 32);
+            }
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Weighted sums of rows on the CPU's vector units: the arithmetic of both passes.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, SimdFloatElement};
+
+use super::taps::{GROUP, PART};
+use crate::simd::{Real, SimdLevel, with_simd};
+
+/// Rows that [`weigh_rows`] computes at once, so that each load serves several.
+pub(super) const ROWS: usize = 4;
+/// Rows may not be shorter than the widest block of vectors.
+pub(super) const SHORTEST: usize = 128;
+
+/// `f32` or `f64`.
+pub(super) trait Lane: Real + SimdFloatElement {}
+
+impl<T: Real + SimdFloatElement> Lane for T {}
+
+/// Sets row `r` of `sums` to `Σ taps[k] · rows[r + k]`, for [`ROWS`] rows of `length` that are `pitch` apart.
+#[inline(never)]
+pub(super) fn weigh_rows<R: Lane>(
+    level: SimdLevel,
+    taps: &[R],
+    rows: &[&[R]],
+    sums: &mut [R],
+    pitch: usize,
+    length: usize,
+) {
+    with_simd!(level, simd => {
+        for start in block_starts(length, 3 * lanes::<_, R>(simd)) {
+            rows_block::<_, R, 3>(simd, taps, rows, start, sums, pitch);
+        }
+    });
+}
+
+/// Sets `sums[i]` to `Σ taps[k] · line[i + k · step]`.
+#[inline(never)]
+pub(super) fn weigh_line<R: Lane>(level: SimdLevel, taps: &[R], line: &[R], step: usize, sums: &mut [R]) {
+    with_simd!(level, simd => {
+        for start in block_starts(sums.len(), 8 * lanes::<_, R>(simd)) {
+            let mut block = empty_sums::<_, R, 8>(simd);
+            for (k, &tap) in taps.iter().enumerate() {
+                accumulate(simd, &mut block, tap, &load(simd, line, start + k * step));
+            }
+            store(&block, sums, start);
+        }
+    });
+}
+
+#[inline(always)]
+fn rows_block<S: Simd, R: Lane, const N: usize>(
+    simd: S,
+    taps: &[R],
+    rows: &[&[R]],
+    start: usize,
+    sums: &mut [R],
+    pitch: usize,
+) {
+    let mut blocks = [empty_sums::<S, R, N>(simd); ROWS];
+    for (index, row) in rows.iter().enumerate() {
+        let values = load(simd, row, start);
+        for (r, block) in blocks.iter_mut().enumerate() {
+            if let Some(&tap) = taps.get(index.wrapping_sub(r)) {
+                accumulate(simd, block, tap, &values);
+            }
+        }
+    }
+    for (r, block) in blocks.iter().enumerate() {
+        store(block, sums, r * pitch + start);
+    }
+}
+
+type Vector<S, R> = <R as SimdFloatElement>::Native<S>;
+
+#[inline(always)]
+fn lanes<S: Simd, R: Lane>(_: S) -> usize {
+    Vector::<S, R>::LEN
+}
+
+/// The last block overlaps the one before it, so there is no scalar tail.
+#[inline(always)]
+fn block_starts(length: usize, block: usize) -> impl Iterator<Item = usize> {
+    (0..length.div_ceil(block)).map(move |index| (index * block).min(length - block))
+}
+
+#[inline(always)]
+fn empty_sums<S: Simd, R: Lane, const N: usize>(simd: S) -> [Vector<S, R>; N] {
+    [Vector::<S, R>::splat(simd, R::from_f64(-0.0)); N]
+}
+
+#[inline(always)]
+fn load<S: Simd, R: Lane, const N: usize>(simd: S, row: &[R], start: usize) -> [Vector<S, R>; N] {
+    let (mut block, lanes) = (empty_sums::<S, R, N>(simd), lanes::<S, R>(simd));
+    let values = &row[start..start + N * lanes];
+    for (index, vector) in block.iter_mut().enumerate() {
+        *vector = Vector::<S, R>::from_slice(simd, &values[index * lanes..][..lanes]);
+    }
+    block
+}
+
+#[inline(always)]
+fn store<S: Simd, V: SimdBase<S>, const N: usize>(block: &[V; N], row: &mut [V::Element], start: usize) {
+    let values = &mut row[start..start + N * V::LEN];
+    for (index, vector) in block.iter().enumerate() {
+        vector.store_slice(&mut values[index * V::LEN..][..V::LEN]);
+    }
+}
+
+#[inline(always)]
+fn accumulate<S: Simd, V: SimdFloat<S>, const N: usize>(
+    simd: S,
+    sums: &mut [V; N],
+    tap: V::Element,
+    values: &[V; N],
+) {
+    let tap = V::splat(simd, tap);
+    for index in 0..N {
+        sums[index] = values[index].mul_add_precise(tap, sums[index]);
+    }
+}
+
+/// Puts a whole pass into `total`. `chain(first_tap, taps, sums)` computes one group. For more than one group,
+/// `spare` must be twice as long as `total`.
+pub(super) fn sum_in_groups<R: Lane>(
+    level: SimdLevel,
+    taps: &[R],
+    total: &mut [R],
+    spare: &mut [R],
+    chain: &mut dyn FnMut(usize, &[R], &mut [R]),
+) {
+    if taps.len() <= GROUP {
+        return chain(0, taps, total);
+    }
+    let (group_sums, part_sums) = spare[..2 * total.len()].split_at_mut(total.len());
+    for (part, part_taps) in taps.chunks(PART).enumerate() {
+        let sums = if part == 0 { &mut *total } else { &mut *part_sums };
+        for (group, group_taps) in part_taps.chunks(GROUP).enumerate() {
+            chain(part * PART + group * GROUP, group_taps, if group == 0 { sums } else { group_sums });
+            if group > 0 {
+                add(level, sums, group_sums);
+            }
+        }
+        if part > 0 {
+            add(level, total, part_sums);
+        }
+    }
+}
+
+#[inline(never)]
+fn add<R: Lane>(level: SimdLevel, sums: &mut [R], terms: &[R]) {
+    with_simd!(level, _simd => for (sum, &term) in sums.iter_mut().zip(terms) {
+        *sum = *sum + term;
+    });
+}
+
+/// What a pass makes of inputs that all have one value.
+pub(super) fn filtered_constant<R: Lane>(level: SimdLevel, taps: &[R], constant: R) -> R {
+    let (line, mut sums, mut spare) = ([constant; SHORTEST], [constant; SHORTEST], [constant; 2 * SHORTEST]);
+    sum_in_groups(level, taps, &mut sums, &mut spare, &mut |_, taps, sums| {
+        weigh_line(level, taps, &line, 0, sums)
+    });
+    sums[0]
+}

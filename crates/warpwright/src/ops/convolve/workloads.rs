@@ -1,0 +1,79 @@
+//! Benchmark cases.
+
+use super::{Border, Convolve};
+use crate::bench::{Suite, Workload};
+use crate::random::Random;
+use crate::{DType, Layout, Shape};
+
+/// Positive taps without symmetry that sum to one.
+fn arbitrary(count: usize) -> Convolve {
+    let mut random = Random::new(count as u64);
+    let mut taps = || {
+        let taps: Vec<f64> = (0..count).map(|_| 0.1 + random.unit()).collect();
+        let total: f64 = taps.iter().sum();
+        taps.iter().map(|tap| tap / total).collect::<Vec<_>>()
+    };
+    Convolve::new(taps(), taps())
+}
+
+fn blur5() -> Convolve {
+    Convolve::gaussian(1.0).with_radius(2)
+}
+
+pub(crate) fn workloads() -> Vec<Workload> {
+    use DType::{F32, U8, U16};
+    use Suite::{Headline, SelfTest, Tuning};
+    let (large, medium) = (Shape::new(8192, 8192, 1), Shape::new(4096, 4096, 1));
+    let mut workloads = vec![
+        Workload::new(Headline, "sep17-small", Shape::new(1536, 3072, 1), F32, arbitrary(17)),
+        Workload::new(Headline, "sep5-large", large, F32, arbitrary(5)),
+        Workload::new(Headline, "sep17-large", large, F32, arbitrary(17)),
+        Workload::new(Headline, "sep65-large", large, F32, arbitrary(65)),
+        Workload::new(Headline, "blur5-rgb8", Shape::new(4320, 7680, 3), U8, blur5()),
+        Workload::new(Tuning, "blur5-frame", Shape::new(1080, 1920, 3), U8, blur5()),
+        Workload::new(Tuning, "sep33-large", large, F32, arbitrary(33)),
+        Workload::new(Tuning, "sep2001", medium, F32, arbitrary(2001)),
+        Workload::new(SelfTest, "blur5-rgb8-test", Shape::new(240, 320, 3), U8, blur5()),
+        Workload::new(SelfTest, "sep17-test", Shape::new(301, 703, 1), F32, arbitrary(17)),
+        Workload::new(SelfTest, "sep131-test", Shape::new(200, 300, 1), U16, arbitrary(131)),
+    ];
+    workloads.extend(sweep());
+    workloads
+}
+
+/// Each awkward case has the bytes and the arithmetic of its neighbour, to within a percent.
+fn sweep() -> Vec<Workload> {
+    let mut cases = Vec::new();
+    let families = [(DType::U8, 5), (DType::F32, 3), (DType::F32, 17), (DType::F32, 65), (DType::F32, 257)];
+    let others = [DType::U16, DType::I16, DType::F16, DType::I32, DType::F64].map(|dtype| (dtype, 9));
+    for (index, (dtype, taps)) in families.into_iter().chain(others).enumerate() {
+        let (height, width) = (3840, 15_360 / dtype.size());
+        let aligned = format!("convolve-{dtype}-{taps}");
+        let case = |kind: &str, shape, operation| {
+            Workload::new(Suite::Sweep, format!("{aligned}-{kind}"), shape, dtype, operation).beside(&aligned)
+        };
+        let plain = Shape::new(height, width, 1);
+        cases.push(Workload::new(Suite::Sweep, &aligned, plain, dtype, arbitrary(taps)));
+        cases.push(case("odd-crop", Shape::new(height, width - 1, 1), arbitrary(taps)).cropped());
+        if index >= families.len() {
+            continue;
+        }
+        let every_kind = taps == 5 || taps == 17;
+        for channels in (2..=5).filter(|&channels| every_kind || channels == 5) {
+            let shape = Shape::new(height, width / channels, channels);
+            cases.push(case(&format!("{channels}-channels"), shape, arbitrary(taps)));
+        }
+        if every_kind {
+            cases.push(case(
+                "planar",
+                Shape::new(height, width / 3, 3).with_layout(Layout::Planar),
+                arbitrary(taps),
+            ));
+            let borders = Border::ALL[1..].iter();
+            cases.extend(
+                borders.map(|&border| case(border.name(), plain, arbitrary(taps).with_border(border))),
+            );
+        }
+    }
+    cases
+}

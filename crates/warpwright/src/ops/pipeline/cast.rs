@@ -1,0 +1,135 @@
+//! Plain conversion from one type to another.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::{PixelStep, Step};
+use crate::exec::{Cost, Input, Output, Run, Stencil};
+use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
+use crate::image::{Grid, Region, Source, Target};
+use crate::ops::Execute;
+use crate::simd::{SimdLevel, load_row, store_row};
+use crate::{DType, Format, Result};
+
+static KERNEL: KernelFile = kernel_file!("cast.cu");
+
+/// Converts each value to another type, without scaling it.
+///
+/// Integers are rounded to nearest, ties to even. They saturate, and take NaN as zero.
+///
+/// ```
+/// use warpwright::{Cast, DType, Device, Image, Shape};
+///
+/// let image = Image::from_vec(Shape::new(1, 3, 1), vec![-4.0f32, 2.5, 300.0])?;
+/// assert_eq!(Device::cpu().apply(&Cast::new(DType::U8), &image)?.to_vec::<u8>()?, [0, 2, 255]);
+/// # Ok::<(), warpwright::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Cast {
+    dtype: DType,
+}
+
+impl Cast {
+    /// Converts to `dtype`.
+    pub fn new(dtype: DType) -> Self {
+        Self { dtype }
+    }
+
+    fn stage(&self, input: Format) -> CastStage {
+        CastStage { from: input.dtype, output: Format::new(input.shape, self.dtype) }
+    }
+}
+
+impl Execute for Cast {
+    fn name(&self) -> &'static str {
+        "cast"
+    }
+
+    fn describe(&self, input: Format) -> Result<Format> {
+        Ok(self.stage(input).output)
+    }
+
+    fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
+        run.stencil(&self.stage(input.format()), input, output)
+    }
+
+    fn steps(&self, input: Format) -> Result<Option<Vec<Step>>> {
+        Ok(Some(vec![Step::pixels(input, PixelStep::Cast, self.stage(input))]))
+    }
+}
+
+struct CastStage {
+    from: DType,
+    output: Format,
+}
+
+impl Stencil for CastStage {
+    fn output(&self) -> Format {
+        self.output
+    }
+
+    fn cost(&self) -> Cost {
+        let channels = self.output.shape.channels as f64;
+        let bytes = channels * (self.from.size() + self.output.dtype.size()) as f64;
+        Cost { bytes, operations: channels, ..Cost::default() }
+    }
+
+    fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
+        let (Region { images, rows, columns }, size) =
+            (target.region().clone(), source.format().pixel_bytes());
+        for image in images {
+            for plane in 0..self.output.shape.planes() {
+                for y in rows.clone() {
+                    let input =
+                        &source.row_bytes(image, plane, y as isize)[columns.start * size..columns.end * size];
+                    cast_row(level, self.from, input, self.output.dtype, target.row_bytes(image, plane, y));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
+        let (region, shape) = (target.region(), self.output.shape);
+        let (left, values) =
+            (region.columns.start * shape.interleaved(), region.columns.len() * shape.interleaved());
+        let count = 16 / self.from.size().max(self.output.dtype.size());
+        let aligned = |grid: &Grid| grid.alignment() >= count * grid.format.dtype.size();
+        let (count, packs) =
+            match aligned(source.grid()) && aligned(target.grid()) && (left | values) % count == 0 {
+                true => (count, 2),
+                false => (1, 8),
+            };
+        let kernel = Kernel::new(&KERNEL, "cast")
+            .define("IN", self.from)
+            .define("OUT", self.output.dtype)
+            .define("COUNT", count)
+            .define("PACKS", packs);
+        let needed = values.div_ceil(count * packs);
+        let threads = needed.next_multiple_of(32).min(128);
+        let grid = [needed.div_ceil(threads), region.rows.len(), region.images.len() * shape.planes()];
+        let parameters = Parameters::default()
+            .image(source.grid())
+            .image(target.grid())
+            .region(region)
+            .value([shape.interleaved() as i32, shape.planes() as i32]);
+        queue.launch(&kernel, &Launch { grid, block: [threads, 1, 1], shared_bytes: 0 }, &parameters)
+    }
+}
+
+pub(super) fn cast_row(level: SimdLevel, from: DType, input: &[u8], to: DType, output: &mut [u8]) {
+    const CHUNK: usize = 256;
+    match (from, to) {
+        _ if from == to => output.copy_from_slice(input),
+        (_, DType::F32) => load_row::<f32>(level, from, input, cast_slice_mut(output)),
+        (DType::F32, _) => store_row::<f32>(level, cast_slice(input), to, output),
+        _ => {
+            let mut exact = [0f64; CHUNK];
+            for (input, output) in input.chunks(CHUNK * from.size()).zip(output.chunks_mut(CHUNK * to.size()))
+            {
+                let exact = &mut exact[..input.len() / from.size()];
+                load_row(level, from, input, exact);
+                store_row(level, exact, to, output);
+            }
+        }
+    }
+}
