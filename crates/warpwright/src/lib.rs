@@ -22,6 +22,7 @@ pub use exec::{StripSink, StripSource};
 pub use half::f16;
 pub use image::{DType, Element, Format, Image, Layout, Pitch, Shape};
 pub use ops::Operation;
+pub use ops::color::{Color, ColorSpace};
 pub use ops::convolve::{Border, Convolve};
 pub use ops::pipeline::{Cast, Pipeline};
 pub use ops::regress::{Fit, Passes, Regress};

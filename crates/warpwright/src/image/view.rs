@@ -219,6 +219,16 @@ impl<'a> Target<'a> {
         unsafe { std::slice::from_raw_parts_mut(start, region.columns.len() * format.pixel_bytes()) }
     }
 
+    /// [`Self::row_bytes`] of the first `N` planes at once. Planes that the image lacks are empty.
+    #[inline]
+    pub fn planes_bytes<const N: usize>(&mut self, image: usize, row: usize) -> [&mut [u8]; N] {
+        std::array::from_fn(|plane| match plane < self.format().shape.planes() {
+            // SAFETY: the rows of different planes are distinct, and all of them borrow `self`.
+            true => unsafe { &mut *std::ptr::from_mut(self.row_bytes(image, plane, row)) },
+            false => &mut [],
+        })
+    }
+
     /// The region's columns of one row of one plane in host memory.
     #[inline]
     pub fn row<T: Element>(&mut self, image: usize, plane: usize, row: usize) -> &mut [T] {

@@ -3,6 +3,7 @@
 pub(crate) mod regress;
 pub(crate) mod roughness;
 
+pub(crate) mod color;
 pub(crate) mod convolve;
 pub(crate) mod pipeline;
 
@@ -53,7 +54,7 @@ pub trait Execute: Send + Sync {
 /// Each family's benchmarks.
 pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
     // pool
-    // color
+    color::workloads,
     // reduce
     convolve::workloads,
     regress::workloads,
