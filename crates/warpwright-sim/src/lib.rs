@@ -19,8 +19,16 @@
 //! # Ok(()) }
 //! ```
 
-#[allow(dead_code)]
+mod alu;
 mod api;
+mod check;
+mod exec;
+mod hash;
+mod ir;
+mod lower;
+mod memory;
+mod optimize;
+mod ptx;
 mod simulator;
 
 pub use api::buffer::{Buffer, HostMemory, MemoryKind, Region};

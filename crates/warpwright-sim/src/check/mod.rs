@@ -1,0 +1,7 @@
+//! What the checkers remember. Nothing here changes what a kernel computes.
+
+pub mod causality;
+pub mod findings;
+pub mod history;
+pub mod shadow;
+pub mod taint;

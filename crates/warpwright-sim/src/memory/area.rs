@@ -1,0 +1,203 @@
+//! The bytes of one buffer, with what is known about each.
+
+use crate::HostMemory;
+use crate::alu::row::{Row, lanes};
+use crate::check::shadow::Shadow;
+use crate::check::taint::Origin;
+
+// The state of a byte. Zero is "never written", so that fresh zeroed pages need no touching.
+pub const INITIALIZED: u8 = 1;
+/// A copy of an uninitialised byte.
+pub const COPIED: u8 = 2;
+/// The result of arithmetic on an uninitialised value.
+pub const COMPUTED: u8 = 4;
+
+/// A word whose every byte is `state`.
+pub const fn every_byte(state: u8) -> u32 {
+    u32::from_le_bytes([state; 4])
+}
+
+enum Storage {
+    Owned(Vec<u8>),
+    Lent(HostMemory),
+}
+
+pub struct Area {
+    storage: Storage,
+    /// The state of each byte; may be empty while all are initialised.
+    pub states: Vec<u8>,
+    /// How many bytes are not initialised.
+    pub uninitialized: usize,
+    /// Where the uninitialised value that was last stored here came from.
+    pub origin: Option<Origin>,
+    pub shadow: Shadow,
+}
+
+fn zeroed(bytes: usize) -> Option<Vec<u8>> {
+    bytemuck::allocation::try_zeroed_vec(bytes).ok()
+}
+
+impl Default for Area {
+    fn default() -> Self {
+        Area::with(Storage::Owned(Vec::new()), Vec::new())
+    }
+}
+
+impl Area {
+    fn with(storage: Storage, states: Vec<u8>) -> Area {
+        Area { storage, uninitialized: states.len(), states, origin: None, shadow: Shadow::default() }
+    }
+
+    /// Uninitialised bytes; `None` if this machine cannot hold them.
+    pub fn new(bytes: usize) -> Option<Area> {
+        Some(Area::with(Storage::Owned(zeroed(bytes)?), zeroed(bytes)?))
+    }
+
+    pub fn lent(memory: HostMemory) -> Area {
+        Area::with(Storage::Lent(memory), Vec::new())
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        match &self.storage {
+            Storage::Owned(bytes) => bytes,
+            // SAFETY: `HostMemory::new` promises that the bytes are valid, and that nothing else refers to them.
+            Storage::Lent(memory) => unsafe {
+                std::slice::from_raw_parts(memory.start.as_ptr(), memory.bytes)
+            },
+        }
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        match &mut self.storage {
+            Storage::Owned(bytes) => bytes,
+            // SAFETY: as in `bytes`.
+            Storage::Lent(memory) => unsafe {
+                std::slice::from_raw_parts_mut(memory.start.as_ptr(), memory.bytes)
+            },
+        }
+    }
+
+    /// The host's stores to lent memory are not seen, so its bytes must always count as initialised.
+    pub fn is_lent(&self) -> bool {
+        matches!(self.storage, Storage::Lent(_))
+    }
+
+    pub fn forget_values(&mut self) {
+        self.uninitialized = self.bytes().len();
+        (self.states, self.origin) = (vec![0; self.uninitialized], None);
+    }
+
+    /// Makes sure that `states` has an entry for each byte.
+    pub fn track_states(&mut self) {
+        if self.states.is_empty() {
+            self.states = vec![INITIALIZED; self.bytes().len()];
+        }
+    }
+
+    pub fn count_uninitialized(&self, range: std::ops::Range<usize>) -> usize {
+        self.states
+            .get(range)
+            .map_or(0, |states| states.iter().filter(|&&state| state != INITIALIZED).count())
+    }
+
+    /// Gives a run of bytes these states, or with `None` marks it as initialised.
+    pub fn set_states(&mut self, start: usize, length: usize, states: Option<&[u8]>) {
+        let states = states.filter(|_| !self.is_lent());
+        if self.uninitialized == 0 && states.is_none() {
+            return;
+        }
+        self.track_states();
+        self.uninitialized -= self.count_uninitialized(start..start + length);
+        match states {
+            None => self.states[start..][..length].fill(INITIALIZED),
+            Some(states) => {
+                self.states[start..][..length].copy_from_slice(states);
+                self.uninitialized += self.count_uninitialized(start..start + length);
+            }
+        }
+    }
+
+    /// Stores the states of `size` bytes for each lane.
+    #[inline]
+    pub fn scatter_states(&mut self, start: usize, offsets: &Row, active: u32, size: usize, states: &Row) {
+        let initialized =
+            |word: u32| ((word & every_byte(INITIALIZED)).wrapping_mul(every_byte(1)) >> 24) as usize;
+        let all = &mut self.states[start..];
+        let mut missing = self.uninitialized;
+        by_size!(size, N => for lane in lanes(active) {
+            let at = offsets[lane] as usize;
+            missing = missing + initialized(read::<N>(all, at)) - initialized(states[lane] << (32 - 8 * N));
+            write::<N>(all, at, states[lane]);
+        });
+        self.uninitialized = missing;
+    }
+}
+
+/// Expands `$body` for each size of access, with `$n` as a constant.
+macro_rules! by_size {
+    ($size:expr, $n:ident => $body:expr) => {
+        match $size {
+            1 => {
+                const $n: usize = 1;
+                $body
+            }
+            2 => {
+                const $n: usize = 2;
+                $body
+            }
+            _ => {
+                const $n: usize = 4;
+                $body
+            }
+        }
+    };
+}
+use by_size;
+
+#[inline(always)]
+fn read<const N: usize>(bytes: &[u8], at: usize) -> u32 {
+    let mut word = [0; 4];
+    word[..N].copy_from_slice(&bytes[at..at + N]);
+    u32::from_le_bytes(word)
+}
+
+#[inline(always)]
+fn write<const N: usize>(bytes: &mut [u8], at: usize, word: u32) {
+    bytes[at..at + N].copy_from_slice(&word.to_le_bytes()[..N]);
+}
+
+/// How the lanes' offsets relate, where that saves work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pattern {
+    /// All lanes have one offset.
+    Same,
+    /// Each of the 32 lanes has the word after the one before.
+    Words,
+    Scattered,
+}
+
+/// Reads `size` bytes (1, 2 or 4) for every lane.
+#[inline]
+pub fn gather(bytes: &[u8], offsets: &Row, size: usize, pattern: Pattern, into: &mut Row) {
+    match pattern {
+        Pattern::Same => *into = Row::splat(by_size!(size, N => read::<N>(bytes, offsets[0] as usize))),
+        Pattern::Words => {
+            bytemuck::bytes_of_mut(&mut into.0).copy_from_slice(&bytes[offsets[0] as usize..][..128]);
+        }
+        Pattern::Scattered => by_size!(size, N => for lane in 0..32 {
+            into[lane] = read::<N>(bytes, offsets[lane] as usize);
+        }),
+    }
+}
+
+#[inline]
+pub fn scatter(bytes: &mut [u8], offsets: &Row, active: u32, size: usize, pattern: Pattern, values: &Row) {
+    if pattern == Pattern::Words && active == u32::MAX {
+        return bytes[offsets[0] as usize..][..128].copy_from_slice(bytemuck::bytes_of(&values.0));
+    }
+    by_size!(size, N => for lane in lanes(active) {
+        write::<N>(bytes, offsets[lane] as usize, values[lane]);
+    })
+}

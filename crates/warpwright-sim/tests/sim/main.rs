@@ -1,0 +1,4 @@
+//! The simulator's tests. They compile their kernels with nvcc.
+
+mod faults;
+mod support;
