@@ -230,6 +230,14 @@ impl<'a> Image<'a> {
         self.alias(Grid { format, pitch: Pitch::packed(format), ..self.grid }, self.writable)
     }
 
+    /// The pixels in the shape of [`Shape::images_as_rows`], if each image is packed.
+    pub(crate) fn images_as_rows(&self, keep_planes: bool) -> Option<Image<'_>> {
+        let first = Format { shape: self.shape().with_batch(1), ..self.format() };
+        let format = Format { shape: self.shape().images_as_rows(keep_planes), ..first };
+        let grid = Grid { format, pitch: Pitch { row: self.pitch().image, ..self.pitch() }, ..self.grid };
+        self.alias(Grid { format: first, ..self.grid }, false).is_packed().then(|| self.alias(grid, false))
+    }
+
     /// The same pixels, read-only.
     pub(crate) fn reborrow(&self) -> Image<'_> {
         self.alias(self.grid, false)

@@ -90,6 +90,16 @@ impl Shape {
         }
     }
 
+    /// One image with a row for each image of this batch. Unless they are kept, planes follow on in that row.
+    pub(crate) const fn images_as_rows(self, keep_planes: bool) -> Self {
+        let rows = Self { batch: 1, height: self.batch, width: self.height * self.width, ..self };
+        if keep_planes {
+            rows
+        } else {
+            Self::new(rows.height, rows.width * self.planes(), self.interleaved())
+        }
+    }
+
     /// Whether both name the same arrangement of values. With one channel the layouts coincide.
     pub(crate) fn matches(&self, other: &Self) -> bool {
         *self == *other || (self.channels == 1 && self.with_layout(other.layout) == *other)

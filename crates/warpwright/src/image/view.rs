@@ -133,6 +133,16 @@ impl<'a> Source<'a> {
         unsafe { std::slice::from_raw_parts(start, format.row_bytes()) }
     }
 
+    /// Several whole rows of one plane in host memory, if there are no gaps between them.
+    pub fn joined_rows(&self, image: usize, plane: usize, rows: Range<isize>) -> Option<&'a [u8]> {
+        assert!(inside(&rows, &self.rows));
+        let length = self.row_bytes(image, plane, rows.start).len();
+        let start = self.grid.address(image, plane, rows.start, 0) as *const u8;
+        // SAFETY: as in `row_bytes`, for rows that are all held and that follow each other directly.
+        (rows.len() == 1 || self.grid.pitch.row == length)
+            .then(|| unsafe { std::slice::from_raw_parts(start, rows.len() * length) })
+    }
+
     /// One whole row of one plane in host memory.
     #[inline]
     pub fn row<T: Element>(&self, image: usize, plane: usize, row: isize) -> &'a [T] {
