@@ -25,5 +25,7 @@ pub use ops::Operation;
 pub use ops::color::{Color, ColorSpace};
 pub use ops::convolve::{Border, Convolve};
 pub use ops::pipeline::{Cast, Pipeline};
+pub use ops::pool::{Extent, Pool, PoolOp, PoolPart};
+pub use ops::reduce::{Histogram, Position, Reduction, Statistics, Stats, Sum, Total};
 pub use ops::regress::{Fit, Passes, Regress};
 pub use ops::roughness::{Roughness, Texture};

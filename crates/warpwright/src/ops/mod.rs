@@ -1,5 +1,7 @@
 //! The operations, a folder for each family.
 
+pub(crate) mod pool;
+pub(crate) mod reduce;
 pub(crate) mod regress;
 pub(crate) mod roughness;
 
@@ -11,7 +13,10 @@ use pipeline::Step;
 
 use crate::bench::Workload;
 use crate::exec::{Input, Output, Run};
+use crate::gpu::{KernelFile, kernel_file};
 use crate::{Error, Format, Result};
+
+static EXTREME_HEADER: KernelFile = kernel_file!("extreme.cuh");
 
 /// Something that [`Device::apply`](crate::Device::apply) can run: an image in, an image out.
 /// Only this crate implements it.
@@ -52,10 +57,5 @@ pub trait Execute: Send + Sync {
 }
 
 /// Each family's benchmarks.
-pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
-    // pool
-    color::workloads,
-    // reduce
-    convolve::workloads,
-    regress::workloads,
-];
+pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] =
+    &[color::workloads, convolve::workloads, pool::workloads, reduce::workloads, regress::workloads];

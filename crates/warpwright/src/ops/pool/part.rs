@@ -1,0 +1,140 @@
+//! Pooling with its options checked against an image, and the stage that runs it.
+
+use std::ops::Range;
+
+use super::{Axis, PoolOp, cpu, gpu};
+use crate::exec::{Cost, Input, Output, Run, Stencil};
+use crate::gpu::Queue;
+use crate::image::{Source, Target};
+use crate::ops::Execute;
+use crate::simd::SimdLevel;
+use crate::{DType, Error, Format, Result, Shape};
+
+/// Up to this many values, an f32 sum of 16-bit integers is exact, and one of floats errs by under 4e-6.
+const LARGEST_F32_WINDOW: i64 = 64;
+
+/// Some rows and columns of a pooling's result, from [`Pool::part`](super::Pool::part). Its input is the
+/// crop of the image to [`rows`](Self::rows) and [`columns`](Self::columns). It gives the same bits, and
+/// the same indices, as pooling the whole image.
+///
+/// ```
+/// use warpwright::{Device, Image, Pool, Shape};
+///
+/// let row = Image::from_slice(Shape::new(1, 6, 1), &[3u8, 1, 4, 1, 5, 9])?;
+/// let part = Pool::max([1, 2]).part(row.shape(), 0..1, 1..3)?;
+/// let maxima = Device::cpu().apply(&part, &row.crop(part.rows(), part.columns())?)?;
+/// assert_eq!(maxima.as_slice::<u8>()?, [4, 9]);
+/// # Ok::<(), warpwright::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct PoolPart {
+    pub(super) op: PoolOp,
+    pub(super) indices: bool,
+    pub(super) y: Axis,
+    pub(super) x: Axis,
+    /// Of the image that indices refer to.
+    pub(super) whole_width: i64,
+    index_type: DType,
+}
+
+impl PoolPart {
+    pub(super) fn new(op: PoolOp, indices: bool, [y, x]: [Axis; 2]) -> Self {
+        let index_type = if y.size * x.size <= 1 << 31 { DType::I32 } else { DType::F64 };
+        Self { op, indices, y, x, whole_width: x.size, index_type }
+    }
+
+    pub(super) fn narrowed(self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
+        let narrow = |name, axis: Axis, outputs: Range<usize>| {
+            if outputs.is_empty() || outputs.end > axis.outputs as usize {
+                let message = format!("{outputs:?} is empty or passes the result's {}", axis.outputs);
+                return Err(Error::invalid(name, message));
+            }
+            Ok(axis.narrowed(outputs))
+        };
+        Ok(Self { y: narrow("rows", self.y, rows)?, x: narrow("columns", self.x, columns)?, ..self })
+    }
+
+    /// The rows of the image that this part reads.
+    pub fn rows(&self) -> Range<usize> {
+        self.y.origin as usize..(self.y.origin + self.y.size) as usize
+    }
+
+    /// The columns of the image that this part reads.
+    pub fn columns(&self) -> Range<usize> {
+        self.x.origin as usize..(self.x.origin + self.x.size) as usize
+    }
+
+    /// The type that values are combined in. A mean sums each column downwards, then the columns from the left.
+    pub(super) fn working_type(&self, input: DType) -> DType {
+        let large = self.y.window * self.x.window > LARGEST_F32_WINDOW;
+        match (self.op, input) {
+            (PoolOp::Mean, _) if large => DType::F64,
+            (PoolOp::Mean, DType::I32 | DType::F64) => DType::F64,
+            (PoolOp::Mean, _) | (_, DType::F16) => DType::F32,
+            _ => input,
+        }
+    }
+}
+
+impl Execute for PoolPart {
+    fn name(&self) -> &'static str {
+        "pool"
+    }
+
+    fn describe(&self, input: Format) -> Result<Format> {
+        let (height, width) = (self.rows().len(), self.columns().len());
+        if (input.shape.height, input.shape.width) != (height, width) {
+            let message = format!("is {}, but this part reads {height}×{width} pixels", input.shape);
+            return Err(Error::invalid("image", message));
+        }
+        let shape = Shape { height: self.y.outputs as usize, width: self.x.outputs as usize, ..input.shape };
+        Ok(Format::new(shape, if self.indices { self.index_type } else { input.dtype }))
+    }
+
+    fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
+        let stage = Stage { pool: self, input: input.format(), output: self.describe(input.format())? };
+        run.stencil(&stage, input, output)
+    }
+}
+
+struct Stage<'a> {
+    pool: &'a PoolPart,
+    input: Format,
+    output: Format,
+}
+
+impl Stencil for Stage<'_> {
+    fn output(&self) -> Format {
+        self.output
+    }
+
+    fn source_rows(&self, rows: Range<usize>) -> Range<isize> {
+        let rows = self.pool.y.inputs(rows);
+        rows.start as isize..rows.end as isize
+    }
+
+    fn halo(&self) -> usize {
+        let y = &self.pool.y;
+        ((y.span().min(y.size) - 1) / y.stride) as usize
+    }
+
+    fn cost(&self) -> Cost {
+        let PoolPart { y, x, .. } = self.pool;
+        let channels = self.input.shape.channels as f64;
+        let taps = channels * (y.most_pixels() * x.most_pixels()) as f64;
+        let read = channels * (y.most_pixels().min(y.stride as usize) as i64 * x.stride.min(x.size)) as f64;
+        let bytes = read * self.input.dtype.size() as f64 + channels * self.output.dtype.size() as f64;
+        let in_f64 = self.pool.working_type(self.input.dtype) == DType::F64;
+        let operations = taps * if self.pool.indices { 12.0 } else { 2.0 };
+        Cost { bytes, operations, f64_operations: if in_f64 { taps } else { 0.0 } }
+    }
+
+    fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
+        cpu::pool(self.pool, level, source, target);
+        Ok(())
+    }
+
+    fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
+        gpu::pool(self.pool, queue, source, target)
+    }
+}

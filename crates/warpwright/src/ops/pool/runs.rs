@@ -1,0 +1,204 @@
+//! The CPU's loops over runs of values. They take bytes, so that the code around them is compiled once.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use super::PoolOp;
+use crate::DType;
+use crate::simd::{SimdLevel, with_simd};
+
+/// Ordered as pooling orders values: NaN wins, and −0 is below +0.
+trait Ordered: Pod + PartialOrd {
+    const LEAST: Self;
+    const GREATEST: Self;
+    fn greater(self, other: Self) -> Self;
+    fn lesser(self, other: Self) -> Self;
+    /// Whether this takes the place of an earlier maximum (or minimum): it lies beyond it, or is NaN.
+    fn replaces<const MAX: bool>(self, earlier: Self) -> bool;
+}
+
+macro_rules! ordered_integers {
+    ($($type:ty),*) => {$(
+        impl Ordered for $type {
+            const LEAST: Self = Self::MIN;
+            const GREATEST: Self = Self::MAX;
+
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                self.max(other)
+            }
+
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                self.min(other)
+            }
+
+            #[inline(always)]
+            fn replaces<const MAX: bool>(self, earlier: Self) -> bool {
+                if MAX { self > earlier } else { self < earlier }
+            }
+        }
+    )*};
+}
+
+macro_rules! ordered_floats {
+    ($($type:ty),*) => {$(
+        impl Ordered for $type {
+            const LEAST: Self = Self::NEG_INFINITY;
+            const GREATEST: Self = Self::INFINITY;
+
+            #[inline(always)]
+            fn greater(self, other: Self) -> Self {
+                -(-self).lesser(-other)
+            }
+
+            /// The two orders of a vector `min` differ only for NaN and zeros, where the union of bits is right.
+            #[inline(always)]
+            fn lesser(self, other: Self) -> Self {
+                let (one, two) = (if self < other { self } else { other }, if other < self { other } else { self });
+                Self::from_bits(one.to_bits() | two.to_bits())
+            }
+
+            #[inline(always)]
+            fn replaces<const MAX: bool>(self, earlier: Self) -> bool {
+                let (high, low) = if MAX { (self, earlier) } else { (earlier, self) };
+                self.is_nan() | (high > low) | ((high == low) & (high.to_bits() < low.to_bits()))
+            }
+        }
+    )*};
+}
+
+ordered_integers!(u8, u16, i16, i32);
+ordered_floats!(f32, f64);
+
+/// Evaluates `$body` with `$T` standing for a working type, which is never f16.
+macro_rules! with_ordered {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_ordered!(@arms $dtype, $T, $body, U8 u8, U16 u16, I16 i16, I32 i32, F16 f32, F32 f32, F64 f64)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $(DType::$variant => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+
+/// Sets each value of `into` to that of `first` (or to its own) combined with that of `second`.
+pub(super) type Combine = fn(SimdLevel, into: &mut [u8], first: Option<&[u8]>, second: &[u8]);
+
+pub(super) fn combiner(op: PoolOp, dtype: DType) -> Combine {
+    fn extreme<T: Ordered>(op: PoolOp) -> Combine {
+        match op {
+            PoolOp::Max => |level, into, first, second| combine(level, into, first, second, T::greater),
+            _ => |level, into, first, second| combine(level, into, first, second, T::lesser),
+        }
+    }
+    match (op, dtype) {
+        (PoolOp::Mean, DType::F32) => {
+            |level, into, first, second| combine(level, into, first, second, |a: f32, b| a + b)
+        }
+        (PoolOp::Mean, _) => {
+            |level, into, first, second| combine(level, into, first, second, |a: f64, b| a + b)
+        }
+        _ => with_ordered!(dtype, T => extreme::<T>(op)),
+    }
+}
+
+fn combine<T: Pod>(
+    level: SimdLevel,
+    into: &mut [u8],
+    first: Option<&[u8]>,
+    second: &[u8],
+    op: impl Fn(T, T) -> T,
+) {
+    let (into, first, second) =
+        (cast_slice_mut::<u8, T>(into), first.map(cast_slice::<u8, T>), cast_slice(second));
+    with_simd!(level, _simd => match first {
+        Some(first) => for ((into, &a), &b) in into.iter_mut().zip(first).zip(second) {
+            *into = op(a, b);
+        },
+        None => for (into, &b) in into.iter_mut().zip(second) {
+            *into = op(*into, b);
+        },
+    });
+}
+
+/// Fills `values` with what changes no other value when combined with it.
+pub(super) fn fill_neutral(op: PoolOp, dtype: DType, values: &mut [u8]) {
+    match (op, dtype) {
+        (PoolOp::Mean, DType::F32) => cast_slice_mut(values).fill(-0f32),
+        (PoolOp::Mean, _) => cast_slice_mut(values).fill(-0f64),
+        (PoolOp::Max, _) => with_ordered!(dtype, T => cast_slice_mut(values).fill(T::LEAST)),
+        (PoolOp::Min, _) => with_ordered!(dtype, T => cast_slice_mut(values).fill(T::GREATEST)),
+    }
+}
+
+/// Packs every `stride`th pixel of `from` into `into`.
+pub(super) fn gather(level: SimdLevel, from: &[u8], pixel_bytes: usize, stride: usize, into: &mut [u8]) {
+    let step = stride * pixel_bytes;
+    match (pixel_bytes, stride) {
+        (_, 1) => into.copy_from_slice(&from[..into.len()]),
+        (1, 2) => every_second::<u8>(level, from, into),
+        (2, 2) if is_aligned::<u16>(from, into) => every_second::<u16>(level, from, into),
+        (4, 2) if is_aligned::<u32>(from, into) => every_second::<u32>(level, from, into),
+        (1, _) => copy_pixels::<1>(from, step, 1, into),
+        (2, _) => copy_pixels::<2>(from, step, 2, into),
+        (3..=4, _) => copy_pixels::<4>(from, step, pixel_bytes, into),
+        (5..=8, _) => copy_pixels::<8>(from, step, pixel_bytes, into),
+        (9..=16, _) => copy_pixels::<16>(from, step, pixel_bytes, into),
+        (17..=32, _) => copy_pixels::<32>(from, step, pixel_bytes, into),
+        _ => copy_exactly(from, step, pixel_bytes, into),
+    }
+}
+
+fn is_aligned<T>(from: &[u8], into: &[u8]) -> bool {
+    from.as_ptr().cast::<T>().is_aligned() && into.as_ptr().cast::<T>().is_aligned()
+}
+
+fn every_second<T: Pod>(level: SimdLevel, from: &[u8], into: &mut [u8]) {
+    let (from, into) = (cast_slice::<u8, T>(from), cast_slice_mut::<u8, T>(into));
+    let Some((last, rest)) = into.split_last_mut() else { return };
+    *last = from[2 * rest.len()];
+    with_simd!(level, _simd => for (into, pair) in rest.iter_mut().zip(from.as_chunks::<2>().0) {
+        *into = pair[0];
+    });
+}
+
+/// Moves `N` bytes a pixel, which is one instruction. The next pixel overwrites any surplus.
+fn copy_pixels<const N: usize>(from: &[u8], step: usize, pixel_bytes: usize, into: &mut [u8]) {
+    let before_last = into.len() / pixel_bytes - 1;
+    for pixel in 0..before_last {
+        into[pixel * pixel_bytes..][..N].copy_from_slice(&from[pixel * step..][..N]);
+    }
+    copy_exactly(&from[before_last * step..], step, pixel_bytes, &mut into[before_last * pixel_bytes..]);
+}
+
+fn copy_exactly(from: &[u8], step: usize, pixel_bytes: usize, into: &mut [u8]) {
+    for (into, from) in into.chunks_exact_mut(pixel_bytes).zip(from.chunks(step)) {
+        into.copy_from_slice(&from[..pixel_bytes]);
+    }
+}
+
+/// Where `values` take the place of `best`, sets `steps` to `step`.
+pub(super) type Track = fn(SimdLevel, best: &mut [u8], steps: &mut [i64], values: &[u8], step: i64);
+
+pub(super) fn tracker(op: PoolOp, dtype: DType) -> Track {
+    with_ordered!(dtype, T => if op == PoolOp::Max { track::<T, true> } else { track::<T, false> })
+}
+
+fn track<T: Ordered, const MAX: bool>(
+    level: SimdLevel,
+    best: &mut [u8],
+    steps: &mut [i64],
+    values: &[u8],
+    step: i64,
+) {
+    let (best, values) = (cast_slice_mut::<u8, T>(best), cast_slice::<u8, T>(values));
+    with_simd!(level, _simd => for ((best, earlier), &value) in best.iter_mut().zip(steps).zip(values) {
+        let replaces = value.replaces::<MAX>(*best);
+        *best = if replaces { value } else { *best };
+        *earlier = if replaces { step } else { *earlier };
+    });
+}

@@ -1,0 +1,93 @@
+//! Counting on the CPU.
+
+use std::ops::Range;
+
+use super::Bins;
+use super::stage::Counting;
+use crate::DType;
+use crate::image::Source;
+use crate::simd::{SimdLevel, load_row, with_simd};
+
+/// Values whose bins are found together, in vectors.
+const CHUNK: usize = 1024;
+/// Bytes take turns among at least this many tables, so that a run of equal ones does not wait on one count.
+const FEWEST_TABLES: usize = 4;
+const BYTE_VALUES: usize = 256;
+
+/// Sets `counts` to those of some rows of one image.
+pub(super) fn count(
+    counting: &Counting,
+    level: SimdLevel,
+    source: &Source,
+    image: usize,
+    rows: Range<usize>,
+    counts: &mut [u64],
+) {
+    let (Counting { bins, scope, input, .. }, rows) = (counting, rows.start as isize..rows.end as isize);
+    let side_by_side = scope.side_by_side(input.shape);
+    counts.fill(0);
+    for plane in 0..input.shape.planes() {
+        let counts = &mut counts[if scope.per_channel { plane * bins.count } else { 0 }..]
+            [..side_by_side * bins.count];
+        let joined = source.joined_rows(image, plane, rows.clone());
+        let separate =
+            rows.clone().filter(|_| joined.is_none()).map(|row| source.row_bytes(image, plane, row));
+        let runs = &mut joined.into_iter().chain(separate);
+        match input.dtype {
+            DType::U8 => count_bytes(bins, runs, counts),
+            dtype => count_values(bins, level, dtype, runs, counts),
+        }
+    }
+}
+
+type Runs<'a, 'b> = &'a mut dyn Iterator<Item = &'b [u8]>;
+
+/// Counts each value first, and finds its bin once.
+fn count_bytes(bins: &Bins, runs: Runs, counts: &mut [u64]) {
+    let results = counts.len() / bins.count;
+    let mut tables = vec![[0u32; BYTE_VALUES]; FEWEST_TABLES.next_multiple_of(results)];
+    for run in runs {
+        match tables.len() {
+            4 => tally::<4>(run, &mut tables),
+            6 => tally::<6>(run, &mut tables),
+            _ => tally_rest(run, &mut tables),
+        }
+    }
+    for value in 0..BYTE_VALUES {
+        let bin = bins.of(value as f64) as usize;
+        for (number, table) in tables.iter().enumerate().filter(|_| bin < bins.count) {
+            counts[number % results * bins.count + bin] += u64::from(table[value]);
+        }
+    }
+}
+
+fn tally<const TABLES: usize>(run: &[u8], tables: &mut [[u32; BYTE_VALUES]]) {
+    let ((groups, rest), tables) = (run.as_chunks::<TABLES>(), &mut tables[..TABLES]);
+    for group in groups {
+        tables.iter_mut().zip(group).for_each(|(table, &value)| table[usize::from(value)] += 1);
+    }
+    tally_rest(rest, tables);
+}
+
+fn tally_rest(run: &[u8], tables: &mut [[u32; BYTE_VALUES]]) {
+    for group in run.chunks(tables.len()) {
+        tables.iter_mut().zip(group).for_each(|(table, &value)| table[usize::from(value)] += 1);
+    }
+}
+
+fn count_values(bins: &Bins, level: SimdLevel, dtype: DType, runs: Runs, counts: &mut [u64]) {
+    // Adding this leaves a whole number in the low bits. Unlike `as`, it vectorises.
+    const SHIFT: f64 = (1u64 << 52) as f64;
+    let (bins, mut values, mut first) = (*bins, [0f64; CHUNK], 0);
+    for chunk in runs.flat_map(|run| run.chunks(CHUNK * dtype.size())) {
+        let values = &mut values[..chunk.len() / dtype.size()];
+        load_row(level, dtype, chunk, values);
+        with_simd!(level, _simd => values.iter_mut().for_each(|value| *value = bins.of(*value) + SHIFT));
+        for bin in values.iter().map(|value| value.to_bits() as u32 as usize) {
+            if bin < bins.count {
+                counts[first + bin] += 1;
+            }
+            first = if first + bins.count == counts.len() { 0 } else { first + bins.count };
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The histogram's launch.
+
+use super::stage::Counting;
+use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
+use crate::image::{Grid, Region, Source};
+use crate::{DType, Result};
+
+static KERNEL: KernelFile = kernel_file!("kernel.cu" as "histogram.cu");
+
+const THREADS: usize = 256;
+/// 32 kB, which every card gives a block.
+const MOST_SHARED_COUNTS: usize = 8192;
+/// Enough to hide the cost of clearing a block's counts and of adding them to the whole.
+const VALUES_PER_COUNT: usize = 32;
+const FEWEST_VALUES_IN_A_BLOCK: usize = 32 << 10;
+
+/// Enqueues adding each of `bands` to its row of `counts`.
+pub(super) fn count(
+    counting: &Counting,
+    queue: &Queue,
+    source: &Source,
+    counts: &Grid,
+    bands: &Region,
+) -> Result<()> {
+    let Counting { bins, scope, input, band_rows } = counting;
+    let (side_by_side, row_values) =
+        (scope.side_by_side(input.shape), input.shape.width * input.shape.interleaved());
+    let by_value = input.dtype == DType::U8 && side_by_side * 256 <= MOST_SHARED_COUNTS;
+    let wanted = side_by_side * if by_value { 256 } else { bins.count };
+    let shared = if wanted <= MOST_SHARED_COUNTS { wanted } else { 0 };
+    let kernel = Kernel::new(&KERNEL, "count_bands")
+        .define("T", input.dtype)
+        .define("SIDE_BY_SIDE", side_by_side)
+        .define("BY_VALUE", by_value)
+        .define("SHARED", shared > 0);
+    let blocks = (band_rows * row_values).div_ceil(FEWEST_VALUES_IN_A_BLOCK.max(VALUES_PER_COUNT * shared));
+    let grid = [blocks * input.shape.planes(), bands.rows.len(), bands.images.len()];
+    let sizes =
+        [row_values, *band_rows, blocks, shared, usize::from(scope.per_channel)].map(|size| size as i32);
+    let parameters = Parameters::default()
+        .image(source.grid())
+        .image(counts)
+        .region(bands)
+        .value(*bins)
+        .value(sizes)
+        .value(0i32);
+    queue.launch(&kernel, &Launch { grid, block: [THREADS, 1, 1], shared_bytes: 4 * shared }, &parameters)
+}

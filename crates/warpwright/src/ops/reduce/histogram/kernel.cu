@@ -1,0 +1,72 @@
+// Several blocks count one plane of a band of rows. Macros: T, SIDE_BY_SIDE (histograms that take turns along
+// a row), SHARED (a block counts in shared memory first) and BY_VALUE (it counts bytes there, not bins).
+#include "pixel.cuh"
+
+constexpr int THREADS = 256, IN_FLIGHT = 8;
+
+// `Bins` in Rust.
+struct Bins {
+    f64 low, high, width, per_unit;
+    u64 count;
+
+    // The bin of `value`, or -1.
+    INLINE i32 of(f64 value) const {
+        const f64 last = count - 1, bin = fmin(floor((value - low) * per_unit), last);
+        const bool down = value < bin * width + low, up = bin < last && value >= (bin + 1) * width + low;
+        return value >= low && value <= high ? i32(bin) - down + up : -1;
+    }
+};
+
+struct Counting {
+    Image input, counts;
+    Region bands;
+    Bins bins;
+    i32 row_values, band_rows, blocks, shared_counts, per_channel, unused;
+};
+
+// A count is two words, which need not be aligned as one. Whoever wraps the low word carries.
+INLINE void add(u32* counts, i32 bin, u32 amount) {
+    if (atomicAdd(counts + 2 * bin, amount) > ~amount) atomicAdd(counts + 2 * bin + 1, 1);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting counting) {
+    extern __shared__ u32 shared[];
+    const Bins& bins = counting.bins;
+    const i32 image = counting.bands.first_image + blockIdx.z, band = counting.bands.first_row + blockIdx.y;
+    const i32 plane = blockIdx.x / counting.blocks, first_row = band * counting.band_rows;
+    const i32 slots = BY_VALUE ? 256 : bins.count;
+    u32* counts = counting.counts.row<u32>(image, 0, band) + (counting.per_channel ? 2 * plane * bins.count : 0);
+    for (i32 slot = threadIdx.x; slot < counting.shared_counts; slot += THREADS) shared[slot] = 0;
+    __syncthreads();  // the counts are clear
+
+    const u32 width = counting.row_values, values = min(counting.band_rows, counting.input.height - first_row) * width;
+    const u32 share = (values + counting.blocks * THREADS - 1) / (counting.blocks * THREADS) * THREADS;
+    const u32 first = blockIdx.x % counting.blocks * share, end = min(first + share, values);
+    const i64 gap = counting.input.row_pitch / i64(sizeof(T)) - width, step = THREADS + THREADS / width * gap;
+    const u32 x_step = THREADS % width;
+    u32 index = first + threadIdx.x, x = index % width;
+    const T* at = counting.input.row<T>(image, plane, first_row + index / width) + x;
+    for (; index < end; index += IN_FLIGHT * THREADS) {
+        T loaded[IN_FLIGHT] = {};
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; ++i) {
+            if (index + i * THREADS < end) loaded[i] = *at;
+            at += step, x += x_step;
+            if (x >= width) x -= width, at += gap;
+        }
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; ++i) {
+            const i32 slot = BY_VALUE ? convert<i32>(loaded[i]) : bins.of(convert<f64>(loaded[i]));
+            const i32 result = (index + i * THREADS) % SIDE_BY_SIDE;
+            if (index + i * THREADS >= end || slot < 0) continue;
+            if constexpr (SHARED) atomicAdd(shared + result * slots + slot, 1);
+            else add(counts, result * slots + slot, 1);
+        }
+    }
+
+    __syncthreads();  // the counts are complete
+    for (i32 slot = threadIdx.x; slot < counting.shared_counts; slot += THREADS) {
+        const i32 bin = BY_VALUE ? bins.of(slot % 256) : slot;
+        if (shared[slot] > 0 && bin >= 0) add(counts, bin + (BY_VALUE ? slot / 256 * bins.count : 0), shared[slot]);
+    }
+}

@@ -1,0 +1,124 @@
+// A block reduces one slice of one leaf, in the order that `tree.rs` lays down. Further macros:
+// SIDE_BY_SIDE (as in `Tree`), PLANAR, and BATCH and BLOCKS (as in `Depth`).
+#include "cursor.cuh"
+#include "lane.cuh"
+
+constexpr int TWIGS = 8, SLICE = 32 * OWNED, SLICES = (LANES + SLICE - 1) / SLICE;
+
+struct Plan {
+    Image input, partials;
+    Region region;
+    i64 plane_values;
+    // Where to merge all leaves to, if this launch makes them all.
+    char* results;
+    u32* finished;
+    i32 row_values, planes, lines, leaves_across, first_job, per_channel;
+};
+
+// Sums a thread's lanes downwards. The first of them starts at `index` in its plane.
+INLINE void reduce_twig(const Plan& plan, i32 image, i32 plane, i64 index, i32 first_lane, i64 first_index, Record* records) {
+    const i32 owned = LANES % SLICE ? min(max(LANES - first_lane, 0), OWNED) : OWNED;
+    const i32 left = min(max(plan.plane_values - index, 0ll), i64(plan.lines * LANES - first_lane));
+    const auto lines_of = [&](i32 lane) { return lane < owned ? i32(u32(left - lane + LANES - 1) / LANES) : 0; };
+    const i32 full_lines = lines_of(max(owned - 1, 0)), lines = lines_of(0);
+    Cursor cursor(plan.input.row<T>(image, plane, 0), plan.input.row_pitch, plan.row_values, index, left);
+    Lane lanes[OWNED];
+    const auto see = [&](const Four& four, i32 line, i32 count) {
+#pragma unroll
+        for (int i = 0; i < OWNED; ++i) {
+            if (i < count) lanes[i].see(four[i], line);
+        }
+    };
+    const auto begin = [&](const Four& four) {
+#pragma unroll
+        for (int i = 0; i < OWNED; ++i) lanes[i].begin(four[i]);
+    };
+
+    i32 line = 0;
+    for (; line + BATCH <= full_lines; line += BATCH) {
+        Loaded batch[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; ++i) batch[i] = cursor.load(LANES % OWNED ? owned : OWNED), cursor.advance();
+        if (line == 0) begin(batch[0].values());
+#pragma unroll
+        for (int i = 0; i < BATCH; ++i) see(batch[i].values(), line + i, OWNED);
+    }
+#pragma unroll 1
+    for (; line < lines; ++line, cursor.advance()) {
+        const i32 count = min(owned, left - line * LANES);
+        const Four four = cursor.gather(count);
+        if (line == 0) begin(four);
+        see(four, line, count);
+    }
+#pragma unroll
+    for (int i = 0; i < OWNED; ++i) records[i] = lanes[i].template record<Record>(lines_of(i), {first_index + index + i, LANES});
+}
+
+// Large records pass through shared memory one lane of each thread at a time.
+constexpr int AT_ONCE = STATISTICS ? 1 : OWNED;
+typedef Records<AT_ONCE * THREADS> Shared;
+
+// Gives each of the first SLICE threads one lane, merged over the twigs.
+INLINE Record merge_twigs(Shared& shared, const Record* records) {
+    const int thread = threadIdx.x, owner = thread / OWNED;
+    Record lane{};
+#pragma unroll
+    for (int first = 0; first < OWNED; first += AT_ONCE) {
+#pragma unroll
+        for (int i = 0; i < AT_ONCE; ++i) shared[thread * AT_ONCE + i] = records[first + i];
+        __syncthreads();
+        if (thread < SLICE && thread % OWNED / AT_ONCE == first / AT_ONCE) {
+            const auto of = [&](int twig) { return shared[(twig * 32 + owner) * AT_ONCE + thread % AT_ONCE]; };
+            lane = of(0);
+#pragma unroll
+            for (int twig = 1; twig < TWIGS; ++twig) lane = lane.merge(of(twig));
+        }
+        __syncthreads();  // before the records are overwritten
+    }
+    return lane;
+}
+
+// Whether every other block has stored its records. The last one sets the counter back to zero.
+INLINE bool is_last_block(u32* finished) {
+    const u32 others = gridDim.x * gridDim.y * gridDim.z - 1;
+    if constexpr (SIDE_BY_SIDE > 1) {
+        __threadfence();
+        __syncthreads();
+    }
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        last = atomicInc(finished, others) == others;
+        if (last) __threadfence();
+    }
+    return __syncthreads_or(last);
+}
+
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) reduce_leaves(const Plan plan) {
+    __shared__ Shared shared;
+    const Region& region = plan.region;
+    const u32 job = plan.first_job + blockIdx.x, group = job / SLICES, first_lane = job % SLICES * SLICE;
+    const i32 image = region.first_image + blockIdx.z, row = region.first_row + blockIdx.y;
+    const u32 planes = PLANAR ? plan.planes : 1, plane = group % planes;
+    const i64 twig = (i64(row) * plan.leaves_across + group / planes) * TWIGS + threadIdx.x / 32;
+    const i32 lane = first_lane + threadIdx.x % 32 * OWNED;
+    const i64 first_index = plan.plane_values * (plan.per_channel ? image : i64(image) * planes + plane);
+
+    Record records[OWNED];
+    reduce_twig(plan, image, plane, twig * plan.lines * LANES + lane, lane, first_index, records);
+    Record leaf = merge_twigs(shared, records);
+    if constexpr (SLICES == 1) leaf = halve<LANES, SIDE_BY_SIDE>(shared, leaf);
+
+    const i32 column = group * SIDE_BY_SIDE + first_lane + threadIdx.x;
+    if (threadIdx.x < min(SLICE, SIDE_BY_SIDE - first_lane) && u32(column - region.first_column) < region.columns) {
+        plan.partials.row<Record>(image, 0, row)[column] = leaf.centred().tidied();
+    }
+    if (plan.results == nullptr || !is_last_block(plan.finished)) return;
+
+    const i32 results = plan.per_channel ? planes * SIDE_BY_SIDE : 1;
+    const i64 count = i64(region.images) * region.rows * (region.columns / results);
+    for (i32 result = 0; result < results; ++result) {
+        if (result > 0) __syncthreads();
+        merge_leaves(shared, plan.partials.row<Record>(0, 0, 0) + result, count, results, plan.results + result * sizeof(Record));
+    }
+}

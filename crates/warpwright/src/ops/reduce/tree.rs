@@ -1,0 +1,139 @@
+//! The order of a reduction's arithmetic. It follows from the image's format alone.
+//!
+//! A plane's values, in reading order, are cut into *leaves*, each of those into [`TWIGS`] *twigs*, and
+//! each twig into *lines* of about [`LANES`] values. A *lane* is one place in a line. Then:
+//!
+//! 1. Each lane of a twig is summed downwards, in f64.
+//! 2. Each lane merges over the leaf's twigs, in order.
+//! 3. The lanes of one result merge by [`halving`], which gives the leaf's record.
+//! 4. A result's leaves are dealt to [`CHAINS`] chains that each merge in order. The chains merge by halving.
+//!
+//! On a GPU a leaf is a block, a twig is a warp, and a thread has four lanes.
+
+use std::ops::Range;
+
+use super::{Kind, Scope};
+use crate::{Format, Shape};
+
+pub(super) const LANES: usize = 128;
+pub(super) const TWIGS: usize = 8;
+pub(super) const CHAINS: usize = 256;
+
+/// Small images are still cut this often, so that they spread over a GPU.
+const FEWEST_LEAVES: usize = 64;
+/// Larger twigs would leave most of a GPU idle while the last ones finish.
+const LARGEST_TWIG_BYTES: usize = 32 << 10;
+/// A leaf has at least this much input for each of its records.
+const BYTES_PER_RECORD: usize = 2 << 10;
+/// Less would cost a CPU more to merge than to read.
+const SMALLEST_LEAF_BYTES: usize = 16 << 10;
+/// A line's number fits beside a 16-bit value, and a leaf's lane of such values sums in an `i32`.
+const MOST_LINES: usize = 1 << 12;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tree {
+    pub kind: Kind,
+    pub scope: Scope,
+    pub input: Format,
+    /// Results that take turns along a line. Each lane belongs to one.
+    pub side_by_side: usize,
+    /// Values in a line. Lines of more than [`LANES`] are worked on in slices.
+    pub lanes: usize,
+    /// In a twig.
+    pub lines: usize,
+}
+
+/// One slice of one leaf's lanes.
+pub(super) struct Job {
+    pub leaf: usize,
+    pub plane: usize,
+    pub lanes: Range<usize>,
+    /// Its records in a row of partial results.
+    pub columns: Range<usize>,
+}
+
+impl Tree {
+    pub fn new(kind: Kind, scope: Scope, input: Format) -> Self {
+        let side_by_side = scope.side_by_side(input.shape);
+        // Whole groups of four keep every line aligned.
+        let in_fours = side_by_side * 4 / (1 << side_by_side.trailing_zeros().min(2));
+        let step = if in_fours <= LANES { in_fours } else { side_by_side };
+        let lanes = step * (LANES / step).max(1);
+
+        let line_bytes = lanes * input.dtype.size();
+        let fewest = (side_by_side * BYTES_PER_RECORD).max(SMALLEST_LEAF_BYTES).div_ceil(TWIGS * line_bytes);
+        let most = LARGEST_TWIG_BYTES / (lanes.min(LANES) * input.dtype.size());
+        let wanted = (input.bytes() / (FEWEST_LEAVES * TWIGS * line_bytes)).min(most).max(fewest);
+        let whole_plane = plane_values(input.shape).div_ceil(TWIGS * lanes);
+        let lines = (1 << wanted.ilog2()).min(whole_plane.next_power_of_two()).min(MOST_LINES);
+        let scope = Scope { skip_nan: scope.skip_nan && input.dtype.is_float(), ..scope };
+        Self { kind, scope, input, side_by_side, lanes, lines }
+    }
+
+    pub fn row_values(&self) -> usize {
+        self.input.shape.width * self.input.shape.interleaved()
+    }
+
+    pub fn leaf_values(&self) -> usize {
+        TWIGS * self.lines * self.lanes
+    }
+
+    /// Leaves in a row of partial results: enough to span an input row, so that a strip reads few rows.
+    pub fn leaves_across(&self) -> usize {
+        self.row_values().div_ceil(self.leaf_values())
+    }
+
+    /// A record for each leaf, plane and result side by side, in that order. The last leaves may be empty.
+    pub fn partials(&self) -> Format {
+        let (shape, across) = (self.input.shape, self.leaves_across());
+        let height = plane_values(shape).div_ceil(across * self.leaf_values());
+        let records =
+            Shape::new(height, across * shape.planes() * self.side_by_side, 1).with_batch(shape.batch);
+        self.kind.format(self.input.dtype, records)
+    }
+
+    /// The values of a plane that some leaves hold.
+    pub fn values(&self, leaves: Range<usize>) -> Range<usize> {
+        let edge = |leaf: usize| (leaf * self.leaf_values()).min(plane_values(self.input.shape));
+        edge(leaves.start)..edge(leaves.end)
+    }
+
+    /// The rows that some values of a plane lie in.
+    pub fn rows(&self, values: &Range<usize>) -> Range<isize> {
+        (values.start / self.row_values()) as isize..values.end.div_ceil(self.row_values()) as isize
+    }
+
+    /// The index, as [`Extreme`](super::record::Extreme) counts, of a plane's first value.
+    pub fn first_index(&self, image: usize, plane: usize) -> usize {
+        let shape = self.input.shape;
+        plane_values(shape) * if self.scope.per_channel { image } else { image * shape.planes() + plane }
+    }
+
+    /// The jobs, numbered along a row of partial results, that make some of `columns`.
+    pub fn jobs(&self, columns: &Range<usize>) -> Range<usize> {
+        let job = |column| {
+            column / self.side_by_side * self.lanes.div_ceil(LANES) + column % self.side_by_side / LANES
+        };
+        job(columns.start)..job(columns.end - 1) + 1
+    }
+
+    pub fn job(&self, row: usize, number: usize) -> Job {
+        let (slices, planes) = (self.lanes.div_ceil(LANES), self.input.shape.planes());
+        let (group, first_lane) = (number / slices, number % slices * LANES);
+        let lanes = first_lane..self.lanes.min(first_lane + LANES);
+        let first_column = group * self.side_by_side + first_lane;
+        let columns = first_column..first_column + lanes.len().min(self.side_by_side);
+        Job { leaf: row * self.leaves_across() + group / planes, plane: group % planes, lanes, columns }
+    }
+}
+
+pub(super) fn plane_values(shape: Shape) -> usize {
+    shape.height * shape.width * shape.interleaved()
+}
+
+/// The rounds that merge `items` into the first `kept`, of which they are a multiple. In each round
+/// `(count, step)`, each of the first `count` items takes in the one that is `step` further on.
+pub(super) fn halving(items: usize, kept: usize) -> impl Iterator<Item = (usize, usize)> {
+    let groups = std::iter::successors(Some(items / kept), |groups| Some(groups.div_ceil(2)));
+    groups.take_while(|&groups| groups > 1).map(move |groups| (groups / 2 * kept, groups.div_ceil(2) * kept))
+}
