@@ -1,0 +1,223 @@
+// What the program may ask about its one device, and the texts of errors.
+#include "channel.h"
+
+#include <stdio.h>
+#include <string.h>
+
+using namespace warpwright;
+
+namespace {
+
+// The order of `Card::facts`.
+struct Card {
+    uint64_t capability, multiprocessors, kilohertz, memory, bytes_per_second, l2_size;
+    uint64_t threads_per_block, grid[3], shared_per_block, shared_opt_in, shared_per_multiprocessor;
+    uint64_t registers, threads_per_multiprocessor, blocks_per_multiprocessor, has_watchdog;
+    char name[256];
+};
+
+cudaError_t describe(const char* api, int device, Card* card) { return request(api, "card", {device, card}).status; }
+
+// Zero for every feature that is absent, as from a driver.
+long attribute_of(const Card& card, cudaDeviceAttr attribute) {
+    constexpr long kBusBits = 256;
+    switch (attribute) {
+    case cudaDevAttrComputeCapabilityMajor: return card.capability / 10;
+    case cudaDevAttrComputeCapabilityMinor: return card.capability % 10;
+    case cudaDevAttrMultiProcessorCount: return card.multiprocessors;
+    case cudaDevAttrClockRate: return card.kilohertz;
+    case cudaDevAttrGlobalMemoryBusWidth: return kBusBits;
+    case cudaDevAttrMemoryClockRate: return card.bytes_per_second / (2 * kBusBits / 8) / 1000;
+    case cudaDevAttrL2CacheSize: return card.l2_size;
+    case cudaDevAttrMaxThreadsPerBlock:
+    case cudaDevAttrMaxBlockDimX:
+    case cudaDevAttrMaxBlockDimY: return card.threads_per_block;
+    case cudaDevAttrMaxBlockDimZ: return 64;
+    case cudaDevAttrMaxGridDimX: return card.grid[0];
+    case cudaDevAttrMaxGridDimY: return card.grid[1];
+    case cudaDevAttrMaxGridDimZ: return card.grid[2];
+    case cudaDevAttrMaxSharedMemoryPerBlock: return card.shared_per_block;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return card.shared_opt_in;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return card.shared_per_multiprocessor;
+    case cudaDevAttrMaxRegistersPerBlock:
+    case cudaDevAttrMaxRegistersPerMultiprocessor: return card.registers;
+    case cudaDevAttrMaxThreadsPerMultiProcessor: return card.threads_per_multiprocessor;
+    case cudaDevAttrMaxBlocksPerMultiprocessor: return card.blocks_per_multiprocessor;
+    case cudaDevAttrKernelExecTimeout: return card.has_watchdog;
+    case cudaDevAttrWarpSize:
+    case cudaDevAttrTexturePitchAlignment: return 32;
+    case cudaDevAttrTextureAlignment:
+    case cudaDevAttrSurfaceAlignment: return 512;
+    case cudaDevAttrMaxPitch: return INT32_MAX;
+    case cudaDevAttrMaxTexture1DLinearWidth: return 1 << 27;
+    case cudaDevAttrMaxTexture2DLinearPitch: return (1 << 20) - 32;
+    case cudaDevAttrTotalConstantMemory:
+    case cudaDevAttrMaxTexture1DWidth:
+    case cudaDevAttrMaxTexture2DWidth:
+    case cudaDevAttrMaxTexture2DHeight: return 65536;
+    case cudaDevAttrMaxTexture2DLinearWidth:
+    case cudaDevAttrMaxTexture2DLinearHeight: return 65000;
+    case cudaDevAttrMaxTexture3DWidth:
+    case cudaDevAttrMaxTexture3DHeight:
+    case cudaDevAttrMaxTexture3DDepth: return 4096;
+    case cudaDevAttrGpuOverlap:
+    case cudaDevAttrAsyncEngineCount:
+    case cudaDevAttrConcurrentKernels:
+    case cudaDevAttrCanMapHostMemory:
+    case cudaDevAttrHostRegisterSupported:
+    case cudaDevAttrUnifiedAddressing:
+    case cudaDevAttrManagedMemory:
+    case cudaDevAttrConcurrentManagedAccess:
+    case cudaDevAttrCooperativeLaunch:
+    case cudaDevAttrMemoryPoolsSupported: return 1;
+    default: return 0;
+    }
+}
+
+struct ErrorText {
+    cudaError_t code;
+    const char *name, *text;
+};
+
+// The errors that this runtime can return, and those that programs return on its behalf.
+#define ERROR(code, text) {code, #code, text}
+const ErrorText kErrors[] = {
+    ERROR(cudaSuccess, "no error"),
+    ERROR(cudaErrorInvalidValue, "invalid argument"),
+    ERROR(cudaErrorMemoryAllocation, "out of memory"),
+    ERROR(cudaErrorInitializationError, "initialization error"),
+    ERROR(cudaErrorInvalidConfiguration, "invalid configuration argument"),
+    ERROR(cudaErrorInvalidPitchValue, "invalid pitch argument"),
+    ERROR(cudaErrorInvalidSymbol, "invalid device symbol"),
+    ERROR(cudaErrorInvalidDevicePointer, "invalid device pointer"),
+    ERROR(cudaErrorInvalidChannelDescriptor, "invalid channel descriptor"),
+    ERROR(cudaErrorInvalidMemcpyDirection, "invalid copy direction for memcpy"),
+    ERROR(cudaErrorInvalidFilterSetting, "linear filtering not supported for non-float type"),
+    ERROR(cudaErrorInvalidNormSetting, "read as normalized float not supported for data type"),
+    ERROR(cudaErrorInvalidDeviceFunction, "invalid device function"),
+    ERROR(cudaErrorNoDevice, "no CUDA-capable device is detected"),
+    ERROR(cudaErrorInvalidDevice, "invalid device ordinal"),
+    ERROR(cudaErrorInvalidResourceHandle, "invalid resource handle"),
+    ERROR(cudaErrorNotReady, "device not ready"),
+    ERROR(cudaErrorIllegalAddress, "an illegal memory access was encountered"),
+    ERROR(cudaErrorLaunchOutOfResources, "too many resources requested for launch"),
+    ERROR(cudaErrorLaunchTimeout, "the launch timed out and was terminated"),
+    ERROR(cudaErrorAssert, "device-side assert triggered"),
+    ERROR(cudaErrorHostMemoryAlreadyRegistered, "part or all of the requested memory range is already mapped"),
+    ERROR(cudaErrorHostMemoryNotRegistered, "pointer does not correspond to a registered memory region"),
+    ERROR(cudaErrorMisalignedAddress, "misaligned address"),
+    ERROR(cudaErrorLaunchFailure, "unspecified launch failure"),
+    ERROR(cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"),
+    ERROR(cudaErrorNotSupported, "operation not supported"),
+    ERROR(cudaErrorUnknown, "unknown error"),
+};
+#undef ERROR
+
+ErrorText text_of(cudaError_t code) {
+    for (const ErrorText& error : kErrors)
+        if (error.code == code) return error;
+    return {code, "unrecognized error code", "unrecognized error code"};
+}
+
+size_t limits[] = {1024, 8 << 20, 8 << 20};  // stack, printf buffer and heap, in the order of cudaLimit
+unsigned device_flags;
+
+}  // namespace
+
+const char* cudaGetErrorName(cudaError_t code) { return text_of(code).name; }
+const char* cudaGetErrorString(cudaError_t code) { return text_of(code).text; }
+
+cudaError_t cudaDeviceGetAttribute(int* result, cudaDeviceAttr attribute, int device) {
+    Card card;
+    if (const cudaError_t error = describe(__func__, device, &card)) return error;
+    *result = attribute_of(card, attribute);
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
+    Card card;
+    if (const cudaError_t error = describe(__func__, device, &card)) return error;
+    *p = {};
+    strcpy(p->name, card.name);
+    p->totalGlobalMem = card.memory;
+#define SET(field, attribute) p->field = attribute_of(card, cudaDevAttr##attribute)
+    SET(major, ComputeCapabilityMajor), SET(minor, ComputeCapabilityMinor);
+    SET(multiProcessorCount, MultiProcessorCount), SET(warpSize, WarpSize);
+    SET(memoryBusWidth, GlobalMemoryBusWidth), SET(l2CacheSize, L2CacheSize);
+    SET(maxThreadsPerBlock, MaxThreadsPerBlock), SET(maxThreadsPerMultiProcessor, MaxThreadsPerMultiProcessor);
+    SET(maxThreadsDim[0], MaxBlockDimX), SET(maxThreadsDim[1], MaxBlockDimY), SET(maxThreadsDim[2], MaxBlockDimZ);
+    SET(maxGridSize[0], MaxGridDimX), SET(maxGridSize[1], MaxGridDimY), SET(maxGridSize[2], MaxGridDimZ);
+    SET(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor);
+    SET(sharedMemPerBlock, MaxSharedMemoryPerBlock), SET(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin);
+    SET(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor), SET(totalConstMem, TotalConstantMemory);
+    SET(regsPerBlock, MaxRegistersPerBlock), SET(regsPerMultiprocessor, MaxRegistersPerMultiprocessor);
+    SET(memPitch, MaxPitch), SET(surfaceAlignment, SurfaceAlignment);
+    SET(textureAlignment, TextureAlignment), SET(texturePitchAlignment, TexturePitchAlignment);
+    SET(maxTexture1D, MaxTexture1DWidth);
+    SET(maxTexture2D[0], MaxTexture2DWidth), SET(maxTexture2D[1], MaxTexture2DHeight);
+    SET(maxTexture2DLinear[0], MaxTexture2DLinearWidth), SET(maxTexture2DLinear[1], MaxTexture2DLinearHeight);
+    SET(maxTexture2DLinear[2], MaxTexture2DLinearPitch), SET(maxTexture3D[0], MaxTexture3DWidth);
+    SET(maxTexture3D[1], MaxTexture3DHeight), SET(maxTexture3D[2], MaxTexture3DDepth);
+    SET(asyncEngineCount, AsyncEngineCount), SET(concurrentKernels, ConcurrentKernels);
+    SET(canMapHostMemory, CanMapHostMemory), SET(hostRegisterSupported, HostRegisterSupported);
+    SET(unifiedAddressing, UnifiedAddressing), SET(managedMemory, ManagedMemory);
+    SET(concurrentManagedAccess, ConcurrentManagedAccess), SET(cooperativeLaunch, CooperativeLaunch);
+    SET(memoryPoolsSupported, MemoryPoolsSupported);
+#if CUDART_VERSION < 13000
+    SET(clockRate, ClockRate), SET(memoryClockRate, MemoryClockRate);
+    SET(deviceOverlap, GpuOverlap), SET(kernelExecTimeoutEnabled, KernelExecTimeout);
+#elif defined(WARPWRIGHT_LEGACY)
+    // The fields that legacy.h renames the dropped ones to.
+    SET(deviceNumaId, ClockRate), SET(hostNumaId, MemoryClockRate);
+    SET(ipcEventSupported, GpuOverlap), SET(mpsEnabled, KernelExecTimeout);
+#endif
+#undef SET
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    Card card;
+    return describe(__func__, device, &card);
+}
+cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return cudaSetDevice(device); }
+cudaError_t cudaGetDevice(int* result) { return answer(result, __func__, 0); }
+cudaError_t cudaGetDeviceCount(int* result) { return answer(result, __func__, 1); }
+cudaError_t cudaChooseDevice(int* result, const cudaDeviceProp*) { return answer(result, __func__, 0); }
+cudaError_t cudaDeviceCanAccessPeer(int* result, int, int) { return answer(result, __func__, 0); }
+cudaError_t cudaDeviceReset() { return request(__func__, "reset").status; }
+cudaError_t cudaDriverGetVersion(int* result) { return answer(result, __func__, CUDART_VERSION); }
+cudaError_t cudaRuntimeGetVersion(int* result) { return answer(result, __func__, CUDART_VERSION); }
+
+cudaError_t cudaDeviceGetPCIBusId(char* result, int size, int) {
+    snprintf(result, size, "0000:00:00.0");
+    return status(__func__);
+}
+
+cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
+    Card card;
+    if (const cudaError_t error = describe(__func__, 0, &card)) return error;
+    if (total) *total = card.memory;
+    return available ? fetch(available, __func__, "free_memory") : cudaSuccess;
+}
+
+cudaError_t cudaSetDeviceFlags(unsigned flags) {
+    device_flags = flags;
+    return status(__func__);
+}
+cudaError_t cudaGetDeviceFlags(unsigned* result) { return answer(result, __func__, device_flags); }
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
+    if (limit <= cudaLimitMallocHeapSize) limits[limit] = value;
+    return status(__func__);
+}
+cudaError_t cudaDeviceGetLimit(size_t* result, cudaLimit limit) {
+    return answer(result, __func__, limit <= cudaLimitMallocHeapSize ? limits[limit] : 0);
+}
+
+// Tuning and profiling change no result.
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return status(__func__); }
+cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* result) { return answer(result, __func__, cudaFuncCachePreferNone); }
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return status(__func__); }
+cudaError_t cudaCtxResetPersistingL2Cache() { return status(__func__); }
+extern "C" cudaError_t cudaProfilerStart() { return status(__func__); }
+extern "C" cudaError_t cudaProfilerStop() { return status(__func__); }

@@ -1,0 +1,48 @@
+//! The C++ sources that travel inside the binary, so that they can be compiled against the user's own headers.
+
+use std::path::Path;
+use std::{fs, io};
+
+/// The one translation unit of the stand-in runtime.
+pub const RUNTIME: &str = "runtime/all.cpp";
+/// Headers that a toolkit has and pip's wheels may lack.
+pub const FALLBACK_HEADERS: &str = "fallback";
+pub const LEGACY_HEADERS: &str = "legacy";
+
+/// The names under which programs include the helpers of NVIDIA's old SDK.
+pub const CUTIL_HEADERS: [&str; 3] = ["cutil.h", "cutil_inline.h", "cutil_inline_runtime.h"];
+
+macro_rules! files {
+    ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../../cuda/", $path)))),*] };
+}
+
+pub fn unpack(folder: &Path) -> io::Result<()> {
+    let files = files![
+        "runtime/channel.h",
+        "runtime/memory.h",
+        "runtime/channel.cpp",
+        "runtime/device.cpp",
+        "runtime/host.cpp",
+        "runtime/kernels.cpp",
+        "runtime/memory.cpp",
+        "runtime/streams.cpp",
+        "runtime/textures.cpp",
+        "fallback/cuda_profiler_api.h",
+        "legacy/legacy.h",
+        "legacy/cutil.h",
+    ];
+    for subfolder in ["bin", "runtime", FALLBACK_HEADERS, LEGACY_HEADERS] {
+        fs::create_dir(folder.join(subfolder))?;
+    }
+    let mut runtime = String::new();
+    for (path, text) in files {
+        fs::write(folder.join(path), text)?;
+        if path.ends_with(".cpp") {
+            runtime += &format!("#include \"../{path}\"\n");
+        }
+    }
+    for alias in &CUTIL_HEADERS[1..] {
+        fs::write(folder.join(LEGACY_HEADERS).join(alias), "#include \"cutil.h\"\n")?;
+    }
+    fs::write(folder.join(RUNTIME), runtime)
+}

@@ -1,0 +1,28 @@
+//! What the kernels need in an ordinary, optimised build.
+
+use std::collections::HashMap;
+
+/// One source file's optimised PTX, and what ptxas made of each kernel.
+pub struct Optimized {
+    pub ptx: String,
+    pub kernels: HashMap<String, Resources>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Resources {
+    pub registers: u32,
+    pub stack_bytes: u32,
+}
+
+impl Optimized {
+    /// Reads the log of `ptxas -v`.
+    pub fn new(ptx: String, log: &str) -> Self {
+        let kernels = log.split("Compiling entry function '").skip(1).filter_map(|section| {
+            let (name, rest) = section.split_once('\'')?;
+            let number_before = |unit: &str| rest.split_once(unit)?.0.rsplit(' ').next()?.parse().ok();
+            let stack_bytes = number_before(" bytes stack frame").unwrap_or(0);
+            Some((name.to_owned(), Resources { registers: number_before(" registers")?, stack_bytes }))
+        });
+        Optimized { ptx, kernels: kernels.collect() }
+    }
+}

@@ -1,0 +1,82 @@
+//! Memory that both the program and the simulator map: managed and pinned buffers.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::ptr::{self, NonNull};
+
+use warpwright_sim::HostMemory;
+
+/// The unit in which memory is mapped and protected.
+pub const PAGE: u64 = 4096;
+
+/// A file in memory that only grows. Parts that are no longer mapped take no space.
+pub struct SharedFile {
+    pub file: File,
+    length: u64,
+}
+
+/// A part of the shared file, mapped into this process.
+pub struct Mapping {
+    start: NonNull<u8>,
+    length: usize,
+    pub offset: u64,
+}
+
+impl SharedFile {
+    pub fn new() -> io::Result<Self> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"warpwright".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(SharedFile { file: unsafe { File::from_raw_fd(descriptor) }, length: 0 })
+    }
+
+    /// Maps `length` new bytes, all zero.
+    pub fn allocate(&mut self, length: u64) -> io::Result<Mapping> {
+        let offset = self.length;
+        self.file.set_len(offset + length.next_multiple_of(PAGE))?;
+        self.length += length.next_multiple_of(PAGE);
+        let (length, access, descriptor) = (length as usize, libc::PROT_READ | libc::PROT_WRITE, self.file.as_raw_fd());
+        // SAFETY: the kernel chooses the address, so nothing that exists is affected.
+        let start = unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, descriptor, offset as i64) };
+        match NonNull::new(start.cast()) {
+            Some(pointer) if start != libc::MAP_FAILED => Ok(Mapping { start: pointer, length, offset }),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+impl Mapping {
+    /// # Safety
+    /// The simulator must have freed the buffer, or be dropped, before this mapping is.
+    pub unsafe fn lend(&self) -> HostMemory {
+        // SAFETY: the bytes stay mapped as the caller promises, and no reference to them is ever made.
+        unsafe { HostMemory::new(self.start, self.length) }
+    }
+
+    /// A copy of the bytes.
+    pub fn snapshot(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.length];
+        // SAFETY: both ranges are `length` bytes long, and the vector is new.
+        unsafe { ptr::copy_nonoverlapping(self.start.as_ptr(), bytes.as_mut_ptr(), self.length) };
+        bytes
+    }
+
+    pub fn overwrite(&mut self, bytes: &[u8]) {
+        // SAFETY: it writes no more than is mapped, and no slice of a mapping exists that `bytes` could be.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.as_ptr(), bytes.len().min(self.length)) };
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the range that `allocate` mapped, and every loan of it has ended.
+        unsafe {
+            libc::madvise(self.start.as_ptr().cast(), self.length, libc::MADV_REMOVE);
+            libc::munmap(self.start.as_ptr().cast(), self.length);
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The result of a check, and its forms for people and for programs.
+
+mod machine;
+mod text;
+pub mod wording;
+
+use std::path::PathBuf;
+
+/// What a check found, and how much of the program it covers.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub(crate) findings: Vec<Finding>,
+    /// Why the program was not checked to its end.
+    pub(crate) gaps: Vec<Gap>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) coverage: Coverage,
+    /// The program's own, or `None` if the checker stopped it.
+    pub(crate) exit_status: Option<i32>,
+}
+
+/// A report in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The whole run was checked, with no finding worse than a warning.
+    Clean,
+    /// There is at least one error.
+    Faulty,
+    /// There is no error in the part that was checked, but the budget ran out or a feature is unsupported.
+    Incomplete,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Coverage {
+    pub card: &'static str,
+    pub launches: u64,
+    pub threads: u64,
+    pub instructions: u64,
+    pub calls: u64,
+    /// The kernel with the longest estimate, and that estimate in seconds.
+    pub slowest: Option<(String, f64)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Gap {
+    pub message: String,
+    pub location: Option<Location>,
+    pub help: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Location {
+    pub file: PathBuf,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Debug)]
+pub(crate) struct Label {
+    pub location: Location,
+    pub text: String,
+    /// Whether the fault is here, as against context such as an allocation.
+    pub is_primary: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Finding {
+    pub kind: &'static str,
+    pub severity: Severity,
+    pub message: String,
+    pub labels: Vec<Label>,
+    pub notes: Vec<String>,
+    pub help: Option<String>,
+    pub count: u64,
+}
+
+impl Finding {
+    pub fn error(kind: &'static str, message: impl Into<String>) -> Self {
+        let (labels, notes) = (Vec::new(), Vec::new());
+        Finding { kind, severity: Severity::Error, message: message.into(), labels, notes, help: None, count: 1 }
+    }
+
+    pub fn with_severity(self, severity: Severity) -> Self {
+        Finding { severity, ..self }
+    }
+
+    /// Marks the first of the user's lines in a call stack as a place of the fault, and its caller as context.
+    pub fn at(mut self, stack: &[Location], text: impl Into<String>) -> Self {
+        let Some((location, callers)) = stack.split_first() else { return self.note(text) };
+        self.labels.push(Label { location: location.clone(), text: text.into(), is_primary: true });
+        match callers.first() {
+            Some(caller) if self.labels.iter().all(|label| label.location != *caller) => {
+                self.context(callers, "called from here")
+            }
+            _ => self,
+        }
+    }
+
+    /// Marks the first of the user's lines in a call stack as context.
+    pub fn context(mut self, stack: &[Location], text: impl Into<String>) -> Self {
+        let text = text.into();
+        if let Some(location) = stack.first()
+            && !self.labels.iter().any(|label| label.location == *location && label.text == text)
+        {
+            self.labels.push(Label { location: location.clone(), text, is_primary: false });
+        }
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.extend(Some(note.into()).filter(|note| !note.is_empty()));
+        self
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Finding { help: Some(help.into()), ..self }
+    }
+
+    /// The labels, the places of the fault first.
+    fn ranked_labels(&self) -> impl Iterator<Item = &Label> {
+        let with_rank = |is_primary| self.labels.iter().filter(move |label| label.is_primary == is_primary);
+        with_rank(true).chain(with_rank(false))
+    }
+
+    fn repeats(&self, other: &Finding) -> bool {
+        let within = |a: &Finding, b: &Finding| {
+            let is_in_b = |label: &Label| b.labels.iter().any(|l| l.is_primary && l.location == label.location);
+            a.labels.iter().filter(|label| label.is_primary).all(is_in_b)
+        };
+        let same_place = if self.labels.is_empty() { self.message == other.message } else { within(self, other) };
+        (self.kind, self.severity) == (other.kind, other.severity) && same_place && within(other, self)
+    }
+}
+
+impl Report {
+    /// Whether the program is clean, faulty, or not wholly checked.
+    pub fn verdict(&self) -> Verdict {
+        if self.count(Severity::Error) > 0 {
+            Verdict::Faulty
+        } else if self.gaps.is_empty() {
+            Verdict::Clean
+        } else {
+            Verdict::Incomplete
+        }
+    }
+
+    /// The report for people, with excerpts of the sources, and with terminal colours if asked.
+    pub fn text(&self, color: bool) -> String {
+        text::render(self, color)
+    }
+
+    /// The report as JSON.
+    pub fn json(&self) -> String {
+        format!("{:#}\n", machine::json(self))
+    }
+
+    /// The report as SARIF 2.1.0, for code scanning.
+    pub fn sarif(&self) -> String {
+        format!("{:#}\n", machine::sarif(self))
+    }
+
+    /// Adds a finding, or counts it with an earlier one of its kind at the same lines.
+    pub(crate) fn add(&mut self, finding: Finding) {
+        match self.findings.iter_mut().find(|earlier| earlier.repeats(&finding)) {
+            Some(earlier) => earlier.count += finding.count,
+            None => self.findings.push(finding),
+        }
+    }
+
+    fn count(&self, severity: Severity) -> u64 {
+        self.findings.iter().filter(|finding| finding.severity == severity).count() as u64
+    }
+}
+
+impl Location {
+    /// The text of the line, or nothing if the file has gone.
+    pub fn source_line(&self) -> String {
+        read_source(&self.file).lines().nth(self.line as usize - 1).unwrap_or_default().to_owned()
+    }
+}
+
+fn read_source(path: &std::path::Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
+}

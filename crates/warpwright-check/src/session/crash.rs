@@ -1,0 +1,124 @@
+//! Explains the signals that the host code dies of.
+
+use warpwright_sim::Simulator;
+
+use super::budget::RAISE_IT;
+use super::memory::SHARED_ADDRESSES;
+use super::{Served, Session};
+use crate::host::{Local, Request, Size, locals_at};
+use crate::report::wording::bytes;
+use crate::report::{Finding, Location, Verdict};
+
+/// A fault this near to the stack pointer is the stack's own end.
+const STACK_SLACK: u64 = 64 << 10;
+const NULL_PAGES: u64 = 64 << 10;
+
+/// The state of the thread that took a signal.
+struct Signal {
+    number: i32,
+    address: u64,
+    stack_pointer: u64,
+    frame_base: u64,
+    stack_limit: u64,
+}
+
+impl Session<'_> {
+    /// Returns 1 if the program may go on.
+    pub(super) fn on_signal(&mut self, request: &Request) -> Served {
+        let [number, address, instruction, stack_pointer, frame_base, stack_limit, is_write, ..] = request.arguments;
+        let signal = Signal { number: number as i32, address, stack_pointer, frame_base, stack_limit };
+        // Drop the handler's frames, and make the faulting instruction look like a return address.
+        let frames = request.frames.iter().skip_while(|&&frame| frame != instruction).skip(1);
+        self.sites[self.tag as usize].frames = [instruction + 1].into_iter().chain(frames.copied()).collect();
+        let callers = self.callers(self.tag);
+
+        let finding = match signal.number {
+            libc::SIGVTALRM => {
+                let seconds = self.budget.host_seconds();
+                let message = format!("the run was only partly checked: the host code was still running here after {seconds} s");
+                return Err(self.stop(message, Some(RAISE_IT)));
+            }
+            libc::SIGSEGV if self.on_guarded_access(address, is_write != 0)? => return Ok(1),
+            libc::SIGSEGV if address.abs_diff(signal.stack_pointer) < STACK_SLACK => self.stack_overflow(&signal, &callers)?,
+            libc::SIGSEGV | libc::SIGBUS => self.bad_host_access(signal.address, is_write != 0, &callers),
+            // The program gives up because of what has been reported.
+            libc::SIGABRT if self.report.verdict() == Verdict::Faulty => return Ok(0),
+            libc::SIGABRT => Finding::error("host-crash", "the host code aborts")
+                .at(&callers, "a failed assert, an uncaught exception or a damaged heap ends it here")
+                .help("the program's own last message says which"),
+            libc::SIGFPE => Finding::error("host-crash", "the host code divides an integer by zero")
+                .at(&callers, "divides here")
+                .help("check the divisor first"),
+            _ => Finding::error("host-crash", "the host code runs an illegal instruction").at(&callers, "crashes here"),
+        };
+        self.report.add(finding);
+        Ok(0)
+    }
+
+    /// For a death that the runtime's handler did not see.
+    pub(super) fn report_unheard_signal(&mut self, signal: Option<i32>) {
+        if let Some(number) = signal.filter(|_| self.report.verdict() != Verdict::Faulty) {
+            self.report.add(Finding::error("host-crash", format!("the program was killed by signal {number}")));
+        }
+    }
+
+    fn bad_host_access(&self, address: u64, is_write: bool, callers: &[Location]) -> Finding {
+        let verb = if is_write { "writes" } else { "reads" };
+        let is_device = Simulator::DEVICE_ADDRESSES.contains(&address);
+        let buffer = self.gpu.buffer_near(address).filter(|_| is_device || SHARED_ADDRESSES.contains(&address));
+        let Some(buffer) = buffer else {
+            let (what, help) = match address {
+                ..NULL_PAGES => ("through a null or invalid pointer", "check what set the pointer: a failed allocation or fopen leaves it null"),
+                _ => ("memory that is not its own", "check the index against the buffer's size, and that the buffer has not been freed"),
+            };
+            return Finding::error("host-crash", format!("the host code {verb} {what}")).at(callers, "segmentation fault").help(help);
+        };
+        let name = self.buffer_name(&buffer);
+        let (kind, message, help) = if is_device {
+            let help = "copy it with cudaMemcpy, or allocate it with cudaMallocManaged; release it with cudaFree";
+            ("invalid-pointer", format!("the host code {verb} {name}, which only kernels can reach"), help)
+        } else if buffer.freed.is_some() {
+            ("use-after-free", format!("the host code {verb} {name} after it was freed"), "free it after its last use")
+        } else {
+            ("out-of-bounds", format!("the host code {verb} outside {name}"), "check the index against the allocation's size")
+        };
+        self.with_history(Finding::error(kind, message).at(callers, "segmentation fault").help(help), &buffer)
+    }
+
+    fn stack_overflow(&mut self, signal: &Signal, callers: &[Location]) -> Served<Finding> {
+        let frames = self.sites[self.tag as usize].frames.clone();
+        let addresses: Vec<_> = frames.iter().map(|frame| frame - 1).collect();
+        let mut largest: Option<(u64, Local)> = None;
+        for local in locals_at(&self.program.executable, &addresses).unwrap_or_default() {
+            let size = self.size_of_local(&local, signal)?;
+            if largest.as_ref().is_none_or(|(most, _)| size > *most) {
+                largest = Some((size, local));
+            }
+        }
+        let limit = bytes(signal.stack_limit);
+        let Some((size, local)) = largest.filter(|(size, _)| *size >= signal.stack_limit / 64) else {
+            let finding = Finding::error("stack-overflow", format!("the host's stack overflows its limit of {limit}"));
+            return Ok(finding.at(callers, "overflows here").help("look for recursion that is endless or too deep, or a large alloca"));
+        };
+        let function = self.symbols.callers(&frames[local.frame..]);
+        let declaration: Vec<_> = function.into_iter().take(1).map(|at| Location { line: local.line, ..at }).collect();
+        let with_others = if size < signal.stack_limit { ", with the other local variables," } else { "" };
+        let message = format!("`{}`{with_others} is too large for the host's stack", local.name);
+        Ok(Finding::error("stack-overflow", message)
+            .at(&declaration, format!("takes {}", bytes(size)))
+            .note(format!("the stack's limit is {limit}"))
+            .help("put it on the heap, with std::vector or std::make_unique"))
+    }
+
+    fn size_of_local(&mut self, local: &Local, signal: &Signal) -> Served {
+        let Size { bytes, last_indices } = &local.size;
+        let mut size = *bytes;
+        // Only the innermost frame's base is known.
+        for &offset in last_indices.iter().filter(|_| local.frame == 0 && signal.frame_base != 0) {
+            let last_index = self.process.read_words(signal.frame_base.wrapping_add_signed(offset), 1)?[0];
+            // An array that has not been reached yet has garbage for a length.
+            size = size.saturating_mul(u32::try_from(last_index).map_or(0, |index| u64::from(index) + 1));
+        }
+        Ok(size)
+    }
+}
