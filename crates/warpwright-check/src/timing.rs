@@ -51,7 +51,8 @@ impl Work {
 
     pub fn seconds(&self, card: &Profile, spread: &Spread) -> f64 {
         let multiprocessors = spread.blocks.clamp(1, card.multiprocessors.into()) as f64;
-        let cycles = (self.busiest_pipe_cycles(card) / multiprocessors / EFFICIENCY).max(self.latency_cycles(card, spread));
+        let cycles = (self.busiest_pipe_cycles(card) / multiprocessors / EFFICIENCY)
+            .max(self.latency_cycles(card, spread));
         let memory = self.memory_bytes(card, spread) / (f64::from(card.memory_gb_per_s) * 1e9 * EFFICIENCY);
         LAUNCH_SECONDS + memory.max(cycles / (f64::from(card.clock_mhz) * 1e6))
     }
@@ -76,7 +77,8 @@ impl Work {
             _ => 1.0,
         };
         let access = if has_first_level_cache(card) { CACHED_LATENCY } else { UNCACHED_LATENCY };
-        let all_warps = self.machine_instructions() * INSTRUCTION_LATENCY * slowness + self.global_accesses * access;
+        let all_warps =
+            self.machine_instructions() * INSTRUCTION_LATENCY * slowness + self.global_accesses * access;
         let resident = u64::from(card.multiprocessors * spread.resident_blocks.max(1)).min(spread.blocks);
         let in_waves = all_warps / (resident * spread.warps_per_block) as f64;
         in_waves.max(all_warps * self.longest_warp / self.instructions.max(1.0))

@@ -17,13 +17,38 @@ pub struct Flags {
 
 /// Flags whose value may be the next argument.
 const TAKES_VALUE: &[&str] = &[
-    "D", "U", "I", "L", "l", "o", "std", "arch", "code", "gencode", "gpu-architecture", "gpu-code", "generate-code",
-    "rdc", "relocatable-device-code", "maxrregcount", "ccbin", "compiler-bindir", "cudart", "include", "isystem",
-    "Xcompiler", "compiler-options", "Xlinker", "Xptxas", "default-stream", "x",
+    "D",
+    "U",
+    "I",
+    "L",
+    "l",
+    "o",
+    "std",
+    "arch",
+    "code",
+    "gencode",
+    "gpu-architecture",
+    "gpu-code",
+    "generate-code",
+    "rdc",
+    "relocatable-device-code",
+    "maxrregcount",
+    "ccbin",
+    "compiler-bindir",
+    "cudart",
+    "include",
+    "isystem",
+    "Xcompiler",
+    "compiler-options",
+    "Xlinker",
+    "Xptxas",
+    "default-stream",
+    "x",
 ];
 
 /// The stand-in runtime takes the place of the first ones. Calls into the others are named as unsupported.
-const NVIDIA_LIBRARIES: &[&str] = &["cuda", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "cutil"];
+const NVIDIA_LIBRARIES: &[&str] =
+    &["cuda", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "cutil"];
 
 impl Flags {
     pub fn parse(arguments: &[String]) -> Result<Self, Error> {
@@ -51,7 +76,8 @@ impl Flags {
         match name {
             "O" | "G" | "g" | "o" | "c" | "lineinfo" | "cudart" | "Xptxas" | "code" | "gpu-code" => {}
             "arch" | "gpu-architecture" | "gencode" | "generate-code" => {
-                let numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+                let numbers =
+                    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
                 self.architecture = self.architecture.max(numbers.max());
             }
             "rdc" | "relocatable-device-code" => self.relocatable = text == "true",
@@ -76,7 +102,8 @@ impl Flags {
 /// A flag's name without hyphens, and its value if that is attached.
 fn split(argument: &str) -> (&str, Option<&str>) {
     let bare = argument.trim_start_matches('-');
-    let is_short = !argument.starts_with("--") && bare.starts_with(['D', 'U', 'I', 'L', 'l', 'O']) && bare != "lineinfo";
+    let is_short =
+        !argument.starts_with("--") && bare.starts_with(['D', 'U', 'I', 'L', 'l', 'O']) && bare != "lineinfo";
     if is_short && bare.len() > 1 {
         return (&bare[..1], Some(&bare[1..]));
     }

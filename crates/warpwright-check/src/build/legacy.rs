@@ -51,22 +51,31 @@ pub fn note(message: &str, sources: &str) -> Option<String> {
     let mut supplied: Vec<_> = dropped.map(|(old, new)| format!("`{old}` (now {new})")).collect();
     let missing = |header: &&&str| message.contains(&format!("{header}: No such file"));
     supplied.extend(CUTIL_HEADERS.iter().filter(missing).map(|header| format!("`{header}`")));
-    (!supplied.is_empty()).then(|| format!("a header supplied what CUDA has dropped: {}", supplied.join(", ")))
+    (!supplied.is_empty())
+        .then(|| format!("a header supplied what CUDA has dropped: {}", supplied.join(", ")))
 }
 
 /// Why a program that may well be right cannot be built here.
 pub fn beyond_help(message: &str) -> Option<String> {
-    let first_with = |signs: &[&str]| message.lines().find(|line| signs.iter().any(|sign| line.contains(sign)));
-    if let Some(line) = first_with(&["texture is not a template", "surface is not a template", "\"cudaBindTexture"]) {
+    let first_with =
+        |signs: &[&str]| message.lines().find(|line| signs.iter().any(|sign| line.contains(sign)));
+    if let Some(line) =
+        first_with(&["texture is not a template", "surface is not a template", "\"cudaBindTexture"])
+    {
         return Some(format!("{line}\n{TEXTURE_REWRITE}"));
     }
-    if let Some(line) = first_with(&["requires separate compilation mode", "from __device__ or __global__ functions"]) {
-        return Some(format!("{line}\nthe checker does not support dynamic parallelism (launches from a kernel)"));
+    if let Some(line) =
+        first_with(&["requires separate compilation mode", "from __device__ or __global__ functions"])
+    {
+        return Some(format!(
+            "{line}\nthe checker does not support dynamic parallelism (launches from a kernel)"
+        ));
     }
     if first_with(&["Failed to preprocess host compiler properties", "gcc: No such file"]).is_some() {
         return Some("nvcc needs a host compiler: install g++, or name one with -ccbin".into());
     }
-    let header = message.lines().find_map(|line| line.split_once("fatal error: ")?.1.split_once(": No such file"))?.0;
+    let header =
+        message.lines().find_map(|line| line.split_once("fatal error: ")?.1.split_once(": No such file"))?.0;
     let libraries = ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "nccl", "nvjpeg"];
     libraries.iter().any(|library| header.starts_with(library)).then(|| {
         format!("the program needs `{header}`, which this toolkit lacks; the checker cannot run NVIDIA's libraries")

@@ -14,7 +14,15 @@ pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<b
     loop {
         let mut nvcc = recipe.nvcc();
         // At a fixed address, a backtrace can be looked up in the debug information as it is.
-        nvcc.args(["-cudart", "none", "--cudadevrt", "none", "--no-device-link", "-Xcompiler", "-no-pie,-pthread"]);
+        nvcc.args([
+            "-cudart",
+            "none",
+            "--cudadevrt",
+            "none",
+            "--no-device-link",
+            "-Xcompiler",
+            "-no-pie,-pthread",
+        ]);
         nvcc.args(objects).args(&recipe.flags.link).args(["-ldl", "-o"]).arg(executable);
         if !stubs.is_empty() {
             let path = recipe.folder.join("unsupported.c");
@@ -43,20 +51,24 @@ pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<b
 
 /// A program may link to a function that it never calls, so each one is refused only when it is reached.
 fn stub_source(names: &BTreeSet<String>) -> String {
-    let stubs = names.iter().map(|name| format!("void {name}(void) {{ warpwright_unsupported(\"{name}\"); }}\n"));
+    let stubs =
+        names.iter().map(|name| format!("void {name}(void) {{ warpwright_unsupported(\"{name}\"); }}\n"));
     stubs.fold("void warpwright_unsupported(const char*);\n".to_owned(), |text, stub| text + &stub)
 }
 
 fn undefined_symbols(message: &str) -> impl Iterator<Item = &str> {
     message.lines().filter_map(|line| {
-        let (_, rest) = line.split_once("undefined reference to `").or(line.split_once("undefined symbol `"))?;
+        let (_, rest) =
+            line.split_once("undefined reference to `").or(line.split_once("undefined symbol `"))?;
         Some(rest.split_once('\'')?.0)
     })
 }
 
 /// Such as `cudaGraphLaunch`, `cuInit` or `cublasSgemm_v2`. A C++ function has a parameter list, and is the user's.
 fn is_nvidias(name: &str) -> bool {
-    let prefixes = ["cuda", "__cuda", "cu", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nppi", "nvrtc"];
+    let prefixes = [
+        "cuda", "__cuda", "cu", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nppi", "nvrtc",
+    ];
     let starts_a_word = |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase());
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && prefixes.iter().any(|prefix| name.strip_prefix(prefix).is_some_and(starts_a_word))

@@ -65,11 +65,15 @@ pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
     let texts = read_sources(&options.sources)?;
     let flags = Flags::parse(&options.nvcc_flags)?;
     let nvcc = warpwright_toolkit::nvcc().ok_or_else(|| {
-        Error::Unavailable(format!("nvcc was not found. Install it with:\n  {}", warpwright_toolkit::INSTALL_COMMAND))
+        Error::Unavailable(format!(
+            "nvcc was not found. Install it with:\n  {}",
+            warpwright_toolkit::INSTALL_COMMAND
+        ))
     })?;
     let folder = tempfile::Builder::new().prefix("warpwright-").tempdir()?;
     embedded::unpack(folder.path())?;
-    let sources = if flags.relocatable { unite(&options.sources, folder.path())? } else { options.sources.clone() };
+    let sources =
+        if flags.relocatable { unite(&options.sources, folder.path())? } else { options.sources.clone() };
 
     let (major, minor) = card.compute_capability;
     let mut recipe = Recipe {
@@ -101,7 +105,15 @@ pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
     let per_thread_streams = link::link(&recipe, &objects, &executable)?;
     let architecture = recipe.architecture;
     let foreign_folders = foreign_folders(&nvcc, folder.path());
-    Ok(Program { _folder: folder, executable, optimized, architecture, per_thread_streams, foreign_folders, notes })
+    Ok(Program {
+        _folder: folder,
+        executable,
+        optimized,
+        architecture,
+        per_thread_streams,
+        foreign_folders,
+        notes,
+    })
 }
 
 impl Recipe<'_> {
@@ -116,17 +128,22 @@ impl Recipe<'_> {
             self.legacy = true;
             return Ok(note);
         }
-        let may_need_newer = ["is undefined", "sm_", "overloaded function"].iter().any(|hint| message.contains(hint));
+        let may_need_newer =
+            ["is undefined", "sm_", "overloaded function"].iter().any(|hint| message.contains(hint));
         if may_need_newer && self.flags.architecture.is_none() && self.architecture < self.card_architecture {
             self.architecture = self.card_architecture;
-            return Ok(format!("it does not compile for nvcc's default target, so sm_{} was used", self.architecture));
+            return Ok(format!(
+                "it does not compile for nvcc's default target, so sm_{} was used",
+                self.architecture
+            ));
         }
         Err(Error::Build(message))
     }
 
     /// Runs every job, several at a time. The error is that of the first job in order, so that it repeats.
     fn compile(&self, sources: &[PathBuf]) -> Result<Vec<Product>, Error> {
-        let mut jobs: Vec<_> = sources.iter().filter(|path| !is_binary(path)).map(|path| Job::Object(path)).collect();
+        let mut jobs: Vec<_> =
+            sources.iter().filter(|path| !is_binary(path)).map(|path| Job::Object(path)).collect();
         jobs.extend(sources.iter().filter(|path| is_cuda(path)).map(|path| Job::Optimized(path)));
         jobs.push(Job::Runtime);
         let next = AtomicUsize::new(0);
@@ -145,7 +162,10 @@ impl Recipe<'_> {
         let workers = thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len());
         let mut results: Vec<_> = thread::scope(|scope| {
             let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().flat_map(|worker| worker.join().expect("a build job does not panic")).collect()
+            workers
+                .into_iter()
+                .flat_map(|worker| worker.join().expect("a build job does not panic"))
+                .collect()
         });
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
@@ -201,7 +221,11 @@ impl Recipe<'_> {
             nvcc.arg("-Xcompiler").arg(format!("-idirafter,'{}'", self.folder.join(headers).display()));
         }
         // A name that starts with a hyphen must not be taken for a flag.
-        nvcc.arg(if source.to_string_lossy().starts_with('-') { Path::new(".").join(source) } else { source.into() });
+        nvcc.arg(if source.to_string_lossy().starts_with('-') {
+            Path::new(".").join(source)
+        } else {
+            source.into()
+        });
         nvcc
     }
 }
@@ -224,9 +248,12 @@ fn read_sources(sources: &[PathBuf]) -> Result<String, Error> {
         // nvcc hands file names to a shell, within double quotes.
         if path.to_string_lossy().contains(['$', '`', '"', '\\', ',', '\n']) {
             let path = path.display();
-            return Err(Error::Usage(format!("nvcc cannot take the name `{path}`: rename it without $ ` \" \\ or ,")));
+            return Err(Error::Usage(format!(
+                "nvcc cannot take the name `{path}`: rename it without $ ` \" \\ or ,"
+            )));
         }
-        let bytes = fs::read(path).map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))?;
+        let bytes = fs::read(path)
+            .map_err(|error| Error::Usage(format!("cannot read {}: {error}", path.display())))?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     };
     sources.iter().map(read).collect()

@@ -17,7 +17,13 @@ pub fn read_ptx(process: &mut Process, address: u64) -> io::Result<Option<String
 fn find_ptx(mut entries: &[u8]) -> Option<String> {
     loop {
         let field = |offset: usize, bytes: usize| {
-            Some(entries.get(offset..offset + bytes)?.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte)))
+            Some(
+                entries
+                    .get(offset..offset + bytes)?
+                    .iter()
+                    .rev()
+                    .fold(0, |n, &byte| n << 8 | u64::from(byte)),
+            )
         };
         let (kind, header, length, flags) = (field(0, 2)?, field(4, 4)?, field(8, 8)?, field(40, 8)?);
         let (payload, rest) = entries.get(header.max(1) as usize..)?.split_at_checked(length as usize)?;

@@ -7,7 +7,7 @@ use object::{Object, ObjectSection};
 
 type Slice<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 type Unit<'a> = gimli::UnitRef<'a, Slice<'a>>;
-type Entry<'a> = gimli::DebuggingInformationEntry<'a, 'a, Slice<'a>>;
+type Entry<'a, 'unit> = gimli::DebuggingInformationEntry<'unit, 'unit, Slice<'a>>;
 
 pub struct Local {
     pub name: String,
@@ -62,9 +62,10 @@ fn collect(unit: Unit, addresses: &[u64], locals: &mut Vec<Local>) -> gimli::Res
     Ok(())
 }
 
-fn local(unit: Unit, entry: &Entry, frame: usize) -> Option<Local> {
+fn local<'a>(unit: Unit<'a>, entry: &Entry<'a, '_>, frame: usize) -> Option<Local> {
     frame_offset(unit, attribute(entry, constants::DW_AT_location)?)?;
-    let name = unit.attr_string(attribute(entry, constants::DW_AT_name)?).ok()?.to_string_lossy().into_owned();
+    let name =
+        unit.attr_string(attribute(entry, constants::DW_AT_name)?).ok()?.to_string_lossy().into_owned();
     let line = attribute(entry, constants::DW_AT_decl_line)?.udata_value()? as u32;
     Some(Local { name, line, size: size_of_type(unit, entry)?, frame })
 }
@@ -74,14 +75,17 @@ fn size_of_type(unit: Unit, entry: &Entry) -> Option<Size> {
     let AttributeValue::UnitRef(offset) = attribute(entry, constants::DW_AT_type)? else { return None };
     let mut tree = unit.entries_tree(Some(offset)).ok()?;
     let node = tree.root().ok()?;
-    if let Some(bytes) = attribute(node.entry(), constants::DW_AT_byte_size).and_then(|size| size.udata_value()) {
+    if let Some(bytes) =
+        attribute(node.entry(), constants::DW_AT_byte_size).and_then(|size| size.udata_value())
+    {
         return Some(Size { bytes, last_indices: Vec::new() });
     }
     let mut size = size_of_type(unit, node.entry())?;
     let mut dimensions = node.children();
     while let Some(dimension) = dimensions.next().ok()? {
         let bound = attribute(dimension.entry(), constants::DW_AT_upper_bound);
-        let count = attribute(dimension.entry(), constants::DW_AT_count).and_then(|count| count.udata_value());
+        let count =
+            attribute(dimension.entry(), constants::DW_AT_count).and_then(|count| count.udata_value());
         match count.or_else(|| bound?.udata_value()?.checked_add(1)) {
             Some(length) => size.bytes = size.bytes.saturating_mul(length),
             None => size.last_indices.push(frame_offset(unit, bound?)?),
@@ -99,7 +103,7 @@ fn frame_offset(unit: Unit, location: AttributeValue<Slice>) -> Option<i64> {
 }
 
 fn attribute<'a>(
-    entry: &gimli::DebuggingInformationEntry<Slice<'a>>,
+    entry: &Entry<'a, '_>,
     name: gimli::DwAt,
 ) -> Option<AttributeValue<Slice<'a>>> {
     entry.attr_value(name).ok()?

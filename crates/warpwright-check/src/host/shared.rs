@@ -39,9 +39,12 @@ impl SharedFile {
         let offset = self.length;
         self.file.set_len(offset + length.next_multiple_of(PAGE))?;
         self.length += length.next_multiple_of(PAGE);
-        let (length, access, descriptor) = (length as usize, libc::PROT_READ | libc::PROT_WRITE, self.file.as_raw_fd());
+        let (length, access, descriptor) =
+            (length as usize, libc::PROT_READ | libc::PROT_WRITE, self.file.as_raw_fd());
         // SAFETY: the kernel chooses the address, so nothing that exists is affected.
-        let start = unsafe { libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, descriptor, offset as i64) };
+        let start = unsafe {
+            libc::mmap(ptr::null_mut(), length, access, libc::MAP_SHARED, descriptor, offset as i64)
+        };
         match NonNull::new(start.cast()) {
             Some(pointer) if start != libc::MAP_FAILED => Ok(Mapping { start: pointer, length, offset }),
             _ => Err(io::Error::last_os_error()),
@@ -67,7 +70,9 @@ impl Mapping {
 
     pub fn overwrite(&mut self, bytes: &[u8]) {
         // SAFETY: it writes no more than is mapped, and no slice of a mapping exists that `bytes` could be.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.as_ptr(), bytes.len().min(self.length)) };
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.as_ptr(), bytes.len().min(self.length))
+        };
     }
 }
 

@@ -22,7 +22,8 @@ impl Symbols {
     pub fn new(program: &Program, sources: &[PathBuf]) -> io::Result<Self> {
         let given = sources.iter().filter_map(|path| Some((path.canonicalize().ok()?, Some(path.clone()))));
         Ok(Symbols {
-            debug_information: Loader::new(&program.executable).map_err(|error| io::Error::other(error.to_string()))?,
+            debug_information: Loader::new(&program.executable)
+                .map_err(|error| io::Error::other(error.to_string()))?,
             foreign_folders: program.foreign_folders.clone(),
             names: RefCell::new(given.collect()),
         })

@@ -81,7 +81,15 @@ pub(crate) struct Finding {
 impl Finding {
     pub fn error(kind: &'static str, message: impl Into<String>) -> Self {
         let (labels, notes) = (Vec::new(), Vec::new());
-        Finding { kind, severity: Severity::Error, message: message.into(), labels, notes, help: None, count: 1 }
+        Finding {
+            kind,
+            severity: Severity::Error,
+            message: message.into(),
+            labels,
+            notes,
+            help: None,
+            count: 1,
+        }
     }
 
     pub fn with_severity(self, severity: Severity) -> Self {
@@ -128,10 +136,12 @@ impl Finding {
 
     fn repeats(&self, other: &Finding) -> bool {
         let within = |a: &Finding, b: &Finding| {
-            let is_in_b = |label: &Label| b.labels.iter().any(|l| l.is_primary && l.location == label.location);
+            let is_in_b =
+                |label: &Label| b.labels.iter().any(|l| l.is_primary && l.location == label.location);
             a.labels.iter().filter(|label| label.is_primary).all(is_in_b)
         };
-        let same_place = if self.labels.is_empty() { self.message == other.message } else { within(self, other) };
+        let same_place =
+            if self.labels.is_empty() { self.message == other.message } else { within(self, other) };
         (self.kind, self.severity) == (other.kind, other.severity) && same_place && within(other, self)
     }
 }

@@ -23,15 +23,20 @@ fn finding(finding: &Finding) -> Group<'_> {
     };
     let repeats = (finding.count > 1).then(|| format!("this happened {} times", number(finding.count)));
     let notes = finding.notes.iter().cloned().chain(repeats);
-    with_excerpts(Group::with_title(level.primary_title(&finding.message).id(finding.kind)), finding.ranked_labels())
-        .elements(notes.map(|note| Level::NOTE.message(printable(&note))))
-        .elements(finding.help.iter().map(|help| Level::HELP.message(printable(help))))
+    with_excerpts(
+        Group::with_title(level.primary_title(&finding.message).id(finding.kind)),
+        finding.ranked_labels(),
+    )
+    .elements(notes.map(|note| Level::NOTE.message(printable(&note))))
+    .elements(finding.help.iter().map(|help| Level::HELP.message(printable(help))))
 }
 
 fn gap(gap: &Gap) -> Group<'_> {
-    let label = gap.location.clone().map(|location| Label { location, text: String::new(), is_primary: true });
+    let label =
+        gap.location.clone().map(|location| Label { location, text: String::new(), is_primary: true });
     let title = Level::WARNING.with_name("incomplete").primary_title(&gap.message);
-    with_excerpts(Group::with_title(title), label.iter()).elements(gap.help.map(|help| Level::HELP.message(help)))
+    with_excerpts(Group::with_title(title), label.iter())
+        .elements(gap.help.map(|help| Level::HELP.message(help)))
 }
 
 /// Adds one excerpt for each file, in the order in which the labels first name them.
@@ -46,7 +51,8 @@ fn with_excerpts<'a, 'b>(mut group: Group<'a>, labels: impl Iterator<Item = &'b 
             Some(kind.span(code_of_line(&source, label.location.line)?).label(text))
         });
         let annotations: Vec<_> = annotations.collect();
-        group = group.element(Snippet::source(source).path(file.display().to_string()).annotations(annotations));
+        group =
+            group.element(Snippet::source(source).path(file.display().to_string()).annotations(annotations));
     }
     group
 }

@@ -38,7 +38,8 @@ pub fn seconds(time: f64) -> String {
         ..7200.0 => (time / 60.0, "minutes"),
         _ => (time / 3600.0, "hours"),
     };
-    let digits = if value < 10.0 { format!("{value:.1}").replace(".0", "") } else { number(value.round() as u64) };
+    let digits =
+        if value < 10.0 { format!("{value:.1}").replace(".0", "") } else { number(value.round() as u64) };
     format!("{digits} {unit}")
 }
 
@@ -62,7 +63,9 @@ fn join(values: [u32; 3], filler: u32, separator: &str) -> String {
 pub fn plain_name(mangled: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
     let symbol = cpp_demangle::Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
-    let Some(full) = symbol.and_then(|symbol| symbol.demangle(&options).ok()) else { return mangled.to_owned() };
+    let Some(full) = symbol.and_then(|symbol| symbol.demangle(&options).ok()) else {
+        return mangled.to_owned();
+    };
     let mut depth = 0;
     let outside_brackets = |&c: &char| {
         depth += i32::from("<(".contains(c)) - i32::from(">)".contains(c));

@@ -83,14 +83,20 @@ impl Session<'_> {
 
     fn report_sampled_findings(&mut self, order: &Order, is_first: bool) {
         let findings = self.gpu.take_findings();
-        let steers = |cause: &Cause| matches!(cause, Cause::UninitializedBranch | Cause::UninitializedAddress);
+        let steers =
+            |cause: &Cause| matches!(cause, Cause::UninitializedBranch | Cause::UninitializedAddress);
         // Memory that the host shares is not marked, so it may steer a later launch unnoticed.
         let may_be_stale = !is_first && !self.memory.mappings.is_empty();
         let is_steered = may_be_stale || findings.iter().any(|finding| steers(&finding.cause));
-        for finding in findings.iter().filter(|finding| ![Kind::UninitializedRead, Kind::Deadlock].contains(&finding.kind)) {
+        for finding in findings
+            .iter()
+            .filter(|finding| ![Kind::UninitializedRead, Kind::Deadlock].contains(&finding.kind))
+        {
             let explained = self.explain(finding, &order.parameters);
             self.report.add(if is_steered {
-                explained.note("this may come from values that skipped blocks left unwritten").with_severity(Severity::Warning)
+                explained
+                    .note("this may come from values that skipped blocks left unwritten")
+                    .with_severity(Severity::Warning)
             } else {
                 explained
             });

@@ -27,14 +27,19 @@ struct Side {
 impl Side {
     /// From a `Side` of `cuda/runtime/memory.h`, and the width in bytes, the rows and the slices of the box.
     fn new(role: &'static str, side: &[u64], size: &[u64]) -> Result<Self, Refusal> {
-        let ([base, pitch, slice_rows, x], [width, rows, slices]) = ([0, 1, 2, 3].map(|i| side[i]), [0, 1, 2].map(|i| size[i]));
+        let ([base, pitch, slice_rows, x], [width, rows, slices]) =
+            ([0, 1, 2, 3].map(|i| side[i]), [0, 1, 2].map(|i| size[i]));
         if x.saturating_add(width) > pitch && (rows > 1 || slices > 1 || x > 0) {
-            let reason = format!("rows of {} do not fit the {role}'s pitch of {}", bytes(x + width), bytes(pitch));
+            let reason =
+                format!("rows of {} do not fit the {role}'s pitch of {}", bytes(x + width), bytes(pitch));
             let code = if x == 0 { Code::INVALID_PITCH } else { Code::INVALID_VALUE };
-            return Err(code.because(reason).help("give the width and both pitches in bytes, each pitch after its pointer"));
+            return Err(code
+                .because(reason)
+                .help("give the width and both pitches in bytes, each pitch after its pointer"));
         }
         if slices > 1 && rows > slice_rows {
-            let reason = format!("it moves {rows} rows of each slice, and the {role}'s slices have {slice_rows}");
+            let reason =
+                format!("it moves {rows} rows of each slice, and the {role}'s slices have {slice_rows}");
             return Err(Code::INVALID_VALUE.because(reason));
         }
         let region = Region { address: base.wrapping_add(x), width, rows, pitch: pitch.max(width) };
@@ -95,7 +100,7 @@ impl Session<'_> {
             return self.synchronize_stream(stream);
         }
         for (side, allowed) in [(from, Protection::Read), (to, Protection::None)] {
-            if side.span() == size.iter().product() {
+            if side.span() == size.iter().product::<u64>() {
                 self.guard(side.address()..side.address() + side.span(), allowed, stream, None)?;
             }
         }
@@ -125,15 +130,24 @@ impl Session<'_> {
         }
         if let Some(side) = [to, from].into_iter().find(|side| side.address() == 0) {
             let refusal = Code::INVALID_VALUE.because(format!("the {} is null", side.role));
-            return Err(refusal.help("check that its allocation ran and succeeded, and was not made through a copy of the pointer"));
+            return Err(refusal.help(
+                "check that its allocation ran and succeeded, and was not made through a copy of the pointer",
+            ));
         }
         let actual = DIRECTIONS[usize::from(to.is_device()) + 2 * usize::from(from.is_device())];
         for (side, bit) in [(to, 1), (from, 2)] {
-            if direction & bit != 0 && !is_simulated(side.address()) && self.live_buffer_at(side.address()).is_none() {
+            if direction & bit != 0
+                && !is_simulated(side.address())
+                && self.live_buffer_at(side.address()).is_none()
+            {
                 let help = match self.modules.variable_around(side.address()) {
-                    Some(_) => "use cudaMemcpyToSymbol or cudaMemcpyFromSymbol for a device variable".to_owned(),
+                    Some(_) => {
+                        "use cudaMemcpyToSymbol or cudaMemcpyFromSymbol for a device variable".to_owned()
+                    }
                     None if to.is_device() || from.is_device() => {
-                        format!("the destination comes first; for these pointers the kind is cudaMemcpy{actual}")
+                        format!(
+                            "the destination comes first; for these pointers the kind is cudaMemcpy{actual}"
+                        )
                     }
                     None => "pass the pointer that cudaMalloc returned, and not its address".to_owned(),
                 };
@@ -144,7 +158,8 @@ impl Session<'_> {
     }
 
     fn not_on_device(&self, side: &Side) -> Refusal {
-        Code::INVALID_VALUE.because(format!("the {} should be device memory, and is a host pointer", side.role))
+        Code::INVALID_VALUE
+            .because(format!("the {} should be device memory, and is a host pointer", side.role))
     }
 
     fn check_bounds(&mut self, side: &Side) -> Served<()> {
@@ -157,10 +172,16 @@ impl Session<'_> {
         };
         let (name, offset) = (self.buffer_name(&buffer), side.address().wrapping_sub(buffer.address));
         let refusal = if buffer.freed.is_some() {
-            Code::INVALID_VALUE.because(format!("the {role}, {name}, was freed")).help("free it after its last use")
+            Code::INVALID_VALUE
+                .because(format!("the {role}, {name}, was freed"))
+                .help("free it after its last use")
         } else if offset.saturating_add(side.span()) > buffer.bytes {
             let start = if offset == 0 { String::new() } else { format!(" from offset {}", offset as i64) };
-            let reason = format!("it covers {}{start} of {name}, which has {}", bytes(side.span()), number(buffer.bytes));
+            let reason = format!(
+                "it covers {}{start} of {name}, which has {}",
+                bytes(side.span()),
+                number(buffer.bytes)
+            );
             let help = match buffer.kind {
                 MemoryKind::Array => "an array is allocated in elements, and copied in bytes",
                 _ => "make the size agree with the allocation: both are in bytes",
@@ -175,9 +196,12 @@ impl Session<'_> {
     /// CUDA cannot see the size of a host buffer, so this copy would succeed and damage the heap.
     fn check_host_bounds(&mut self, side: &Side) -> Served<()> {
         if side.span() > ABSURD_BYTES {
-            return Err(Code::INVALID_VALUE.because(format!("the {} spans {}", side.role, bytes(side.span()))).into());
+            return Err(Code::INVALID_VALUE
+                .because(format!("the {} spans {}", side.role, bytes(side.span())))
+                .into());
         }
-        let Some(size) = self.process.heap_block_size(side.address())?.filter(|&size| size < side.span()) else {
+        let Some(size) = self.process.heap_block_size(side.address())?.filter(|&size| size < side.span())
+        else {
             return Ok(());
         };
         let message = format!("`{}` runs past the end of its {} on the host", self.api(self.tag), side.role);
@@ -199,8 +223,10 @@ impl Session<'_> {
         if self.report.verdict() != Verdict::Clean {
             return;
         }
-        let unwritten = (0..from.slices).filter_map(|index| self.gpu.uninitialized_bytes(from.slice(index)).ok()).sum();
-        let message = format!("the end of {} comes back to the host uninitialised", self.buffer_name(&buffer));
+        let unwritten =
+            (0..from.slices).filter_map(|index| self.gpu.uninitialized_bytes(from.slice(index)).ok()).sum();
+        let message =
+            format!("the end of {} comes back to the host uninitialised", self.buffer_name(&buffer));
         let finding = Finding::error("uninitialized-read", message)
             .at(&self.callers(self.tag), format!("copies {} that nothing wrote", bytes(unwritten)))
             .help("if the host uses them, check that the grid covers every element: (n + threads - 1) / threads blocks");

@@ -25,7 +25,8 @@ struct Signal {
 impl Session<'_> {
     /// Returns 1 if the program may go on.
     pub(super) fn on_signal(&mut self, request: &Request) -> Served {
-        let [number, address, instruction, stack_pointer, frame_base, stack_limit, is_write, ..] = request.arguments;
+        let [number, address, instruction, stack_pointer, frame_base, stack_limit, is_write, ..] =
+            request.arguments;
         let signal = Signal { number: number as i32, address, stack_pointer, frame_base, stack_limit };
         // Drop the handler's frames, and make the faulting instruction look like a return address.
         let frames = request.frames.iter().skip_while(|&&frame| frame != instruction).skip(1);
@@ -35,11 +36,15 @@ impl Session<'_> {
         let finding = match signal.number {
             libc::SIGVTALRM => {
                 let seconds = self.budget.host_seconds();
-                let message = format!("the run was only partly checked: the host code was still running here after {seconds} s");
+                let message = format!(
+                    "the run was only partly checked: the host code was still running here after {seconds} s"
+                );
                 return Err(self.stop(message, Some(RAISE_IT)));
             }
             libc::SIGSEGV if self.on_guarded_access(address, is_write != 0)? => return Ok(1),
-            libc::SIGSEGV if address.abs_diff(signal.stack_pointer) < STACK_SLACK => self.stack_overflow(&signal, &callers)?,
+            libc::SIGSEGV if address.abs_diff(signal.stack_pointer) < STACK_SLACK => {
+                self.stack_overflow(&signal, &callers)?
+            }
             libc::SIGSEGV | libc::SIGBUS => self.bad_host_access(signal.address, is_write != 0, &callers),
             // The program gives up because of what has been reported.
             libc::SIGABRT if self.report.verdict() == Verdict::Faulty => return Ok(0),
@@ -49,7 +54,8 @@ impl Session<'_> {
             libc::SIGFPE => Finding::error("host-crash", "the host code divides an integer by zero")
                 .at(&callers, "divides here")
                 .help("check the divisor first"),
-            _ => Finding::error("host-crash", "the host code runs an illegal instruction").at(&callers, "crashes here"),
+            _ => Finding::error("host-crash", "the host code runs an illegal instruction")
+                .at(&callers, "crashes here"),
         };
         self.report.add(finding);
         Ok(0)
@@ -58,29 +64,48 @@ impl Session<'_> {
     /// For a death that the runtime's handler did not see.
     pub(super) fn report_unheard_signal(&mut self, signal: Option<i32>) {
         if let Some(number) = signal.filter(|_| self.report.verdict() != Verdict::Faulty) {
-            self.report.add(Finding::error("host-crash", format!("the program was killed by signal {number}")));
+            self.report
+                .add(Finding::error("host-crash", format!("the program was killed by signal {number}")));
         }
     }
 
     fn bad_host_access(&self, address: u64, is_write: bool, callers: &[Location]) -> Finding {
         let verb = if is_write { "writes" } else { "reads" };
         let is_device = Simulator::DEVICE_ADDRESSES.contains(&address);
-        let buffer = self.gpu.buffer_near(address).filter(|_| is_device || SHARED_ADDRESSES.contains(&address));
+        let buffer =
+            self.gpu.buffer_near(address).filter(|_| is_device || SHARED_ADDRESSES.contains(&address));
         let Some(buffer) = buffer else {
             let (what, help) = match address {
-                ..NULL_PAGES => ("through a null or invalid pointer", "check what set the pointer: a failed allocation or fopen leaves it null"),
-                _ => ("memory that is not its own", "check the index against the buffer's size, and that the buffer has not been freed"),
+                ..NULL_PAGES => (
+                    "through a null or invalid pointer",
+                    "check what set the pointer: a failed allocation or fopen leaves it null",
+                ),
+                _ => (
+                    "memory that is not its own",
+                    "check the index against the buffer's size, and that the buffer has not been freed",
+                ),
             };
-            return Finding::error("host-crash", format!("the host code {verb} {what}")).at(callers, "segmentation fault").help(help);
+            return Finding::error("host-crash", format!("the host code {verb} {what}"))
+                .at(callers, "segmentation fault")
+                .help(help);
         };
         let name = self.buffer_name(&buffer);
         let (kind, message, help) = if is_device {
-            let help = "copy it with cudaMemcpy, or allocate it with cudaMallocManaged; release it with cudaFree";
+            let help =
+                "copy it with cudaMemcpy, or allocate it with cudaMallocManaged; release it with cudaFree";
             ("invalid-pointer", format!("the host code {verb} {name}, which only kernels can reach"), help)
         } else if buffer.freed.is_some() {
-            ("use-after-free", format!("the host code {verb} {name} after it was freed"), "free it after its last use")
+            (
+                "use-after-free",
+                format!("the host code {verb} {name} after it was freed"),
+                "free it after its last use",
+            )
         } else {
-            ("out-of-bounds", format!("the host code {verb} outside {name}"), "check the index against the allocation's size")
+            (
+                "out-of-bounds",
+                format!("the host code {verb} outside {name}"),
+                "check the index against the allocation's size",
+            )
         };
         self.with_history(Finding::error(kind, message).at(callers, "segmentation fault").help(help), &buffer)
     }
@@ -97,11 +122,15 @@ impl Session<'_> {
         }
         let limit = bytes(signal.stack_limit);
         let Some((size, local)) = largest.filter(|(size, _)| *size >= signal.stack_limit / 64) else {
-            let finding = Finding::error("stack-overflow", format!("the host's stack overflows its limit of {limit}"));
-            return Ok(finding.at(callers, "overflows here").help("look for recursion that is endless or too deep, or a large alloca"));
+            let finding =
+                Finding::error("stack-overflow", format!("the host's stack overflows its limit of {limit}"));
+            return Ok(finding
+                .at(callers, "overflows here")
+                .help("look for recursion that is endless or too deep, or a large alloca"));
         };
         let function = self.symbols.callers(&frames[local.frame..]);
-        let declaration: Vec<_> = function.into_iter().take(1).map(|at| Location { line: local.line, ..at }).collect();
+        let declaration: Vec<_> =
+            function.into_iter().take(1).map(|at| Location { line: local.line, ..at }).collect();
         let with_others = if size < signal.stack_limit { ", with the other local variables," } else { "" };
         let message = format!("`{}`{with_others} is too large for the host's stack", local.name);
         Ok(Finding::error("stack-overflow", message)

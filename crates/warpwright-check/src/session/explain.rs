@@ -23,8 +23,11 @@ impl Session<'_> {
         for (access, is_other) in [(Some(&found.access), false), (found.other.as_ref(), true)] {
             let Some(access) = access else { continue };
             finding = finding.at(&self.lines_of(access), self.label(found, access, is_other));
-            if access.kernel.is_some() && (found.cause == Cause::RaceAcrossStreams || found.cause == Cause::WildPointer) {
-                finding = finding.context(&self.callers(access.tag), format!("launched on {}", stream_name(access)));
+            if access.kernel.is_some()
+                && (found.cause == Cause::RaceAcrossStreams || found.cause == Cause::WildPointer)
+            {
+                finding = finding
+                    .context(&self.callers(access.tag), format!("launched on {}", stream_name(access)));
             }
         }
         if let Some(buffer) = &found.buffer {
@@ -42,19 +45,23 @@ impl Session<'_> {
     }
 
     pub(super) fn device_callers(&self, stack: &[Frame]) -> Vec<Location> {
-        let mut lines: Vec<_> = stack.iter().filter_map(|frame| self.symbols.location(&frame.file, frame.line)).collect();
+        let mut lines: Vec<_> =
+            stack.iter().filter_map(|frame| self.symbols.location(&frame.file, frame.line)).collect();
         lines.dedup();
         lines
     }
 
     /// The user's lines in the kernel, or for a copy or a library's kernel, on the host.
     fn lines_of(&self, access: &Access) -> Vec<Location> {
-        Some(self.device_callers(&access.stack)).filter(|lines| !lines.is_empty()).unwrap_or_else(|| self.callers(access.tag))
+        Some(self.device_callers(&access.stack))
+            .filter(|lines| !lines.is_empty())
+            .unwrap_or_else(|| self.callers(access.tag))
     }
 
     /// Marks where a buffer was allocated and freed.
     pub(super) fn with_history(&self, finding: Finding, buffer: &Buffer) -> Finding {
-        let allocated = finding.context(&self.callers(buffer.tag), format!("{} allocated here", bytes(buffer.bytes)));
+        let allocated =
+            finding.context(&self.callers(buffer.tag), format!("{} allocated here", bytes(buffer.bytes)));
         allocated.context(&self.callers(buffer.freed.unwrap_or(0)), "freed here")
     }
 
@@ -85,14 +92,25 @@ impl Session<'_> {
         let verb = verb(found.access.action);
         let name = found.buffer.as_ref().map(|buffer| self.buffer_name(buffer));
         let memory = name.as_deref().unwrap_or("memory");
-        let clash = if found.severity == sim::Severity::Warning { "store the same value to" } else { "race on" };
-        let value = format!("an uninitialised value{}", name.as_ref().map_or(String::new(), |name| format!(" from {name}")));
+        let clash =
+            if found.severity == sim::Severity::Warning { "store the same value to" } else { "race on" };
+        let value = format!(
+            "an uninitialised value{}",
+            name.as_ref().map_or(String::new(), |name| format!(" from {name}"))
+        );
         match &found.cause {
-            Cause::OutOfBounds if found.offset() < Some(0) => format!("{who} {verb} before the start of {memory}"),
+            Cause::OutOfBounds if found.offset() < Some(0) => {
+                format!("{who} {verb} before the start of {memory}")
+            }
             Cause::OutOfBounds => format!("{who} {verb} past the end of {memory}"),
-            Cause::Misaligned => format!("{who} {verb} {memory} at an address that is not a multiple of {}", found.access.bytes),
+            Cause::Misaligned => format!(
+                "{who} {verb} {memory} at an address that is not a multiple of {}",
+                found.access.bytes
+            ),
             Cause::UseAfterFree => format!("{who} {verb} {memory} after it was freed"),
-            Cause::WildPointer if found.address < Some(NULL_PAGES) => format!("{who} {verb} through a null pointer"),
+            Cause::WildPointer if found.address < Some(NULL_PAGES) => {
+                format!("{who} {verb} through a null pointer")
+            }
             Cause::WildPointer => format!("{who} {verb} through a pointer that is not to device memory"),
             Cause::RaceInWarp => format!("lanes of one warp of {who} {clash} {memory}"),
             Cause::RaceInBlock => format!("threads of one block of {who} {clash} {memory}"),
@@ -121,7 +139,9 @@ impl Session<'_> {
             (sim::Kind::UninitializedRead, _) => "uses the value".to_owned(),
             (sim::Kind::Assert | sim::Kind::StackOverflow, _) => "fails here".to_owned(),
             (_, Action::Wait) => "waits here".to_owned(),
-            (_, action) if access.bytes > 0 => format!("{} {}", verb(action), counted(access.bytes.into(), "byte")),
+            (_, action) if access.bytes > 0 => {
+                format!("{} {}", verb(action), counted(access.bytes.into(), "byte"))
+            }
             _ => "gets here".to_owned(),
         };
         format!("thread {} of block {} {deed}", index(thread), index(block))
@@ -130,22 +150,28 @@ impl Session<'_> {
     fn place_in(&self, found: &sim::Finding, buffer: &Buffer) -> String {
         let Some(offset) = found.offset() else { return String::new() };
         let sign = if offset < 0 { "-" } else { "" };
-        let mut note = format!("at offset {sign}{} of {}", number(offset.unsigned_abs()), bytes(buffer.bytes));
+        let mut note =
+            format!("at offset {sign}{} of {}", number(offset.unsigned_abs()), bytes(buffer.bytes));
         let fetch = found.other.as_ref().filter(|_| found.kind == sim::Kind::UninitializedRead);
         let size = i64::from(fetch.unwrap_or(&found.access).bytes);
         if size > 1 && offset % size == 0 {
             let (element, length) = (offset.unsigned_abs() / size as u64, buffer.bytes / size as u64);
-            note += &format!(": index {sign}{} of {} elements of {size} bytes", number(element), number(length));
+            note +=
+                &format!(": index {sign}{} of {} elements of {size} bytes", number(element), number(length));
         }
         note
     }
 
     /// Which argument a wild pointer most likely came from.
     fn origin_of(&self, found: &sim::Finding, parameters: &[u8]) -> String {
-        let Some(address) = found.address.filter(|&address| address >= NULL_PAGES) else { return String::new() };
+        let Some(address) = found.address.filter(|&address| address >= NULL_PAGES) else {
+            return String::new();
+        };
         if let Some(variable) = self.modules.variable_around(address) {
             let name = self.buffer_name(variable);
-            return format!("it is the host's stand-in for {name}: get the real address with cudaGetSymbolAddress");
+            return format!(
+                "it is the host's stand-in for {name}: get the real address with cudaGetSymbolAddress"
+            );
         }
         let words = parameters.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
         let mut host_pointers = words.filter(|&word| word >= NULL_PAGES && !is_simulated(word));
@@ -158,32 +184,76 @@ impl Session<'_> {
 
     fn advice(&self, found: &sim::Finding) -> &'static str {
         let kind = found.buffer.as_ref().map(|buffer| buffer.kind);
-        let is_pitched = found.buffer.as_ref().is_some_and(|b| ["cudaMallocPitch", "cudaMalloc3D"].contains(&self.api(b.tag)));
+        let is_pitched = found
+            .buffer
+            .as_ref()
+            .is_some_and(|b| ["cudaMallocPitch", "cudaMalloc3D"].contains(&self.api(b.tag)));
         let is_shared = matches!(kind, Some(MemoryKind::Shared | MemoryKind::DynamicShared));
-        let is_update = found.other.as_ref().is_some_and(|other| self.lines_of(other) == self.lines_of(&found.access));
+        let is_update =
+            found.other.as_ref().is_some_and(|other| self.lines_of(other) == self.lines_of(&found.access));
         match (&found.cause, kind) {
-            (Cause::OutOfBounds, _) if is_pitched => "a pitch is in bytes: find a row with (T*)((char*)image + y * pitch), and guard x and y",
-            (Cause::OutOfBounds, Some(MemoryKind::DynamicShared)) => "the third launch argument must give the whole size, in bytes",
-            (Cause::OutOfBounds, Some(MemoryKind::Shared)) => "size the array for every index, halo included, and for the block that is launched",
-            (Cause::OutOfBounds, Some(MemoryKind::Local)) => "size the local array for the largest index that the kernel can reach",
-            (Cause::OutOfBounds, _) => "guard the index, as in `if (i < n)`, and check that the size was given in bytes",
-            (Cause::Misaligned, _) => "a cast does not align a pointer: access the elements one by one, or pad them to the wider type",
+            (Cause::OutOfBounds, _) if is_pitched => {
+                "a pitch is in bytes: find a row with (T*)((char*)image + y * pitch), and guard x and y"
+            }
+            (Cause::OutOfBounds, Some(MemoryKind::DynamicShared)) => {
+                "the third launch argument must give the whole size, in bytes"
+            }
+            (Cause::OutOfBounds, Some(MemoryKind::Shared)) => {
+                "size the array for every index, halo included, and for the block that is launched"
+            }
+            (Cause::OutOfBounds, Some(MemoryKind::Local)) => {
+                "size the local array for the largest index that the kernel can reach"
+            }
+            (Cause::OutOfBounds, _) => {
+                "guard the index, as in `if (i < n)`, and check that the size was given in bytes"
+            }
+            (Cause::Misaligned, _) => {
+                "a cast does not align a pointer: access the elements one by one, or pad them to the wider type"
+            }
             (Cause::UseAfterFree, _) => "free it after the last launch that uses it",
-            (Cause::WildPointer, _) => "allocate what it points to with cudaMalloc or cudaMallocManaged, and give the kernel that pointer",
-            (Cause::BadTexture, _) => "create the object before the launch, pass it by value, and destroy it afterwards",
-            (Cause::WrongSpace, _) => "kernels cannot write constant memory, and atomics need global or shared memory",
-            (Cause::RaceInWarp, _) => "lanes need not run in step: put __syncwarp() between the accesses, or use an atomic or a shuffle",
-            (Cause::RaceInBlock, _) if is_update => "let no thread write an element that another uses in the same step: guard or split the step, or use an atomic",
-            (Cause::RaceInBlock, _) => "put __syncthreads() between the two accesses, or give each thread an element of its own",
-            (Cause::RaceInGrid, _) => "blocks run in any order: write to a separate buffer, use an atomic, or split the work into two launches",
-            (Cause::RaceAcrossStreams, _) => "record an event after the first, and make the second's stream wait for it with cudaStreamWaitEvent",
-            (Cause::WrongMask { .. }, _) => "name exactly the lanes that get here: take the mask from __ballot_sync before the branch",
-            (Cause::DifferentBarriers | Cause::SkippedBarrier, _) => "every thread of the block must reach the same barriers: guard the work, not the barrier",
-            (Cause::Deadlock { unstarted_blocks: 1.. }, _) => "blocks that wait for others must all fit on the card: launch fewer, or use two launches",
-            (Cause::Deadlock { .. }, _) => "make sure that some thread can still set what is waited for, and that every lock is released",
-            (Cause::Assert { .. } | Cause::Trap, _) => "check the inputs of this thread against the condition",
+            (Cause::WildPointer, _) => {
+                "allocate what it points to with cudaMalloc or cudaMallocManaged, and give the kernel that pointer"
+            }
+            (Cause::BadTexture, _) => {
+                "create the object before the launch, pass it by value, and destroy it afterwards"
+            }
+            (Cause::WrongSpace, _) => {
+                "kernels cannot write constant memory, and atomics need global or shared memory"
+            }
+            (Cause::RaceInWarp, _) => {
+                "lanes need not run in step: put __syncwarp() between the accesses, or use an atomic or a shuffle"
+            }
+            (Cause::RaceInBlock, _) if is_update => {
+                "let no thread write an element that another uses in the same step: guard or split the step, or use an atomic"
+            }
+            (Cause::RaceInBlock, _) => {
+                "put __syncthreads() between the two accesses, or give each thread an element of its own"
+            }
+            (Cause::RaceInGrid, _) => {
+                "blocks run in any order: write to a separate buffer, use an atomic, or split the work into two launches"
+            }
+            (Cause::RaceAcrossStreams, _) => {
+                "record an event after the first, and make the second's stream wait for it with cudaStreamWaitEvent"
+            }
+            (Cause::WrongMask { .. }, _) => {
+                "name exactly the lanes that get here: take the mask from __ballot_sync before the branch"
+            }
+            (Cause::DifferentBarriers | Cause::SkippedBarrier, _) => {
+                "every thread of the block must reach the same barriers: guard the work, not the barrier"
+            }
+            (Cause::Deadlock { unstarted_blocks: 1.. }, _) => {
+                "blocks that wait for others must all fit on the card: launch fewer, or use two launches"
+            }
+            (Cause::Deadlock { .. }, _) => {
+                "make sure that some thread can still set what is waited for, and that every lock is released"
+            }
+            (Cause::Assert { .. } | Cause::Trap, _) => {
+                "check the inputs of this thread against the condition"
+            }
             (Cause::StackOverflow, _) => "bound the recursion, or turn it into a loop",
-            _ if is_shared => "shared memory starts with garbage: write every element, then __syncthreads(), before reading",
+            _ if is_shared => {
+                "shared memory starts with garbage: write every element, then __syncthreads(), before reading"
+            }
             (_, None | Some(MemoryKind::Local)) => "give the variable a value on every path",
             _ => "cudaMalloc does not clear memory: cudaMemset it, or write every element, borders included",
         }

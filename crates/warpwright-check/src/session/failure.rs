@@ -99,9 +99,10 @@ impl Session<'_> {
     /// For an error of the simulator that the caller has no better words for.
     pub(super) fn failure_from(&self, error: SimError) -> Failure {
         match error {
-            SimError::Unsupported { feature, stack, .. } => {
-                self.unsupported(&format!("`{feature}` in a kernel"), self.device_callers(&stack).into_iter().next())
-            }
+            SimError::Unsupported { feature, stack, .. } => self.unsupported(
+                &format!("`{feature}` in a kernel"),
+                self.device_callers(&stack).into_iter().next(),
+            ),
             SimError::Syntax { .. } | SimError::NotFound(_) => {
                 self.stop(format!("the simulator cannot load the program's kernels: {error}"), None)
             }

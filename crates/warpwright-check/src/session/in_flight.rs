@@ -40,7 +40,8 @@ pub struct Snapshot {
 impl Session<'_> {
     /// Notes the state of the host's buffers among `pointers`, and brings registered memory up to date.
     pub(super) fn before_kernel(&mut self, pointers: impl Iterator<Item = u64>) -> Served<Vec<Snapshot>> {
-        let registered = self.memory.mappings.keys().copied().filter(|address| !SHARED_ADDRESSES.contains(address));
+        let registered =
+            self.memory.mappings.keys().copied().filter(|address| !SHARED_ADDRESSES.contains(address));
         let pointers = pointers.filter(|address| SHARED_ADDRESSES.contains(address)).chain(registered);
         let mut buffers: Vec<_> = pointers.filter_map(|pointer| self.live_buffer_at(pointer)).collect();
         buffers.sort_by_key(|buffer| buffer.address);
@@ -57,14 +58,24 @@ impl Session<'_> {
     }
 
     /// Guards what the kernel changed, or hands it back if it is registered memory.
-    pub(super) fn after_kernel(&mut self, snapshots: Vec<Snapshot>, stream: Stream, kernel: &str) -> Served<()> {
+    pub(super) fn after_kernel(
+        &mut self,
+        snapshots: Vec<Snapshot>,
+        stream: Stream,
+        kernel: &str,
+    ) -> Served<()> {
         for Snapshot { buffer, bytes: before } in snapshots {
             let after = self.memory.mappings[&buffer.address].snapshot();
             let Some(changed) = changed_range(&before, &after) else { continue };
             let (start, end) = (changed.start as u64, changed.end as u64);
             if SHARED_ADDRESSES.contains(&buffer.address) {
                 let start = if start <= UNSEEN_STORE_BYTES { 0 } else { start };
-                self.guard(buffer.address + start..buffer.address + end, Protection::None, stream, Some(kernel))?;
+                self.guard(
+                    buffer.address + start..buffer.address + end,
+                    Protection::None,
+                    stream,
+                    Some(kernel),
+                )?;
             } else {
                 self.process.write(buffer.address + start, &after[changed])?;
             }
@@ -73,7 +84,13 @@ impl Session<'_> {
     }
 
     /// Restricts the host's use of some bytes until it has waited for the present end of a stream.
-    pub(super) fn guard(&mut self, bytes: Range<u64>, allowed: Protection, stream: Stream, kernel: Option<&str>) -> Served<()> {
+    pub(super) fn guard(
+        &mut self,
+        bytes: Range<u64>,
+        allowed: Protection,
+        stream: Stream,
+        kernel: Option<&str>,
+    ) -> Served<()> {
         if !SHARED_ADDRESSES.contains(&bytes.start) || self.in_flight.len() >= MAX_IN_FLIGHT {
             return Ok(());
         }
@@ -106,7 +123,9 @@ impl Session<'_> {
             return Ok(false);
         }
         let mut pages = address / PAGE * PAGE..address / PAGE * PAGE + PAGE;
-        let conflicts = |work: &&InFlight| work.bytes.contains(&address) && (is_write || work.allowed == Protection::None);
+        let conflicts = |work: &&InFlight| {
+            work.bytes.contains(&address) && (is_write || work.allowed == Protection::None)
+        };
         if let Some(work) = self.in_flight.iter().rfind(conflicts) {
             pages = work.pages();
             self.report.add(self.race_with_host(work, address, is_write));
@@ -121,10 +140,13 @@ impl Session<'_> {
         let verb = if is_write { "writes" } else { "reads" };
         let other = format!("`{}`", work.kernel.as_deref().unwrap_or(self.api(work.tag)));
         let doing = if work.allowed == Protection::Read { "reading" } else { "writing" };
-        let finding = Finding::error("race", format!("the host {verb} {name} while {other} may still be {doing} it"))
-            .at(&self.callers(self.tag), format!("the host {verb} it here"))
-            .at(&self.callers(work.tag), "this returns before its work is done")
-            .help("wait first, with cudaDeviceSynchronize, cudaStreamSynchronize or cudaEventSynchronize");
+        let finding =
+            Finding::error("race", format!("the host {verb} {name} while {other} may still be {doing} it"))
+                .at(&self.callers(self.tag), format!("the host {verb} it here"))
+                .at(&self.callers(work.tag), "this returns before its work is done")
+                .help(
+                    "wait first, with cudaDeviceSynchronize, cudaStreamSynchronize or cudaEventSynchronize",
+                );
         buffer.iter().fold(finding, |finding, buffer| self.with_history(finding, buffer))
     }
 }

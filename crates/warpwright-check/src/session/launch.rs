@@ -87,7 +87,9 @@ impl Session<'_> {
     fn read_parameters(&mut self, kernel: Kernel, pointers: u64) -> Served<Vec<u8>> {
         let info = self.gpu.kernel_info(kernel);
         let mut bytes = vec![0; info.parameter_bytes];
-        for (parameter, pointer) in info.parameters.iter().zip(self.process.read_words(pointers, info.parameters.len())?) {
+        for (parameter, pointer) in
+            info.parameters.iter().zip(self.process.read_words(pointers, info.parameters.len())?)
+        {
             self.process.read(pointer, &mut bytes[parameter.offset..][..parameter.bytes])?;
         }
         Ok(bytes)
@@ -120,13 +122,22 @@ impl Session<'_> {
     }
 
     /// Runs the whole grid or some blocks of it, until the deadline or until a loop is seen to be far too long.
-    pub(super) fn run(&mut self, order: &Order, only: Option<&[[u32; 3]]>, deadline: Option<Instant>) -> Served<Outcome> {
+    pub(super) fn run(
+        &mut self,
+        order: &Order,
+        only: Option<&[[u32; 3]]>,
+        deadline: Option<Instant>,
+    ) -> Served<Outcome> {
         let blocks = only.map_or(order.blocks(), |blocks| blocks.len() as u64);
         let most_for_a_warp = self.instructions_within_watchdog();
         let mut watch = |counts: &Counts| {
             (self.progress)(Progress::Kernel { name: &order.entry.name, done: counts.blocks, blocks });
             let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
-            if is_late || is_hopeless(counts, most_for_a_warp) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            if is_late || is_hopeless(counts, most_for_a_warp) {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
         };
         let mut launch = order.launch_of(order.entry.kernel);
         launch.only_blocks = only;

@@ -16,7 +16,8 @@ pub const SHARED_ADDRESSES: Range<u64> = 0x5100_0000_0000..0x5500_0000_0000;
 /// Unmapped space after each of them, so that an overrun on the host faults.
 const GUARD_BYTES: u64 = 1 << 24;
 /// The order of `MemoryKind` in `cuda/runtime/memory.h`.
-const KINDS: [MemoryKind; 4] = [MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned, MemoryKind::Array];
+const KINDS: [MemoryKind; 4] =
+    [MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned, MemoryKind::Array];
 
 pub struct Memory {
     file: SharedFile,
@@ -60,7 +61,11 @@ impl Session<'_> {
         }
         let mapping = self.memory.file.allocate(size).map_err(|_| full())?;
         self.memory.next_address += size.next_multiple_of(PAGE) + GUARD_BYTES;
-        if self.process.map(address, size, mapping.offset)? { Ok((address, mapping)) } else { Err(full().into()) }
+        if self.process.map(address, size, mapping.offset)? {
+            Ok((address, mapping))
+        } else {
+            Err(full().into())
+        }
     }
 
     fn lend(&mut self, address: u64, mapping: Mapping, kind: MemoryKind) -> Served<()> {
@@ -73,7 +78,8 @@ impl Session<'_> {
 
     fn allocation_failure(&self, error: SimError) -> Failure {
         let SimError::OutOfMemory { asked, free } = error else { return self.failure_from(error) };
-        let reason = format!("it asks for {}, and the {} has {} free", bytes(asked), self.card.title, bytes(free));
+        let reason =
+            format!("it asks for {}, and the {} has {} free", bytes(asked), self.card.title, bytes(free));
         let help = match asked as i64 {
             ..0 => "the size is negative, or has overflowed an int: compute it in size_t",
             _ => "free what is no longer needed, work in pieces, or name a larger card with --gpu",
@@ -103,12 +109,19 @@ impl Session<'_> {
     fn fault_in_freeing(&self, buffer: &Buffer, address: u64, expected: MemoryKind) -> Option<Refusal> {
         let name = self.buffer_name(buffer);
         let (reason, help) = if buffer.freed.is_some() {
-            (format!("{name} was already freed"), "free each buffer once, and set its pointer to null afterwards")
+            (
+                format!("{name} was already freed"),
+                "free each buffer once, and set its pointer to null afterwards",
+            )
         } else if buffer.address != address {
             let offset = address.wrapping_sub(buffer.address) as i64;
-            (format!("the pointer is at offset {offset} of {name}"), "free the pointer that the allocation returned")
+            (
+                format!("the pointer is at offset {offset} of {name}"),
+                "free the pointer that the allocation returned",
+            )
         } else if releaser(buffer) != releaser_of(expected) {
-            let help = "match cudaMalloc with cudaFree, cudaMallocHost with cudaFreeHost, arrays with cudaFreeArray";
+            let help =
+                "match cudaMalloc with cudaFree, cudaMallocHost with cudaFreeHost, arrays with cudaFreeArray";
             (format!("{name} needs {}", releaser(buffer).unwrap_or("no freeing")), help)
         } else {
             return None;
@@ -136,7 +149,9 @@ impl Session<'_> {
 
     pub(super) fn pin(&mut self, address: u64, size: u64) -> Served {
         if address == 0 || size == 0 || is_simulated(address) {
-            return Err(Code::INVALID_VALUE.because("it needs ordinary host memory, and a size above 0").into());
+            return Err(Code::INVALID_VALUE
+                .because("it needs ordinary host memory, and a size above 0")
+                .into());
         }
         if self.live_buffer_at(address).is_some() {
             return Err(Code::ALREADY_REGISTERED.because("the memory is registered already").into());
@@ -147,8 +162,10 @@ impl Session<'_> {
     }
 
     pub(super) fn unpin(&mut self, address: u64) -> Served {
-        let buffer = self.live_buffer_at(address).filter(|buffer| buffer.address == address && !is_simulated(address));
-        let buffer = buffer.ok_or(Code::NOT_REGISTERED.because("no registered memory starts at the pointer"))?;
+        let buffer =
+            self.live_buffer_at(address).filter(|buffer| buffer.address == address && !is_simulated(address));
+        let buffer =
+            buffer.ok_or(Code::NOT_REGISTERED.because("no registered memory starts at the pointer"))?;
         self.release(&buffer).map(|()| 0)
     }
 
@@ -171,7 +188,8 @@ impl Session<'_> {
     }
 
     pub(super) fn live_buffer_at(&self, address: u64) -> Option<Buffer> {
-        let holds = |buffer: &Buffer| buffer.freed.is_none() && address.wrapping_sub(buffer.address) < buffer.bytes;
+        let holds =
+            |buffer: &Buffer| buffer.freed.is_none() && address.wrapping_sub(buffer.address) < buffer.bytes;
         self.gpu.buffer_near(address).filter(holds)
     }
 
@@ -188,7 +206,10 @@ impl Session<'_> {
             let (name, size) = (self.buffer_name(&buffers[0]), bytes(buffers.iter().map(|b| b.bytes).sum()));
             let finding = Finding::error("leak", format!("{name} is never freed"))
                 .at(&self.callers(tag), format!("{size} in {}", counted(buffers.len() as u64, "allocation")))
-                .help(format!("call {} when it is no longer needed", releaser(&buffers[0]).unwrap_or_default()));
+                .help(format!(
+                    "call {} when it is no longer needed",
+                    releaser(&buffers[0]).unwrap_or_default()
+                ));
             self.report.add(finding.with_severity(Severity::Warning));
         }
     }

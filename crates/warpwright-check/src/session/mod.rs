@@ -211,7 +211,9 @@ impl Session<'_> {
     /// Fills the `Card` of `cuda/runtime/device.cpp`.
     fn describe_card(&mut self, device: i32, result: u64) -> Served {
         if device != 0 {
-            return Err(Code::INVALID_DEVICE.because(format!("it names device {device}, and only 0 is simulated")).into());
+            return Err(Code::INVALID_DEVICE
+                .because(format!("it names device {device}, and only 0 is simulated"))
+                .into());
         }
         let card = self.card;
         let facts = [
@@ -234,7 +236,8 @@ impl Session<'_> {
             self.options.watchdog.is_some().into(),
         ];
         self.process.write_words(result, &facts)?;
-        self.process.write(result + size_of_val(&facts) as u64, format!("{} (simulated)\0", card.title).as_bytes())?;
+        self.process
+            .write(result + size_of_val(&facts) as u64, format!("{} (simulated)\0", card.title).as_bytes())?;
         Ok(0)
     }
 

@@ -60,7 +60,13 @@ impl Session<'_> {
     }
 
     /// Returns the variable's address.
-    pub(super) fn register_variable(&mut self, module: u64, shadow: u64, [name, length]: [u64; 2], managed: bool) -> Served {
+    pub(super) fn register_variable(
+        &mut self,
+        module: u64,
+        shadow: u64,
+        [name, length]: [u64; 2],
+        managed: bool,
+    ) -> Served {
         let (module, name) = (self.modules.modules[module as usize], self.process.read_text(name, length)?);
         // nvcc registers variables that it has dropped from the PTX.
         let Ok(buffer) = self.gpu.symbol(module, &name) else { return Ok(0) };
@@ -78,7 +84,8 @@ impl Session<'_> {
     }
 
     pub(super) fn variable(&self, shadow: u64) -> Served<Buffer> {
-        let managed = || self.live_buffer_at(shadow).filter(|_| self.modules.managed_variables.contains(&shadow));
+        let managed =
+            || self.live_buffer_at(shadow).filter(|_| self.modules.managed_variables.contains(&shadow));
         self.modules.variables.get(&shadow).cloned().or_else(managed).ok_or_else(|| {
             let refusal = Code::INVALID_SYMBOL.because("the symbol is not a __device__ or __constant__ variable");
             refusal.help("pass the variable itself: not its name in quotes, its address or a pointer from cudaMalloc").into()
@@ -87,7 +94,8 @@ impl Session<'_> {
 
     pub(super) fn entry(&mut self, stub: u64) -> Served<Entry> {
         let known = self.modules.kernels.get(&stub).cloned();
-        let (module, mangled) = known.ok_or(Code::INVALID_HANDLE.because("the function is not a __global__ one"))?;
+        let (module, mangled) =
+            known.ok_or(Code::INVALID_HANDLE.because("the function is not a __global__ one"))?;
         let kernel = self.gpu.kernel(module, &mangled).map_err(|error| self.failure_from(error))?;
         let builds = &self.program.optimized;
         let optimized = builds.iter().position(|build| build.kernels.contains_key(&mangled));
@@ -127,7 +135,8 @@ impl Session<'_> {
 
     /// The largest block that the card accepts for a kernel.
     pub(super) fn most_threads(&self, entry: &Entry) -> u32 {
-        let fits = |&threads: &u32| self.card.admit([1; 3], [threads, 1, 1], entry.resources.registers).is_ok();
+        let fits =
+            |&threads: &u32| self.card.admit([1; 3], [threads, 1, 1], entry.resources.registers).is_ok();
         let by_card = (32..=self.card.max_threads).rev().step_by(32).find(fits).unwrap_or(32);
         by_card.min(self.gpu.kernel_info(entry.kernel).max_threads.unwrap_or(u32::MAX))
     }
@@ -137,8 +146,14 @@ impl Session<'_> {
         if asked < 0 || self.gpu.allow_shared_bytes(entry.kernel, asked as u32).is_err() {
             let fixed = self.gpu.kernel_info(entry.kernel).static_shared_bytes;
             let most = bytes(self.card.shared_bytes_opt_in.saturating_sub(fixed).into());
-            let reason = format!("it asks for {asked} bytes of shared memory, and the {} allows {most}", self.card.title);
-            return Err(Code::INVALID_VALUE.because(reason).help("use smaller tiles, or name a larger card with --gpu").into());
+            let reason = format!(
+                "it asks for {asked} bytes of shared memory, and the {} allows {most}",
+                self.card.title
+            );
+            return Err(Code::INVALID_VALUE
+                .because(reason)
+                .help("use smaller tiles, or name a larger card with --gpu")
+                .into());
         }
         self.modules.shared_opt_in.insert(entry.kernel, asked as u32);
         Ok(0)

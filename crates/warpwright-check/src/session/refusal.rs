@@ -23,9 +23,13 @@ impl Session<'_> {
             _ => Code::INVALID_CONFIGURATION,
         };
         let (reason, help) = self.explain_refusal(order, refusal);
-        let finding = Finding::error("invalid-launch", format!("`{}` cannot be launched: {reason}", order.entry.name))
-            .at(&self.callers(self.tag), format!("a grid of {} with blocks of {}", shape(order.grid), shape(order.block)))
-            .help(help);
+        let finding =
+            Finding::error("invalid-launch", format!("`{}` cannot be launched: {reason}", order.entry.name))
+                .at(
+                    &self.callers(self.tag),
+                    format!("a grid of {} with blocks of {}", shape(order.grid), shape(order.block)),
+                )
+                .help(help);
         // ptxas no longer compiles for the oldest cards, whose own compiler used fewer registers.
         if refusal.limit == Limit::Registers && self.card.compute_capability.0 < 3 {
             let note = "the registers were counted for a newer card, so the launch was run all the same";
@@ -38,13 +42,16 @@ impl Session<'_> {
     }
 
     fn explain_refusal(&self, order: &Order, Refusal { limit, asked, allowed }: Refusal) -> (String, String) {
-        let over = |what: &str| format!("{} {what}, and the {} allows {}", number(asked), self.card.title, number(allowed));
+        let over = |what: &str| {
+            format!("{} {what}, and the {} allows {}", number(asked), self.card.title, number(allowed))
+        };
         let axis = |axis: usize| ["x", "y", "z"][axis];
         let reshaped = || self.fitting_shape(order);
         match limit {
             Limit::Empty => (
                 "a dimension of its grid or block is zero".into(),
-                "round up, as in (n + threads - 1) / threads, and skip the launch when there is no work".into(),
+                "round up, as in (n + threads - 1) / threads, and skip the launch when there is no work"
+                    .into(),
             ),
             Limit::Threads => (over("threads in a block"), reshaped()),
             Limit::Block(index) => (over(&format!("threads along {}", axis(index))), reshaped()),
@@ -52,12 +59,20 @@ impl Session<'_> {
                 (format!("{asked} threads in a block, and its __launch_bounds__ allow {allowed}"), reshaped())
             }
             Limit::Registers => {
-                let what = format!("registers for a block ({} for each thread)", order.entry.resources.registers);
-                (over(&what), format!("{}; or declare it with __launch_bounds__({})", reshaped(), order.threads()))
+                let what =
+                    format!("registers for a block ({} for each thread)", order.entry.resources.registers);
+                (
+                    over(&what),
+                    format!("{}; or declare it with __launch_bounds__({})", reshaped(), order.threads()),
+                )
             }
             Limit::Grid(index) => {
                 let room = format!("x holds {} blocks", number(self.card.max_grid[0].into()));
-                let help = format!("launch at most {} along {} and loop with a stride of gridDim; {room}", number(allowed), axis(index));
+                let help = format!(
+                    "launch at most {} along {} and loop with a stride of gridDim; {room}",
+                    number(allowed),
+                    axis(index)
+                );
                 (over(&format!("blocks along {}", axis(index))), help)
             }
             Limit::Shared => (over("bytes of shared memory for a block"), self.shared_advice(order, asked)),
@@ -65,17 +80,25 @@ impl Session<'_> {
                 over("blocks at once in a cooperative launch"),
                 format!("launch at most {} and loop over the rest", counted(allowed, "block")),
             ),
-            _ => (over("bytes of parameters"), "copy large arguments to device memory, and pass a pointer".into()),
+            _ => (
+                over("bytes of parameters"),
+                "copy large arguments to device memory, and pass a pointer".into(),
+            ),
         }
     }
 
     fn shared_advice(&self, order: &Order, asked: u64) -> String {
         let most = self.card.shared_bytes_opt_in.into();
         if asked > most {
-            return format!("use smaller tiles: a block can have {} at most, and the third launch argument is in bytes", bytes(most));
+            return format!(
+                "use smaller tiles: a block can have {} at most, and the third launch argument is in bytes",
+                bytes(most)
+            );
         }
         let (name, dynamic) = (&order.entry.name, order.shared_bytes);
-        format!("opt in first, with cudaFuncSetAttribute({name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {dynamic})")
+        format!(
+            "opt in first, with cudaFuncSetAttribute({name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {dynamic})"
+        )
     }
 
     fn fitting_shape(&self, order: &Order) -> String {
@@ -85,7 +108,11 @@ impl Session<'_> {
             let extent = u64::from(order.grid[axis]) * u64::from(order.block[axis]);
             extent.div_ceil(block[axis].into()).try_into().unwrap_or(u32::MAX)
         });
-        format!("a grid of {} with blocks of {} covers the same threads (the most for a block is {most})", shape(grid), shape(block))
+        format!(
+            "a grid of {} with blocks of {} covers the same threads (the most for a block is {most})",
+            shape(grid),
+            shape(block)
+        )
     }
 }
 

@@ -42,7 +42,8 @@ impl Streams {
 }
 
 fn no_such(noun: &str) -> super::Failure {
-    let refusal = Code::INVALID_HANDLE.because(format!("the {noun} was never created, or has been destroyed"));
+    let refusal =
+        Code::INVALID_HANDLE.because(format!("the {noun} was never created, or has been destroyed"));
     refusal.help(format!("create the {noun} before its first use, and destroy it after its last")).into()
 }
 
@@ -51,9 +52,11 @@ impl Session<'_> {
         match handle {
             0 if self.program.per_thread_streams => self.stream(PER_THREAD_STREAM),
             0 | LEGACY_STREAM => Ok(Stream::DEFAULT),
-            PER_THREAD_STREAM => {
-                Ok(*self.streams.of_threads.entry(self.thread).or_insert_with(|| self.gpu.create_stream(true)))
-            }
+            PER_THREAD_STREAM => Ok(*self
+                .streams
+                .of_threads
+                .entry(self.thread)
+                .or_insert_with(|| self.gpu.create_stream(true))),
             _ => Ok(self.streams.streams.get(&handle).ok_or_else(|| no_such("stream"))?.0),
         }
     }
@@ -75,7 +78,9 @@ impl Session<'_> {
 
     pub(super) fn create_event(&mut self, has_timing: bool) -> u64 {
         let handle = self.streams.new_handle();
-        self.streams.events.insert(handle, TimedEvent { event: self.gpu.create_event(), has_timing, recorded_at: None });
+        self.streams
+            .events
+            .insert(handle, TimedEvent { event: self.gpu.create_event(), has_timing, recorded_at: None });
         handle
     }
 
@@ -105,10 +110,15 @@ impl Session<'_> {
     pub(super) fn elapsed(&mut self, start: u64, end: u64) -> Served {
         let events = [self.event(start)?, self.event(end)?];
         if events.iter().any(|timed| !timed.has_timing) {
-            return Err(Code::INVALID_HANDLE.because("an event was created with cudaEventDisableTiming").into());
+            return Err(Code::INVALID_HANDLE
+                .because("an event was created with cudaEventDisableTiming")
+                .into());
         }
         let [Some(start), Some(end)] = events.map(|timed| timed.recorded_at) else {
-            return Err(Code::INVALID_HANDLE.because("an event was never recorded").help("call cudaEventRecord").into());
+            return Err(Code::INVALID_HANDLE
+                .because("an event was never recorded")
+                .help("call cudaEventRecord")
+                .into());
         };
         Ok((((end - start) * 1e3) as f32).to_bits().into())
     }

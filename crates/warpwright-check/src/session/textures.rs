@@ -16,7 +16,8 @@ const PITCH_ALIGNMENT: u64 = 32;
 impl Session<'_> {
     pub(super) fn create_texture(&mut self, arguments: &[u64; 24]) -> Served {
         let [resource, address, width, height, depth, pitch, kind, channel_bytes, channels, ..] = *arguments;
-        let [.., x, y, z, filter, read_mode, normalized, border] = *arguments.first_chunk::<16>().expect("24 > 16");
+        let [.., x, y, z, filter, read_mode, normalized, border] =
+            *arguments.first_chunk::<16>().expect("24 > 16");
         let size = [width, height, depth].map(|length| length.clamp(1, u32::MAX.into()) as u32);
         let kind = [ChannelKind::Signed, ChannelKind::Unsigned, ChannelKind::Float].get(kind as usize);
         let kind = *kind.ok_or_else(|| self.unsupported("this channel format", None))?;
@@ -33,7 +34,8 @@ impl Session<'_> {
         if resource == PITCHED {
             check_pitch(pitch, texture.pitch)?;
         }
-        let span = pitch.saturating_mul(u64::from(size[1]) * u64::from(size[2]) - 1).saturating_add(texture.pitch);
+        let span =
+            pitch.saturating_mul(u64::from(size[1]) * u64::from(size[2]) - 1).saturating_add(texture.pitch);
         self.check_texture_memory(address, span, resource != ARRAY)?;
         texture.pitch = pitch;
         self.gpu.create_texture(texture).map_err(|error| self.failure_from(error))
@@ -47,10 +49,14 @@ impl Session<'_> {
         let refusal = if buffer.freed.is_some() {
             Code::INVALID_VALUE.because(format!("{name} was freed"))
         } else if is_linear && offset % ADDRESS_ALIGNMENT != 0 {
-            Code::INVALID_VALUE.because(format!("it starts at offset {offset} of {name}, not a multiple of 512"))
+            Code::INVALID_VALUE
+                .because(format!("it starts at offset {offset} of {name}, not a multiple of 512"))
         } else if offset.saturating_add(span) > buffer.bytes {
-            let reason = format!("the texture covers {} of {name}, which has {}", bytes(span), number(buffer.bytes));
-            Code::INVALID_VALUE.because(reason).help("the width is in elements; the pitch and sizeInBytes are in bytes")
+            let reason =
+                format!("the texture covers {} of {name}, which has {}", bytes(span), number(buffer.bytes));
+            Code::INVALID_VALUE
+                .because(reason)
+                .help("the width is in elements; the pitch and sizeInBytes are in bytes")
         } else {
             return Ok(());
         };
@@ -59,7 +65,9 @@ impl Session<'_> {
 
     pub(super) fn destroy_texture(&mut self, handle: u64) -> Served {
         if handle != 0 && self.gpu.destroy_texture(handle).is_err() {
-            return Err(Code::INVALID_VALUE.because("the object was never created, or has been destroyed").into());
+            return Err(Code::INVALID_VALUE
+                .because("the object was never created, or has been destroyed")
+                .into());
         }
         Ok(0)
     }
@@ -67,12 +75,15 @@ impl Session<'_> {
 
 fn check_sampling(texture: &Texture, reads_normalized: bool) -> Result<(), Refusal> {
     if reads_normalized && texture.channel_bytes == 4 {
-        let refusal = Code::INVALID_NORMALIZATION.because("only 8-bit and 16-bit integers can be read as normalised floats");
+        let refusal = Code::INVALID_NORMALIZATION
+            .because("only 8-bit and 16-bit integers can be read as normalised floats");
         return Err(refusal.help("set readMode to cudaReadModeElementType"));
     }
     if texture.linear && texture.kind != ChannelKind::Float && !reads_normalized {
         let refusal = Code::INVALID_FILTER.because("linear filtering needs a texture that is read as floats");
-        return Err(refusal.help("set readMode to cudaReadModeNormalizedFloat, which gives values from 0 to 1, or store floats"));
+        return Err(refusal.help(
+            "set readMode to cudaReadModeNormalizedFloat, which gives values from 0 to 1, or store floats",
+        ));
     }
     Ok(())
 }
@@ -85,5 +96,7 @@ fn check_pitch(pitch: u64, row_bytes: u64) -> Result<(), Refusal> {
     } else {
         return Ok(());
     };
-    Err(Code::INVALID_VALUE.because(reason).help("allocate the image with cudaMallocPitch, and pass on its pitch"))
+    Err(Code::INVALID_VALUE
+        .because(reason)
+        .help("allocate the image with cudaMallocPitch, and pass on its pitch"))
 }

@@ -63,15 +63,23 @@ impl Session<'_> {
         for sample in 0..rehearsal.blocks {
             let block = [order.block_at(scattered(sample, rehearsal.blocks, order.blocks()))];
             let mut stop_at_share = |counts: &Counts| {
-                if counts.warp_instructions < share { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                if counts.warp_instructions < share {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                }
             };
             let mut launch = order.launch_of(kernel);
-            (launch.only_blocks, launch.rehearsal, launch.progress) = (Some(&block), true, Some(&mut stop_at_share));
+            launch.only_blocks = Some(&block);
+            launch.rehearsal = true;
+            launch.progress = Some(&mut stop_at_share);
             let Ok(outcome) = self.gpu.launch(launch) else { continue };
             let counts = outcome.counts;
             // A fault may have derailed a loop, and a loop with no counter is left for the checked run to judge.
-            let is_forecast = outcome.ending == Ending::Stopped && outcome.fatal.is_none() && counts.foreseen != u64::MAX;
-            let longest = if is_forecast { counts.foreseen.max(counts.longest_warp) } else { counts.longest_warp };
+            let is_forecast =
+                outcome.ending == Ending::Stopped && outcome.fatal.is_none() && counts.foreseen != u64::MAX;
+            let longest =
+                if is_forecast { counts.foreseen.max(counts.longest_warp) } else { counts.longest_warp };
             let stretch = longest as f64 / counts.longest_warp.max(1) as f64;
             rehearsal.work.add(&counts, stretch * order.blocks() as f64 / rehearsal.blocks as f64, longest);
             rehearsal.is_forecast |= is_forecast;
@@ -110,24 +118,42 @@ impl Session<'_> {
             "a warp was still running after {}, and {outlook}; this assumes that it goes on as it began",
             counted(counts.longest_warp, "instruction"),
         ));
-        self.report.add(finding.help("make sure that the loop ends for every thread, and give it a limit on its iterations"));
+        self.report
+            .add(finding.help(
+                "make sure that the loop ends for every thread, and give it a limit on its iterations",
+            ));
         true
     }
 
     fn too_long(&self, order: &Order, time: f64, rehearsal: &Rehearsal) -> Finding {
         let limit = self.options.watchdog.unwrap_or_default().as_secs_f64();
         let (name, card) = (&order.entry.name, self.card.title);
-        let message = format!("`{name}` would take about {} on the {card}, and the watchdog allows {}", seconds(time), seconds(limit));
+        let message = format!(
+            "`{name}` would take about {} on the {card}, and the watchdog allows {}",
+            seconds(time),
+            seconds(limit)
+        );
         let each = rehearsal.work.instructions / (order.blocks() * order.threads().div_ceil(32)) as f64;
-        let forecast = if rehearsal.is_forecast { ", and that loops still running go on to their counters' limits" } else { "" };
-        let help = if rehearsal.work.longest_warp * 4.0 > limit * f64::from(self.card.clock_mhz) * 1e6 {
-            "one thread alone is too slow: bound its loop, or share its work among threads and launches".to_owned()
+        let forecast = if rehearsal.is_forecast {
+            ", and that loops still running go on to their counters' limits"
         } else {
-            format!("do less for each thread, or split the grid over {} launches or more", number((4.0 * time / limit).ceil() as u64))
+            ""
+        };
+        let help = if rehearsal.work.longest_warp * 4.0 > limit * f64::from(self.card.clock_mhz) * 1e6 {
+            "one thread alone is too slow: bound its loop, or share its work among threads and launches"
+                .to_owned()
+        } else {
+            format!(
+                "do less for each thread, or split the grid over {} launches or more",
+                number((4.0 * time / limit).ceil() as u64)
+            )
         };
         self.watchdog_finding(order, message)
             .note(format!("an average thread runs about {}", counted(two_digits(each), "instruction")))
-            .note(format!("this assumes that the {} sampled are typical{forecast}", counted(rehearsal.blocks, "block")))
+            .note(format!(
+                "this assumes that the {} sampled are typical{forecast}",
+                counted(rehearsal.blocks, "block")
+            ))
             .help(help)
     }
 
