@@ -35,7 +35,8 @@ Exit status: 0 fine, 1 a finding or a mismatch, 2 bad input or usage, 3 cannot b
 ///
 /// It is meant to be a process's whole job: it takes over Ctrl-C, and ends the process if it cannot stop soon after.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    let status = match Arguments::try_parse_from(arguments.into_iter().map(Into::into)) {
+    let words = commands::mark_nvcc_flags(arguments.into_iter().map(Into::into).collect());
+    let status = match Arguments::try_parse_from(words) {
         Ok(arguments) => arguments.command.run().unwrap_or_else(|failure| failure.report()),
         Err(message) => {
             // With both streams closed there is nobody left to tell.

@@ -125,11 +125,6 @@ __attribute__((constructor(101))) void connect_to_checker() {
     watch_for_crashes();
 }
 
-cudaError_t peek_at_error(const char* api) {
-    const cudaError_t sticky = exchange(api, "status", {}).status;
-    return sticky != cudaSuccess ? sticky : last_error;
-}
-
 }  // namespace
 
 void touch_if_shared(const void* bytes, size_t size, bool for_writing) {
@@ -160,10 +155,10 @@ Reply request(const char* api, const char* operation, std::initializer_list<Word
 
 }  // namespace warpwright
 
-cudaError_t cudaPeekAtLastError() { return warpwright::peek_at_error(__func__); }
+cudaError_t cudaPeekAtLastError() { return warpwright::last_error; }
 
 cudaError_t cudaGetLastError() {
-    const cudaError_t error = warpwright::peek_at_error(__func__);
+    const cudaError_t error = warpwright::last_error;
     warpwright::last_error = cudaSuccess;
     return error;
 }

@@ -146,10 +146,10 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t strea
     return fill(__func__, {to, size}, value, {size, 1, 1}, stream);
 }
 cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
-    return fill(__func__, {to, pitch}, value, {width, height, 1}, nullptr);
+    return fill(__func__, {to, pitch, height}, value, {width, height, 1}, nullptr);
 }
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
-    return fill(__func__, {to, pitch}, value, {width, height, 1}, stream);
+    return fill(__func__, {to, pitch, height}, value, {width, height, 1}, stream);
 }
 cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent size) {
     return fill(__func__, {to.ptr, to.pitch, to.ysize}, value, size, nullptr);

@@ -26,9 +26,9 @@ pub use resources::{Optimized, Resources};
 /// nvcc's default target, and the oldest that CUDA 13 has.
 const OLDEST_ARCHITECTURE: u32 = 75;
 
-/// A linked program. Its files last as long as it does.
+/// A linked program.
 pub struct Program {
-    _folder: TempDir,
+    folder: TempDir,
     pub executable: PathBuf,
     pub optimized: Vec<Optimized>,
     /// The target of the PTX, such as 75.
@@ -105,15 +105,14 @@ pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
     let per_thread_streams = link::link(&recipe, &objects, &executable)?;
     let architecture = recipe.architecture;
     let foreign_folders = foreign_folders(&nvcc, folder.path());
-    Ok(Program {
-        _folder: folder,
-        executable,
-        optimized,
-        architecture,
-        per_thread_streams,
-        foreign_folders,
-        notes,
-    })
+    Ok(Program { folder, executable, optimized, architecture, per_thread_streams, foreign_folders, notes })
+}
+
+impl Program {
+    /// Once the program has started, so that an interrupted check leaves nothing behind.
+    pub fn remove_files(&self) -> std::io::Result<()> {
+        fs::remove_dir_all(self.folder.path())
+    }
 }
 
 impl Recipe<'_> {

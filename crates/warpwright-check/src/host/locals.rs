@@ -1,7 +1,5 @@
 //! Finds the local variables of host functions in the debug information, to explain a stack overflow.
 
-use std::path::Path;
-
 use addr2line::gimli::{self, AttributeValue, constants};
 use object::{Object, ObjectSection};
 
@@ -25,9 +23,8 @@ pub struct Size {
 }
 
 /// The variables on the stack in each function that holds one of the code addresses.
-pub fn locals_at(executable: &Path, addresses: &[u64]) -> Option<Vec<Local>> {
-    let bytes = std::fs::read(executable).ok()?;
-    let file = object::File::parse(&*bytes).ok()?;
+pub fn locals_at(executable: &[u8], addresses: &[u64]) -> Option<Vec<Local>> {
+    let file = object::File::parse(executable).ok()?;
     let section = |id: gimli::SectionId| {
         let data = file.section_by_name(id.name()).and_then(|section| section.data().ok());
         gimli::Result::Ok(Slice::new(data.unwrap_or_default(), gimli::LittleEndian))
@@ -102,9 +99,6 @@ fn frame_offset(unit: Unit, location: AttributeValue<Slice>) -> Option<i64> {
     }
 }
 
-fn attribute<'a>(
-    entry: &Entry<'a, '_>,
-    name: gimli::DwAt,
-) -> Option<AttributeValue<Slice<'a>>> {
+fn attribute<'a>(entry: &Entry<'a, '_>, name: gimli::DwAt) -> Option<AttributeValue<Slice<'a>>> {
     entry.attr_value(name).ok()?
 }

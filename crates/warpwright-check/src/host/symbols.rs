@@ -11,6 +11,7 @@ use crate::build::Program;
 use crate::report::Location;
 
 pub struct Symbols {
+    pub executable: Vec<u8>,
     debug_information: Loader,
     foreign_folders: Vec<PathBuf>,
     /// The name in reports of each file, or `None` if the file is not the user's.
@@ -22,6 +23,7 @@ impl Symbols {
     pub fn new(program: &Program, sources: &[PathBuf]) -> io::Result<Self> {
         let given = sources.iter().filter_map(|path| Some((path.canonicalize().ok()?, Some(path.clone()))));
         Ok(Symbols {
+            executable: std::fs::read(&program.executable)?,
             debug_information: Loader::new(&program.executable)
                 .map_err(|error| io::Error::other(error.to_string()))?,
             foreign_folders: program.foreign_folders.clone(),

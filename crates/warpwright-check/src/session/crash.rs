@@ -114,7 +114,7 @@ impl Session<'_> {
         let frames = self.sites[self.tag as usize].frames.clone();
         let addresses: Vec<_> = frames.iter().map(|frame| frame - 1).collect();
         let mut largest: Option<(u64, Local)> = None;
-        for local in locals_at(&self.program.executable, &addresses).unwrap_or_default() {
+        for local in locals_at(&self.symbols.executable, &addresses).unwrap_or_default() {
             let size = self.size_of_local(&local, signal)?;
             if largest.as_ref().is_none_or(|(most, _)| size > *most) {
                 largest = Some((size, local));

@@ -30,7 +30,6 @@ codes! {
     SUCCESS = 0 "cudaSuccess",
     INVALID_VALUE = 1 "cudaErrorInvalidValue",
     OUT_OF_MEMORY = 2 "cudaErrorMemoryAllocation",
-    INVALID_CONFIGURATION = 9 "cudaErrorInvalidConfiguration",
     INVALID_PITCH = 12 "cudaErrorInvalidPitchValue",
     INVALID_SYMBOL = 13 "cudaErrorInvalidSymbol",
     INVALID_CHANNELS = 20 "cudaErrorInvalidChannelDescriptor",

@@ -98,6 +98,7 @@ pub fn run(
         setbacks: Vec::new(),
         deadline: None,
     };
+    program.remove_files()?;
     session.report.coverage.card = card.title;
     if session.serve_until_exit() {
         let (status, signal) = session.process.wait()?;

@@ -19,8 +19,7 @@ impl Session<'_> {
         let code = match refusal.limit {
             Limit::Registers => Code::OUT_OF_RESOURCES,
             Limit::ResidentBlocks => Code::COOPERATIVE_TOO_LARGE,
-            Limit::Shared | Limit::Parameters | Limit::LaunchBounds => Code::INVALID_VALUE,
-            _ => Code::INVALID_CONFIGURATION,
+            _ => Code::INVALID_VALUE,
         };
         let (reason, help) = self.explain_refusal(order, refusal);
         let finding =

@@ -5,7 +5,7 @@ use warpwright_sim::{AddressMode, ChannelKind, Texture};
 use super::failure::{Code, Refusal};
 use super::memory::is_simulated;
 use super::{Served, Session};
-use crate::report::wording::{bytes, number};
+use crate::report::wording::bytes;
 
 /// The values of `cudaResourceType`.
 const ARRAY: u64 = 0;
@@ -31,17 +31,18 @@ impl Session<'_> {
         texture.border = std::array::from_fn(|channel| f32::from_ne_bytes(border.as_chunks().0[channel]));
 
         check_sampling(&texture, read_mode != 0)?;
-        if resource == PITCHED {
-            check_pitch(pitch, texture.pitch)?;
+        if resource == PITCHED && pitch % PITCH_ALIGNMENT != 0 {
+            let reason = format!("the pitch of {} is not a multiple of {PITCH_ALIGNMENT}", bytes(pitch));
+            let help = "allocate the image with cudaMallocPitch, and pass on its pitch";
+            return Err(Code::INVALID_VALUE.because(reason).help(help).into());
         }
-        let span =
-            pitch.saturating_mul(u64::from(size[1]) * u64::from(size[2]) - 1).saturating_add(texture.pitch);
-        self.check_texture_memory(address, span, resource != ARRAY)?;
+        self.check_texture_memory(address, resource != ARRAY)?;
         texture.pitch = pitch;
         self.gpu.create_texture(texture).map_err(|error| self.failure_from(error))
     }
 
-    fn check_texture_memory(&self, address: u64, span: u64, is_linear: bool) -> Result<(), Refusal> {
+    /// CUDA does not check that the texture fits its buffer, so that is left to each fetch.
+    fn check_texture_memory(&self, address: u64, is_linear: bool) -> Result<(), Refusal> {
         let Some(buffer) = self.gpu.buffer_near(address).filter(|_| is_simulated(address)) else {
             return Err(Code::INVALID_VALUE.because("the resource is not device memory"));
         };
@@ -51,12 +52,6 @@ impl Session<'_> {
         } else if is_linear && offset % ADDRESS_ALIGNMENT != 0 {
             Code::INVALID_VALUE
                 .because(format!("it starts at offset {offset} of {name}, not a multiple of 512"))
-        } else if offset.saturating_add(span) > buffer.bytes {
-            let reason =
-                format!("the texture covers {} of {name}, which has {}", bytes(span), number(buffer.bytes));
-            Code::INVALID_VALUE
-                .because(reason)
-                .help("the width is in elements; the pitch and sizeInBytes are in bytes")
         } else {
             return Ok(());
         };
@@ -86,17 +81,4 @@ fn check_sampling(texture: &Texture, reads_normalized: bool) -> Result<(), Refus
         ));
     }
     Ok(())
-}
-
-fn check_pitch(pitch: u64, row_bytes: u64) -> Result<(), Refusal> {
-    let reason = if pitch % PITCH_ALIGNMENT != 0 {
-        format!("the pitch of {} is not a multiple of {PITCH_ALIGNMENT}", bytes(pitch))
-    } else if pitch < row_bytes {
-        format!("rows of {} do not fit the pitch of {}", bytes(row_bytes), bytes(pitch))
-    } else {
-        return Ok(());
-    };
-    Err(Code::INVALID_VALUE
-        .because(reason)
-        .help("allocate the image with cudaMallocPitch, and pass on its pitch"))
 }
