@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::block::{Block, Round};
+use super::forecast::Forecast;
 use super::{Device, Grid};
 use crate::alu::row::Row;
 use crate::check::history::Shape;
@@ -13,6 +14,8 @@ use crate::{Buffer, Cause, Ending, Error, Launch, MemoryKind, Outcome};
 
 /// Warp instructions between calls of the progress callback.
 const PROGRESS_INTERVAL: u64 = 100_000;
+/// Short turns keep a block's warps abreast, so that a rehearsal which is cut short can be scaled up.
+const REHEARSAL_TURN: u64 = 5_000;
 /// Rounds of polling after which a block gives way even though it keeps changing memory.
 const PATIENCE: u32 = 16;
 
@@ -45,6 +48,7 @@ pub fn launch(device: &mut Device, shape: &Shape, mut launch: Launch) -> Result<
         halt: None,
         skips: Default::default(),
         divergence: None,
+        forecast: launch.progress.is_some().then(Default::default),
     };
     let mut scheduler =
         Scheduler { constants: &constants, launch: &mut launch, next_progress: PROGRESS_INTERVAL };
@@ -181,6 +185,7 @@ impl Scheduler<'_, '_> {
         let done = grid.counts.warp_instructions;
         if done >= self.next_progress {
             self.next_progress = done + PROGRESS_INTERVAL;
+            grid.counts.foreseen = grid.forecast.as_ref().map_or(0, Forecast::total);
             if self.launch.progress.as_mut().is_some_and(|progress| progress(&grid.counts).is_break()) {
                 grid.halt.get_or_insert(Ok(Ending::Stopped));
             }
@@ -193,7 +198,8 @@ impl Scheduler<'_, '_> {
         if done >= self.launch.max_warp_instructions {
             grid.halt.get_or_insert(Ok(Ending::Stopped));
         }
-        self.launch.max_warp_instructions.saturating_sub(done).min(PROGRESS_INTERVAL)
+        let turn = if self.launch.rehearsal { REHEARSAL_TURN } else { PROGRESS_INTERVAL };
+        self.launch.max_warp_instructions.saturating_sub(done).min(turn)
     }
 }
 

@@ -6,6 +6,7 @@ mod barrier;
 mod block;
 mod builtin;
 mod collective;
+mod forecast;
 mod grid;
 mod order;
 mod print;
@@ -88,6 +89,8 @@ struct Grid<'a> {
     skips: Map<(u32, u32), bool>,
     /// The source lines of the first disagreement about a barrier.
     divergence: Option<[u64; 2]>,
+    /// Present if anybody listens to the launch's progress.
+    forecast: Option<forecast::Forecast>,
 }
 
 /// One warp while it runs.

@@ -152,6 +152,8 @@ impl Exec<'_, '_> {
             let group = self.warp.groups.remove(index);
             self.warp.park(group.pc, group.lanes, Wait::Ready);
         }
+        let (name, done) = ((self.block.index, self.warp.index), self.warp.instructions);
+        let is_watched = self.grid.forecast.as_mut().is_some_and(|forecast| forecast.watches(name, done));
         let mut pause = Pause::Waiting;
         while self.grid.halt.is_none() {
             let Some(index) = self.warp.earliest() else {
@@ -165,7 +167,11 @@ impl Exec<'_, '_> {
             let group = self.warp.groups.remove(index);
             self.activate(group.lanes);
             self.warp.spinning = false;
-            if let Some(pc) = self.run_group(group.pc, deadline) {
+            let paused_at = match is_watched {
+                true => self.run_group::<true>(group.pc, deadline),
+                false => self.run_group::<false>(group.pc, deadline),
+            };
+            if let Some(pc) = paused_at {
                 // A long loop with strong reads in it may be waiting for the other lanes.
                 let polled = self.warp.poll_count != polls;
                 let wait = if self.warp.spinning || polled && self.warp.has(Wait::Ready) {
@@ -181,17 +187,23 @@ impl Exec<'_, '_> {
             }
         }
         self.grid.counts.longest_warp = self.grid.counts.longest_warp.max(self.warp.instructions);
+        if is_watched && let Some(forecast) = &mut self.grid.forecast {
+            forecast.end_turn(self.warp.instructions, self.warp.live != 0, self.warp.poll_count != polls);
+        }
         pause
     }
 
     /// Runs the active lanes until they exit, wait or catch up with others. If instead they should pause at
     /// the top of a loop, it returns where.
-    fn run_group(&mut self, mut pc: u32, deadline: u64) -> Option<u32> {
+    fn run_group<const WATCHED: bool>(&mut self, mut pc: u32, deadline: u64) -> Option<u32> {
         let code = &self.grid.program.code[..];
         let mut meeting = self.warp.earliest().map_or(u32::MAX, |index| self.warp.groups[index].pc);
         loop {
             let step = &code[pc as usize];
             if let Op::Alu(alu) = step.op {
+                if WATCHED && let Some(forecast) = &mut self.grid.forecast {
+                    forecast.observe(pc, alu, step.inputs(), &self.file, self.warp.instructions);
+                }
                 match self.warp.taint.count {
                     0 => (alu.run)(&mut self.file, &step.operands),
                     _ => self.warp.taint.run(alu, step, &mut self.file),
