@@ -39,8 +39,8 @@ pub struct Spread {
 
 impl Work {
     /// Adds `weight` times the counted work, whose longest warp runs `longest_warp` instructions in all.
-    pub fn add(&mut self, counts: &Counts, weight: f64, longest_warp: u64) {
-        self.longest_warp = self.longest_warp.max(longest_warp as f64);
+    pub fn add(&mut self, counts: &Counts, weight: f64, longest_warp: f64) {
+        self.longest_warp = self.longest_warp.max(longest_warp);
         self.instructions += weight * counts.warp_instructions as f64;
         self.doubles += weight * counts.f64_instructions as f64;
         self.specials += weight * counts.special_instructions as f64;
@@ -97,6 +97,11 @@ impl Work {
             requested
         }
     }
+}
+
+/// The most instructions that one warp runs in a second.
+pub fn warp_rate(card: &Profile) -> f64 {
+    f64::from(card.clock_mhz) * 1e6 / INSTRUCTION_LATENCY
 }
 
 fn has_first_level_cache(card: &Profile) -> bool {

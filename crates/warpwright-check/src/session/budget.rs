@@ -63,7 +63,7 @@ impl Session<'_> {
         }
         // The block at `done` was stopped halfway, and would find its own traces.
         let sample = sample_of(order, if done == 0 && !is_first { 0 } else { done + 1 });
-        let outcome = self.run(order, Some(&sample), Some(Instant::now() + SAMPLE_TIME))?;
+        let (outcome, _) = self.run(order, Some(&sample), Some(Instant::now() + SAMPLE_TIME))?;
         self.report_sampled_findings(order, is_first);
         self.gpu.assume_uninitialized();
         self.gpu.take_output();

@@ -30,10 +30,13 @@ impl Side {
         let ([base, pitch, slice_rows, x], [width, rows, slices]) =
             ([0, 1, 2, 3].map(|i| side[i]), [0, 1, 2].map(|i| size[i]));
         if x.saturating_add(width) > pitch {
-            let reason =
-                format!("rows of {} do not fit the {role}'s pitch of {}", bytes(x.saturating_add(width)), bytes(pitch));
+            let reason = format!(
+                "rows of {} do not fit the {role}'s pitch of {}",
+                bytes(x.saturating_add(width)),
+                bytes(pitch)
+            );
             let is_plain_2d = x == 0 && rows > 1 && slice_rows == 0;
-let code = if is_plain_2d { Code::INVALID_PITCH } else { Code::INVALID_VALUE };
+            let code = if is_plain_2d { Code::INVALID_PITCH } else { Code::INVALID_VALUE };
             return Err(code
                 .because(reason)
                 .help("give the width and both pitches in bytes, each pitch after its pointer"));

@@ -7,7 +7,6 @@ use warpwright_sim::{Call, Counts, Ending, Kernel, Kind, Launch, Outcome};
 
 use super::failure::Code;
 use super::modules::Entry;
-use super::watchdog::is_hopeless;
 use super::{Served, Session};
 use crate::Progress;
 
@@ -105,15 +104,17 @@ impl Session<'_> {
             self.kill_kernel(Code::TIMEOUT);
             return Ok(());
         }
-        let outcome = self.run(order, None, deadline)?;
-        let hangs = outcome.ending == Ending::Stopped && self.stalled_in_long_loop(order, &outcome.counts);
+        let (outcome, hangs) = self.run(order, None, deadline)?;
         self.collect_findings(&order.parameters);
         match outcome.fatal {
             Some(Kind::Deadlock) => self.kill_kernel(Code::TIMEOUT),
             Some(Kind::Misaligned) => self.kill_kernel(Code::MISALIGNED),
             Some(Kind::Assert) => self.kill_kernel(Code::ASSERT),
             Some(_) => self.kill_kernel(Code::ILLEGAL_ADDRESS),
-            None if hangs => self.kill_kernel(Code::TIMEOUT),
+            None if hangs => {
+                self.report_long_loop(order, &outcome.counts);
+                self.kill_kernel(Code::TIMEOUT);
+            }
             None if outcome.ending == Ending::Aborted => self.kill_kernel(Code::LAUNCH_FAILURE),
             None if outcome.ending == Ending::Stopped => self.check_sample(order, outcome.counts.blocks)?,
             None => {}
@@ -121,23 +122,20 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Runs the whole grid or some blocks of it, until the deadline or until a loop is seen to be far too long.
+    /// Runs the whole grid or some blocks of it until the deadline, and says whether it was stopped for a hang.
     pub(super) fn run(
         &mut self,
         order: &Order,
         only: Option<&[[u32; 3]]>,
         deadline: Option<Instant>,
-    ) -> Served<Outcome> {
+    ) -> Served<(Outcome, bool)> {
         let blocks = only.map_or(order.blocks(), |blocks| blocks.len() as u64);
-        let most_for_a_warp = self.instructions_within_watchdog();
+        let (mut loops, mut hangs) = (self.loop_watch(), false);
         let mut watch = |counts: &Counts| {
             (self.progress)(Progress::Kernel { name: &order.entry.name, done: counts.blocks, blocks });
             let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
-            if is_late || is_hopeless(counts, most_for_a_warp) {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
+            hangs = loops.is_hopeless(counts);
+            if is_late || hangs { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let mut launch = order.launch_of(order.entry.kernel);
         launch.only_blocks = only;
@@ -145,7 +143,7 @@ impl Session<'_> {
         let outcome = self.gpu.launch(launch).map_err(|error| self.failure_from(error))?;
         self.report.coverage.threads += outcome.counts.blocks * order.threads();
         self.report.coverage.instructions += outcome.counts.thread_instructions;
-        Ok(outcome)
+        Ok((outcome, hangs))
     }
 
     fn kill_kernel(&mut self, code: Code) {

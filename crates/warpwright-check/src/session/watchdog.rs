@@ -4,22 +4,24 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::time::Duration;
 
-use warpwright_sim::{Counts, Ending, Kernel};
+use warpwright_sim::{Counts, Kernel};
 
 use super::Session;
 use super::launch::Order;
 use crate::report::Finding;
 use crate::report::wording::{counted, number, seconds, shape};
-use crate::timing::{Spread, Work};
+use crate::timing::{Spread, Work, warp_rate};
 
 const SAMPLED_BLOCKS: u64 = 12;
-/// The warp instructions to rehearse for one launch. Each sampled block gets its share.
-const REHEARSAL_INSTRUCTIONS: u64 = 24_000_000;
-/// A loop with no counter is taken to be endless once a warp has run this many instructions.
-const PATIENCE_INSTRUCTIONS: u64 = 30_000_000;
+/// The warp instructions to rehearse of each sampled block, and of the first that needs more.
+const GLANCE_INSTRUCTIONS: u64 = 1_000_000;
+const CLOSER_LOOK_INSTRUCTIONS: u64 = 30_000_000;
+/// The checked run believes a forecast once it has run this many warp instructions without finishing a block.
+const PATIENCE_INSTRUCTIONS: u64 = 200_000_000;
 /// How many more instructions a `-G` build may run than an optimised one.
-const DEBUG_INFLATION: f64 = 20.0;
+const DEBUG_INFLATION: f64 = 10.0;
 
 /// The seconds of the launches so far, by kernel, shape and parameters.
 pub type Estimates = HashMap<(Kernel, [[u32; 3]; 2], Vec<u8>), f64>;
@@ -30,6 +32,31 @@ struct Rehearsal {
     blocks: u64,
     /// Some block was cut short.
     is_forecast: bool,
+}
+
+struct Glimpse {
+    counts: Counts,
+    is_cut_short: bool,
+    /// Its instructions in the end.
+    longest_warp: f64,
+}
+
+/// Watches a checked run for a loop that the rehearsal missed, or could not judge.
+pub struct LoopWatch {
+    /// The instructions of the checked build past which one warp alone outlasts the watchdog.
+    most_for_a_warp: u64,
+    /// The counts when a block last finished.
+    at_last_block: Counts,
+}
+
+impl LoopWatch {
+    pub fn is_hopeless(&mut self, counts: &Counts) -> bool {
+        if counts.blocks != self.at_last_block.blocks {
+            self.at_last_block = *counts;
+        }
+        let stalled_for = counts.warp_instructions - self.at_last_block.warp_instructions;
+        stalled_for > PATIENCE_INSTRUCTIONS && counts.foreseen > self.most_for_a_warp
+    }
 }
 
 impl Session<'_> {
@@ -59,32 +86,50 @@ impl Session<'_> {
     fn rehearse(&mut self, order: &Order) -> Rehearsal {
         let mut rehearsal = Rehearsal { blocks: order.blocks().min(SAMPLED_BLOCKS), ..Rehearsal::default() };
         let Some(kernel) = self.optimized_twin(&order.entry) else { return rehearsal };
-        let share = REHEARSAL_INSTRUCTIONS / SAMPLED_BLOCKS;
+        // How much longer the first long block turned out on a closer look, which can reveal an outer loop.
+        let mut correction = None;
         for sample in 0..rehearsal.blocks {
-            let block = [order.block_at(scattered(sample, rehearsal.blocks, order.blocks()))];
-            let mut stop_at_share = |counts: &Counts| {
-                if counts.warp_instructions < share {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                }
-            };
-            let mut launch = order.launch_of(kernel);
-            launch.only_blocks = Some(&block);
-            launch.rehearsal = true;
-            launch.progress = Some(&mut stop_at_share);
-            let Ok(outcome) = self.gpu.launch(launch) else { continue };
-            let counts = outcome.counts;
-            // A fault may have derailed a loop, and a loop with no counter is left for the checked run to judge.
-            let is_forecast =
-                outcome.ending == Ending::Stopped && outcome.fatal.is_none() && counts.foreseen != u64::MAX;
-            let longest =
-                if is_forecast { counts.foreseen.max(counts.longest_warp) } else { counts.longest_warp };
-            let stretch = longest as f64 / counts.longest_warp.max(1) as f64;
-            rehearsal.work.add(&counts, stretch * order.blocks() as f64 / rehearsal.blocks as f64, longest);
-            rehearsal.is_forecast |= is_forecast;
+            let block = order.block_at(scattered(sample, rehearsal.blocks, order.blocks()));
+            let Some(mut glimpse) = self.glimpse(order, kernel, block, GLANCE_INSTRUCTIONS) else { continue };
+            if glimpse.is_cut_short {
+                let mut closer_look = || {
+                    let closer = self.glimpse(order, kernel, block, CLOSER_LOOK_INSTRUCTIONS);
+                    closer.map(|closer| (closer.is_cut_short, closer.longest_warp / glimpse.longest_warp))
+                };
+                let (is_forecast, factor) =
+                    *correction.get_or_insert_with(|| closer_look().unwrap_or((true, 1.0)));
+                glimpse.longest_warp *= factor;
+                rehearsal.is_forecast |= is_forecast;
+            }
+            let stretch = glimpse.longest_warp / glimpse.counts.longest_warp.max(1) as f64;
+            let weight = stretch * order.blocks() as f64 / rehearsal.blocks as f64;
+            rehearsal.work.add(&glimpse.counts, weight, glimpse.longest_warp);
         }
         rehearsal
+    }
+
+    /// Rehearses one block for about so many instructions. A fault may derail its loops, so it gives nothing.
+    fn glimpse(
+        &mut self,
+        order: &Order,
+        kernel: Kernel,
+        block: [u32; 3],
+        instructions: u64,
+    ) -> Option<Glimpse> {
+        let mut stop_in_time = |counts: &Counts| match counts.warp_instructions < instructions {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        };
+        let blocks = [block];
+        let mut launch = order.launch_of(kernel);
+        launch.only_blocks = Some(&blocks);
+        launch.rehearsal = true;
+        launch.progress = Some(&mut stop_in_time);
+        let counts = self.gpu.launch(launch).ok().filter(|outcome| outcome.fatal.is_none())?.counts;
+        let is_cut_short = counts.blocks == 0 && counts.warp_instructions >= instructions;
+        // A loop with no counter is left for the checked run to judge.
+        let foreseen = if is_cut_short && counts.foreseen != u64::MAX { counts.foreseen } else { 0 };
+        Some(Glimpse { counts, is_cut_short, longest_warp: foreseen.max(counts.longest_warp) as f64 })
     }
 
     fn spread_of(&self, order: &Order) -> Spread {
@@ -98,17 +143,15 @@ impl Session<'_> {
         }
     }
 
-    /// The instructions of the checked build past which one warp alone outlasts the watchdog.
-    pub(super) fn instructions_within_watchdog(&self) -> u64 {
-        let cycles = |limit: std::time::Duration| limit.as_secs_f64() * f64::from(self.card.clock_mhz) * 1e6;
-        self.options.watchdog.map_or(u64::MAX, |limit| (cycles(limit) / 4.0 * DEBUG_INFLATION) as u64)
+    pub(super) fn loop_watch(&self) -> LoopWatch {
+        let most = |limit: Duration| (limit.as_secs_f64() * warp_rate(&self.card) * DEBUG_INFLATION) as u64;
+        LoopWatch {
+            most_for_a_warp: self.options.watchdog.map_or(u64::MAX, most),
+            at_last_block: Counts::default(),
+        }
     }
 
-    /// Reports a checked run that was stopped for a loop that the rehearsal missed, or could not judge.
-    pub(super) fn stalled_in_long_loop(&mut self, order: &Order, counts: &Counts) -> bool {
-        if !is_hopeless(counts, self.instructions_within_watchdog()) {
-            return false;
-        }
+    pub(super) fn report_long_loop(&mut self, order: &Order, counts: &Counts) {
         let outlook = match counts.foreseen {
             u64::MAX => "no counter brings its loop nearer to an end".to_owned(),
             total => format!("its loop's counter allows {} in all", number(total)),
@@ -122,7 +165,6 @@ impl Session<'_> {
             .add(finding.help(
                 "make sure that the loop ends for every thread, and give it a limit on its iterations",
             ));
-        true
     }
 
     fn too_long(&self, order: &Order, time: f64, rehearsal: &Rehearsal) -> Finding {
@@ -139,7 +181,7 @@ impl Session<'_> {
         } else {
             ""
         };
-        let help = if rehearsal.work.longest_warp * 4.0 > limit * f64::from(self.card.clock_mhz) * 1e6 {
+        let help = if rehearsal.work.longest_warp > limit * warp_rate(&self.card) {
             "one thread alone is too slow: bound its loop, or share its work among threads and launches"
                 .to_owned()
         } else {
@@ -163,11 +205,6 @@ impl Session<'_> {
             .at(&self.callers(self.tag), label)
             .note("only a card that drives a display has a watchdog: set the card with --gpu, and the limit with --watchdog")
     }
-}
-
-/// Whether a warp has run long enough to believe that it will run more than `most` instructions.
-pub fn is_hopeless(counts: &Counts, most: u64) -> bool {
-    counts.longest_warp > PATIENCE_INSTRUCTIONS && counts.foreseen > most
 }
 
 /// One block from each of `samples` equal runs, at a varying place so that a 2-D grid's columns differ.
