@@ -1,0 +1,49 @@
+//! `warpwright._native`, the compiled part of the Python package.
+//!
+//! It borrows arrays, checks them, and runs the library on them. Allocating, copying and finding the current
+//! stream differ from one array library to the next, and are done in Python.
+
+mod axes;
+mod call;
+mod errors;
+mod operation;
+mod options;
+mod recipes;
+mod reduction;
+mod surfaces;
+mod view;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        call::Device,
+        errors::{MismatchError, UnavailableError},
+        operation::Operation,
+        reduction::Reduction,
+        surfaces::{Heights, parse_length, parse_spacing, read_height_map, roughness, write_height_map},
+        view::{View, dlpack_view, numpy_view},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the `warpwright` command, and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| warpwright_cli::run(arguments))
+    }
+
+    /// Lets NVIDIA's compilers be found in a folder of Python packages.
+    #[pyfunction]
+    fn add_package_folder(folder: PathBuf) {
+        warpwright_toolkit::add_package_folder(folder);
+    }
+}

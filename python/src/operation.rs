@@ -1,0 +1,184 @@
+//! Applying an operation from one array to another.
+
+use pyo3::exceptions::PyRuntimeWarning;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString, PyTuple};
+use warpwright::{Format, Layout, Passes};
+
+use crate::axes::{Axes, Pixels, input_pixels, layout_of, other_layout};
+use crate::call::Call;
+use crate::errors::{exception, type_error, value_error};
+use crate::options::Options;
+use crate::recipes::Recipe;
+use crate::view::{View, dtype_of, numpy_type};
+
+/// An image in, an image out. It keeps the options that it was built from, to be pickled.
+#[pyclass(frozen, module = "warpwright._native")]
+pub struct Operation {
+    #[pyo3(get)]
+    name: Py<PyString>,
+    #[pyo3(get)]
+    options: Py<PyDict>,
+    pub recipe: Recipe,
+}
+
+/// An array's shape, and NumPy's name for its type.
+type Description<'py> = (Bound<'py, PyTuple>, &'static str);
+
+/// An operation's input and result, in the caller's layout.
+struct Plan {
+    axes: Axes,
+    input: Format,
+    result: Format,
+}
+
+#[pymethods]
+impl Operation {
+    #[new]
+    fn new(name: Bound<PyString>, options: Bound<PyDict>) -> PyResult<Self> {
+        let recipe = Recipe::new(name.to_str()?, &Options(&options))?;
+        Ok(Self { name: name.unbind(), options: options.unbind(), recipe })
+    }
+
+    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>) {
+        (&self.name, &self.options)
+    }
+
+    /// The result for an array that is not in memory.
+    fn describe<'py>(
+        &self,
+        sizes: Vec<usize>,
+        dtype: (char, usize),
+        layout: &Bound<'py, PyAny>,
+        argument: &str,
+    ) -> PyResult<Description<'py>> {
+        let dtype = dtype_of(dtype.0 as u8, dtype.1, argument)?;
+        self.plan(&sizes, dtype, layout_of(layout)?, argument)?.describe(layout.py())
+    }
+
+    fn result_for<'py>(&self, source: &View, layout: &Bound<'py, PyAny>) -> PyResult<Description<'py>> {
+        self.plan(&source.sizes, source.dtype()?, layout_of(layout)?, &source.argument)?.describe(layout.py())
+    }
+
+    /// Returns false, with nothing done, if the target's strides or an overlap call for an array in between.
+    fn apply(&self, source: &View, target: &View, layout: &Bound<PyAny>, call: Call) -> PyResult<bool> {
+        let (py, layout) = (layout.py(), layout_of(layout)?);
+        let plan = self.plan(&source.sizes, source.dtype()?, layout, &source.argument)?;
+        let target_axes = plan.check_target(py, source, target)?;
+        let both = |memory: Layout| {
+            let input = plan.axes.pixels(source, plan.input.dtype, memory)?;
+            Some((input, target_axes.pixels(target, plan.result.dtype, memory)?))
+        };
+        let direct = both(layout).or_else(|| both(other_layout(layout)));
+        let Some((input, output)) = direct.filter(|_| !source.overlaps(target)) else { return Ok(false) };
+
+        if let Recipe::Regress { residual, .. } = self.recipe {
+            let outputs = if residual { [None, Some(output)] } else { [Some(output), None] };
+            warn_if_unsettled(py, self.regress(py, source, input, outputs, call)?)?;
+        } else {
+            let operation = self.recipe.operation();
+            call.run(py, source, |on| {
+                on.device.apply_into(&*operation, &on.image(input)?, &mut on.image(output)?)
+            })?;
+        }
+        Ok(true)
+    }
+
+    /// Fills two new arrays with a regression's mean surface and residual. Returns how its passes ended.
+    fn split(
+        &self,
+        source: &View,
+        mean: &View,
+        residual: &View,
+        layout: &Bound<PyAny>,
+        call: Call,
+    ) -> PyResult<(usize, Option<bool>)> {
+        let (py, layout) = (layout.py(), layout_of(layout)?);
+        let outputs = [Some(input_pixels(mean, layout)?), Some(input_pixels(residual, layout)?)];
+        let passes = self.regress(py, source, input_pixels(source, layout)?, outputs, call)?;
+        Ok((passes.count, passes.settled))
+    }
+
+    /// How many rows and columns a convolution reads on each side of a pixel.
+    #[getter]
+    fn reach(&self) -> PyResult<Option<(usize, usize)>> {
+        let Recipe::Convolve(filter) = &self.recipe else { return Ok(None) };
+        filter.reach().map(Some).map_err(|error| exception(error, "x"))
+    }
+
+    /// The rows and the columns that a part of a pooling reads.
+    #[getter]
+    fn reads(&self) -> Vec<(usize, usize)> {
+        let Recipe::PoolPart(part) = &self.recipe else { return Vec::new() };
+        [part.rows(), part.columns()].map(|range| (range.start, range.end)).into()
+    }
+}
+
+impl Operation {
+    fn plan(
+        &self,
+        sizes: &[usize],
+        dtype: warpwright::DType,
+        layout: Layout,
+        argument: &str,
+    ) -> PyResult<Plan> {
+        let axes = Axes::of_image(sizes.len(), layout, argument)?;
+        let input = Format::new(axes.shape(sizes, layout), dtype);
+        let result =
+            self.recipe.operation().output_format(input).map_err(|error| exception(error, argument))?;
+        Ok(Plan { axes, input, result })
+    }
+
+    fn regress(
+        &self,
+        py: Python,
+        source: &View,
+        input: Pixels,
+        outputs: [Option<Pixels>; 2],
+        call: Call,
+    ) -> PyResult<Passes> {
+        let Recipe::Regress { filter, .. } = &self.recipe else {
+            return Err(type_error("operation", "must be a regression"));
+        };
+        call.run(py, source, |on| {
+            let [mean, residual] = outputs.map(|pixels| pixels.map(|pixels| on.image(pixels)).transpose());
+            on.device.regress_into(filter, &on.image(input)?, mean?.as_mut(), residual?.as_mut())
+        })
+    }
+}
+
+impl Plan {
+    fn describe<'py>(&self, py: Python<'py>) -> PyResult<Description<'py>> {
+        let sizes = self.axes.of_result(self.input.shape, self.result.shape).sizes(self.result.shape);
+        Ok((PyTuple::new(py, sizes)?, numpy_type(self.result.dtype).1))
+    }
+
+    /// Refuses a target that cannot take the result, and otherwise says what its axes are.
+    fn check_target(&self, py: Python, source: &View, target: &View) -> PyResult<Axes> {
+        if target.ordinal != source.ordinal {
+            let place = |view: &View| view.ordinal.map_or("the CPU".into(), |card| format!("cuda:{card}"));
+            let message = format!("is on {}, but {} is on {}", place(target), source.argument, place(source));
+            return Err(value_error("out", message));
+        }
+        let Some(axes) = self.axes.matching(self.result.shape, &target.sizes) else {
+            let (given, wanted) = (PyTuple::new(py, &target.sizes)?, self.describe(py)?.0);
+            return Err(value_error("out", format!("has the shape {given}, but the result has {wanted}")));
+        };
+        if target.dtype()? != self.result.dtype {
+            let [given, wanted] = [target.dtype()?, self.result.dtype].map(|dtype| numpy_type(dtype).1);
+            let message =
+                format!("holds {given}, but the result is {wanted}; filters and colour take dtype=");
+            return Err(value_error("out", message));
+        }
+        target.check_writable().map(|()| axes)
+    }
+}
+
+pub fn warn_if_unsettled(py: Python, passes: Passes) -> PyResult<()> {
+    if passes.settled != Some(false) {
+        return Ok(());
+    }
+    let message = c"the robust filter stopped at its limit of passes before it settled; choose passes=";
+    // The caller's line lies above the public function and its helper.
+    PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), message, 3)
+}

@@ -1,0 +1,76 @@
+"""Two worker processes filter a Zarr array of four times their memory, and one is killed on the way."""
+
+import os
+import signal
+import time
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+
+import warpwright as ww
+from samples import assert_same_bits, noise
+
+distributed = pytest.importorskip("distributed")
+zarr = pytest.importorskip("zarr")
+
+WORKER_BYTES = 256 << 20
+CHUNK = (1024, 1024)
+SHAPE = (256 * CHUNK[0], 2 * CHUNK[1])
+# The rows repeat, out of step with the chunks, so that a small array says what all of the result must be.
+PERIOD = 1021
+
+
+def repeated(period, start, stop):
+    return period[np.arange(start, stop) % PERIOD]
+
+
+def test_a_cluster_survives_a_killed_worker(tmp_path):
+    # Long runs of equal values keep the files small.
+    period = noise((PERIOD, 9)).repeat(250, axis=1)[:, : SHAPE[1]]
+    options = {
+        "shape": SHAPE,
+        "chunks": CHUNK,
+        "dtype": "f4",
+        "compressors": zarr.codecs.BloscCodec(cname="lz4", shuffle="noshuffle"),
+    }
+    source, target = (zarr.create_array(tmp_path / name, **options) for name in ("source", "target"))
+    assert source.nbytes >= 4 * 2 * WORKER_BYTES
+    strips = [(start, start + 4 * CHUNK[0]) for start in range(0, SHAPE[0], 4 * CHUNK[0])]
+    for start, stop in strips:
+        source[start:stop] = repeated(period, start, stop)
+
+    workers = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "memory_limit": WORKER_BYTES,
+        "local_directory": tmp_path,
+    }
+    loopback = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(**workers, **loopback) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        victim = min(client.run(os.getpid).values())
+        writing = ww.blur(da.from_zarr(source), 2.0).store(target, lock=False, compute=False)
+        future = client.compute(writing)
+        while target.nchunks_initialized < target.nchunks // 8 and not future.done():
+            time.sleep(0.1)
+        os.kill(victim, signal.SIGKILL)
+        assert not future.done()
+        future.result()
+        assert victim not in client.run(os.getpid).values()
+
+    edge = 8
+    expected = ww.blur(repeated(period, -edge, PERIOD + edge), 2.0)[edge:-edge]
+    for start, stop in strips:
+        start, stop = max(start, edge), min(stop, SHAPE[0] - edge)
+        assert np.array_equal(target[start:stop], repeated(expected, start, stop))
+    assert_same_bits(target[:edge], ww.blur(source[: 2 * edge], 2.0)[:edge])
+    assert_same_bits(target[-edge:], ww.blur(source[-2 * edge :], 2.0)[edge:])

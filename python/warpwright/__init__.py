@@ -1,0 +1,88 @@
+"""Image kernels that are fast, and give the same bits on every CPU and GPU.
+
+NumPy, PyTorch, CuPy, JAX and Dask arrays go in; the same kind comes out, on the same device. An image has the
+axes HW, HWC or NHWC, and holds uint8, uint16, int16, int32, float16, float32 or float64.
+
+The functions share these arguments:
+
+out
+    An array for the result, of the input's kind and on its device. It may overlap the input.
+layout
+    "hwc", or "chw" for the axes CHW and NCHW.
+dtype
+    The result's type: "u8", "f32" and so on, or the array library's own. Integers round and saturate.
+device
+    Where a host array is processed: "cpu" (the default), "auto", "cuda", "cuda:N", "sim" or a `Device`.
+    An array on a GPU is processed there, on the current stream, and the call does not wait.
+verify
+    Computes the result on the CPU too, and raises `MismatchError` if any bit differs.
+progress
+    Called now and then with the share that is done. An exception that it raises stops the call.
+"""
+
+import os
+import sys
+
+from . import _native
+from ._device import Device, set_num_threads
+from ._images import (
+    blur,
+    box,
+    color,
+    color_matrix,
+    color_tables,
+    convert,
+    convolve,
+    pool,
+    pool_indices,
+    sobel,
+)
+from ._native import MismatchError, UnavailableError
+from ._pipeline import Pipeline
+from ._reductions import histogram, stats, sum
+from ._stats import Stats
+from ._surfaces import (
+    Fit,
+    HeightMap,
+    Roughness,
+    read_height_map,
+    regress,
+    regress_fit,
+    roughness,
+    write_height_map,
+)
+
+__version__ = _native.VERSION
+__all__ = [
+    "Device",
+    "Fit",
+    "HeightMap",
+    "MismatchError",
+    "Pipeline",
+    "Roughness",
+    "Stats",
+    "UnavailableError",
+    "blur",
+    "box",
+    "color",
+    "color_matrix",
+    "color_tables",
+    "convert",
+    "convolve",
+    "histogram",
+    "pool",
+    "pool_indices",
+    "read_height_map",
+    "regress",
+    "regress_fit",
+    "roughness",
+    "set_num_threads",
+    "sobel",
+    "stats",
+    "sum",
+    "write_height_map",
+]
+
+for _folder in sys.path:
+    if isinstance(_folder, str):
+        _native.add_package_folder(os.path.abspath(_folder))

@@ -1,0 +1,212 @@
+"""Operations on Dask arrays, as tasks for Dask's own schedulers.
+
+Each block of the result gathers just the input that it depends on, runs the operation on that, and keeps its
+own part. Where that input ends at an edge of the image, the operation applies the border as it always does.
+"""
+
+import bisect
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.array.core import concatenate3
+from dask.array.utils import meta_from_array
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from . import _apply, _steps
+from ._device import Device, DeviceLike, as_device
+from ._native import Operation
+from ._types import AnyArray, Progress
+
+# The regression's Gaussian ends at 7 sigma, which is this many cutoffs at orders 0, 1 and 2.
+_CUTOFFS_IN_REACH = (1.32, 1.32, 2.05)
+
+
+class Settings(NamedTuple):
+    """How each block is run."""
+
+    layout: Any
+    device: DeviceLike
+    verify: bool
+
+    def device_for(self, block: AnyArray) -> Device:
+        """Dask runs the blocks side by side, so each takes one thread unless the device says otherwise."""
+        default = "cuda" if hasattr(block, "__cuda_array_interface__") else "cpu"
+        device = as_device(default if self.device is None else self.device)
+        return device if device.threads is not None else dataclasses.replace(device, threads=1)
+
+    def channel_axis(self, rank: int) -> int | None:
+        return None if rank == 2 else rank - (3 if self.layout == "chw" else 1)
+
+
+def settings(layout: str, device: DeviceLike, verify: bool, progress: Progress | None) -> Settings:
+    if progress is not None:
+        raise TypeError("progress: a Dask result is lazy; use Dask's progress bar when it is computed")
+    return Settings(layout.lower() if isinstance(layout, str) else layout, device, verify)
+
+
+def check_sizes(x: da.Array, argument: str) -> None:
+    if any(math.isnan(size) for size in x.shape):
+        raise ValueError(f"{argument}: has chunks of unknown size; call its compute_chunk_sizes method")
+
+
+class _Span(NamedTuple):
+    """One block of the result, along one axis."""
+
+    outputs: range
+    # They pass an edge only where the border wraps.
+    inputs: range
+    # The block's place in the operation's result for these inputs.
+    kept: slice = slice(None)
+
+
+def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da.Array:
+    check_sizes(x, argument)
+    shape, dtype = operation.describe(x.shape, (x.dtype.kind, x.dtype.itemsize), how.layout, argument)
+    if operation.name == "pipeline":
+        # Each step has its own halo and borders. Their results have the same bits as the fused steps'.
+        steps = operation.options["steps"]
+        result = functools.reduce(lambda x, step: apply(step, x, how, argument), steps, x)
+        return result if result.shape == shape else result.reshape(shape)
+
+    channel_axis, result_channel_axis = how.channel_axis(x.ndim), how.channel_axis(len(shape))
+    plane = [axis for axis in range(x.ndim) if axis != channel_axis][-2:]
+    result_plane = [axis for axis in range(len(shape)) if axis != result_channel_axis][-2:]
+    spans = [[_Span(block, block) for block in _blocks(chunks)] for chunks in x.chunks]
+    sizes = [x.shape[axis] for axis in plane]
+    for side, axis in enumerate(plane):
+        spans[axis] = _spans(operation, side, x.chunks[axis], sizes, shape[result_plane[side]])
+
+    chunks = [tuple(len(span.outputs) for span in along) for along in spans]
+    if operation.name.startswith("color"):
+        if channel_axis is not None:
+            channels = range(x.shape[channel_axis])
+            spans[channel_axis] = [_Span(channels, channels)]
+            del chunks[channel_axis]
+        if result_channel_axis is not None:
+            chunks.insert(result_channel_axis, (shape[result_channel_axis],))
+
+    name = f"{operation.name}-{tokenize(x, operation, how)}"
+    layer: dict[Any, Any] = {}
+    # Both products run in C order, and differ only in axes of one block.
+    keys = itertools.product([name], *(range(len(along)) for along in chunks))
+    edges = [list(itertools.accumulate(along, initial=0)) for along in x.chunks]
+    for key, block in zip(keys, itertools.product(*spans), strict=True):
+        rows, columns = (block[axis] for axis in plane)
+        kept = dict(zip(result_plane, (rows.kept, columns.kept), strict=True))
+        crop = tuple(kept.get(axis, slice(None)) for axis in range(len(shape)))
+        part = _part(operation, sizes, rows.outputs, columns.outputs)
+        pieces = _gather(layer, x, edges, [span.inputs for span in block], f"halo-{name}")
+        layer[key] = (functools.partial(_run, part, how, crop), pieces)
+    graph = HighLevelGraph.from_collections(name, layer, dependencies=[x])
+    return da.Array(graph, name, tuple(chunks), meta=meta_from_array(x, len(shape), dtype))
+
+
+def _blocks(chunks: Sequence[int]) -> list[range]:
+    edges = itertools.accumulate(chunks, initial=0)
+    return [range(start, stop) for start, stop in itertools.pairwise(edges) if stop > start]
+
+
+def _spans(
+    operation: Operation, side: int, chunks: Sequence[int], sizes: list[int], length: int
+) -> list[_Span]:
+    """The blocks along the rows (`side` 0) or the columns (1) of a result of this `length`."""
+    size, options = sizes[side], operation.options
+    if operation.name == "pool":
+        step = max(1, round(max(chunks) * length / size))
+        blocks = [range(start, min(start + step, length)) for start in range(0, length, step)]
+        parts = (_part(operation, sizes, *[(block, range(1)), (range(1), block)][side]) for block in blocks)
+        return [_Span(block, range(*part.reads[side])) for block, part in zip(blocks, parts, strict=True)]
+    reach = _reach(operation, side)
+    if reach is None:
+        return [_Span(range(length), range(size))]
+    wraps = str(options.get("border")).lower() == "wrap"
+    return [_with_halo(block, reach, size, wraps) for block in _blocks(chunks)]
+
+
+def _reach(operation: Operation, side: int) -> int | None:
+    """How far from a pixel its result's inputs lie, or None if it needs the whole image."""
+    options = operation.options
+    if operation.reach is not None:
+        return operation.reach[side]
+    if operation.name == "color":
+        return None if options["source"].lower().startswith("nv12") else 0
+    if operation.name != "regress":
+        return 0
+    if options["robust"] or options["passes"] is not None:
+        # The weights depend on the median of all residuals.
+        return None
+    step = np.broadcast_to(options["spacing"], 2)[1 - side]
+    if options["cutoff"] is not None:
+        distance = _CUTOFFS_IN_REACH[options["order"]] * options["cutoff"]
+    else:
+        distance = 7 * math.sqrt(np.broadcast_to(options["widths"], 2)[1 - side] / 2)
+    return math.ceil(min(distance / step, 2**31)) + 2
+
+
+def _with_halo(block: range, reach: int, size: int, wraps: bool) -> _Span:
+    start, stop = block.start - reach, block.stop + reach
+    if not wraps:
+        start, stop = max(start, 0), min(stop, size)
+    elif stop - start >= size:
+        start, stop = 0, size
+    return _Span(block, range(start, stop), slice(block.start - start, block.stop - start))
+
+
+def _part(operation: Operation, sizes: list[int], rows: range, columns: range) -> Operation:
+    """The operation that makes these outputs from their inputs."""
+    if operation.name != "pool":
+        return operation
+    return _steps.changed(operation, part=(*sizes, rows.start, rows.stop, columns.start, columns.stop))
+
+
+def _cuts(edges: list[int], inputs: range) -> Iterator[tuple[int, int, int]]:
+    """The chunks that hold `inputs` along one axis, each with the start and the stop within it."""
+    position = inputs.start
+    while position < inputs.stop:
+        wrapped = position % edges[-1]
+        chunk = bisect.bisect_right(edges, wrapped) - 1
+        length = min(edges[chunk + 1] - wrapped, inputs.stop - position)
+        yield chunk, wrapped - edges[chunk], wrapped - edges[chunk] + length
+        position += length
+
+
+def _gather(
+    layer: dict[Any, Any], x: da.Array, edges: list[list[int]], inputs: list[range], name: str
+) -> Any:
+    """Nested lists of the keys that hold `inputs`. Halos are cut where their chunks lie."""
+    cuts = [list(_cuts(*along)) for along in zip(edges, inputs, strict=True)]
+
+    def nest(chosen: tuple[tuple[int, int, int], ...]) -> Any:
+        if len(chosen) < x.ndim:
+            return [nest((*chosen, cut)) for cut in cuts[len(chosen)]]
+        chunk = (x.name, *(index for index, _, _ in chosen))
+        if all(
+            stop - start == sizes[index] for sizes, (index, start, stop) in zip(x.chunks, chosen, strict=True)
+        ):
+            return chunk
+        key = (name, *itertools.chain(*chosen))
+        layer[key] = (functools.partial(_cut, tuple(slice(start, stop) for _, start, stop in chosen)), chunk)
+        return key
+
+    return nest(())
+
+
+def _cut(where: tuple[slice, ...], block: AnyArray) -> AnyArray:
+    # A view would keep the whole block in memory.
+    return block[where].copy()
+
+
+def _run(operation: Operation, how: Settings, crop: tuple[slice, ...], pieces: list[Any]) -> AnyArray:
+    block = pieces
+    while isinstance(block, list) and len(block) == 1:
+        block = block[0]
+    x = concatenate3(pieces) if isinstance(block, list) else block
+    result = _apply.apply(operation, x, None, how.layout, how.device_for(x), how.verify, None)
+    return result if result[crop].shape == result.shape else _cut(crop, result)

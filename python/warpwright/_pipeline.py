@@ -1,0 +1,66 @@
+"""Several operations as one."""
+
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec
+
+from . import _native, _steps
+from ._apply import apply
+from ._device import DeviceLike
+from ._types import Array, Layout, Progress
+
+_Options = ParamSpec("_Options")
+
+
+def _step(
+    build: Callable[_Options, _native.Operation],
+) -> Callable[Concatenate["Pipeline", _Options], "Pipeline"]:
+    def method(self: "Pipeline", /, *args: _Options.args, **kwargs: _Options.kwargs) -> "Pipeline":
+        longer = Pipeline()
+        steps = (*self._operation.options["steps"], build(*args, **kwargs))
+        longer._operation = _steps.changed(self._operation, steps=steps)
+        return longer
+
+    method.__name__ = build.__name__
+    method.__doc__ = f"A pipeline with `warpwright.{build.__name__}` added at its end."
+    return method
+
+
+class Pipeline:
+    """Operations in a row, with the same bits as applying them one by one.
+
+    Colour and type conversions are folded into a convolution beside them, so that their results never reach
+    memory. Each method takes the options of the function of its name, and returns a new pipeline::
+
+        soft_gray = Pipeline().color("rgb", "gray").convert("f32").blur(2.0)
+        result = soft_gray(frames)
+    """
+
+    def __init__(self) -> None:
+        self._operation = _native.Operation("pipeline", {"steps": ()})
+
+    blur = _step(_steps.blur)
+    box = _step(_steps.box)
+    color = _step(_steps.color)
+    color_matrix = _step(_steps.color_matrix)
+    color_tables = _step(_steps.color_tables)
+    convert = _step(_steps.convert)
+    convolve = _step(_steps.convolve)
+    pool = _step(_steps.pool)
+    regress = _step(_steps.regress)
+    sobel = _step(_steps.sobel)
+
+    def __call__(
+        self,
+        x: Array,
+        out: Array | None = None,
+        *,
+        layout: Layout = "hwc",
+        device: DeviceLike = None,
+        verify: bool = False,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Runs the steps on an image or a batch."""
+        return apply(self._operation, x, out, layout, device, verify, progress)
+
+    def __repr__(self) -> str:
+        return f"<Pipeline: {', '.join(step.name for step in self._operation.options['steps']) or 'copy'}>"

@@ -1,0 +1,146 @@
+"""Operations from their arguments, for the functions and for `Pipeline`. The compiled part checks them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from . import _lengths
+from ._native import Operation
+from ._types import Border, DType, Length, Numbers, PoolOp, Size, Spacing
+
+# These come first, since NumPy would take "u8" for eight bytes.
+_TYPE_NAMES = {
+    "uint8": "u8",
+    "uint16": "u16",
+    "int16": "i16",
+    "int32": "i32",
+    "float16": "f16",
+    "float32": "f32",
+    "float64": "f64",
+}
+
+
+@functools.lru_cache
+def _type_name(dtype: DType) -> str | None:
+    if dtype is None:
+        return None
+    if isinstance(dtype, str):
+        return _TYPE_NAMES.get(dtype, dtype)
+    try:
+        name = np.dtype(dtype).name
+    except TypeError:
+        name = str(dtype).removeprefix("torch.")
+    return _TYPE_NAMES.get(name, name)
+
+
+def _numbers(values: Numbers, argument: str) -> Any:
+    """Nested lists of floats that nobody else can change."""
+    if values is None:
+        return None
+    if not isinstance(values, np.ndarray) and hasattr(values, "tolist"):
+        values = values.tolist()
+    try:
+        return np.asarray(values).astype(np.float64, casting="same_kind", copy=False).tolist()
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{argument}: must be real numbers, in rows of one length") from error
+
+
+def pool(
+    window: Size,
+    op: PoolOp = "max",
+    stride: Size | None = None,
+    padding: Size = 0,
+    dilation: Size = 1,
+    ceil: bool = False,
+) -> Operation:
+    options = {"window": window, "op": op, "stride": stride, "padding": padding, "dilation": dilation}
+    options["ceil"] = bool(ceil)
+    return Operation("pool", options)
+
+
+def _filter(name: str, options: dict[str, Any], border: Border, constant: float, dtype: DType) -> Operation:
+    options["border"], options["constant"], options["dtype"] = border, constant, _type_name(dtype)
+    return Operation(name, options)
+
+
+def convolve(
+    rows: Numbers = None,
+    columns: Numbers = None,
+    border: Border = "replicate",
+    *,
+    constant: float = 0.0,
+    correlate: bool = False,
+    dtype: DType = None,
+) -> Operation:
+    taps = {"rows": _numbers(rows, "rows"), "columns": _numbers(columns, "columns")}
+    taps["correlate"] = bool(correlate)
+    return _filter("convolve", taps, border, constant, dtype)
+
+
+def blur(
+    sigma: float | tuple[float, float],
+    radius: int | None = None,
+    border: Border = "replicate",
+    *,
+    constant: float = 0.0,
+    dtype: DType = None,
+) -> Operation:
+    return _filter("blur", {"sigma": sigma, "radius": radius}, border, constant, dtype)
+
+
+def box(size: Size, border: Border = "replicate", *, constant: float = 0.0, dtype: DType = None) -> Operation:
+    return _filter("box", {"size": size}, border, constant, dtype)
+
+
+def sobel(
+    axis: str, border: Border = "replicate", *, constant: float = 0.0, dtype: DType = None
+) -> Operation:
+    return _filter("sobel", {"axis": axis}, border, constant, dtype)
+
+
+def color(source: str, target: str, *, dtype: DType = None) -> Operation:
+    return Operation("color", {"source": source, "target": target, "dtype": _type_name(dtype)})
+
+
+def color_matrix(matrix: Numbers, *, dtype: DType = None) -> Operation:
+    rows = _numbers(matrix, "matrix")
+    if (shape := np.shape(matrix)) == (3, 3):
+        rows = [[*row, 0.0] for row in rows]
+    elif shape == (12,):
+        rows = [rows[:4], rows[4:8], rows[8:]]
+    elif shape != (3, 4):
+        raise ValueError(f"matrix: must have the shape (3, 4) or (3, 3), not {tuple(shape)}")
+    return Operation("color_matrix", {"matrix": rows, "dtype": _type_name(dtype)})
+
+
+def color_tables(tables: Numbers, *, dtype: DType = None) -> Operation:
+    rows = _numbers(tables, "tables")
+    single = isinstance(rows, list) and rows and not isinstance(rows[0], list)
+    return Operation("color_tables", {"tables": [rows] if single else rows, "dtype": _type_name(dtype)})
+
+
+def convert(dtype: DType) -> Operation:
+    return Operation("convert", {"dtype": _type_name(dtype)})
+
+
+def regress(
+    cutoff: Length | None = None,
+    order: int = 1,
+    robust: bool = False,
+    spacing: Spacing = 1.0,
+    *,
+    widths: tuple[float, float] | None = None,
+    passes: int | None = None,
+    fill: bool = False,
+    dtype: DType = None,
+) -> Operation:
+    options = _lengths.in_one_unit(spacing, {"cutoff": cutoff})
+    options.update(widths=widths, order=order, robust=bool(robust), passes=passes, fill=bool(fill))
+    options["dtype"] = _type_name(dtype)
+    return Operation("regress", options)
+
+
+def changed(operation: Operation, **options: Any) -> Operation:
+    """The same operation with other options."""
+    return Operation(operation.name, operation.options | options)

@@ -1,0 +1,22 @@
+"""Names for the types of arguments."""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, TypeVar
+
+# An array of NumPy, PyTorch, CuPy, JAX or Dask. Only NumPy need be installed, so the others cannot be named.
+Array = TypeVar("Array")
+AnyArray: TypeAlias = Any
+# "f32", "float32", numpy.float32, torch.float32 and so on.
+DType: TypeAlias = Any
+# A list or an array of numbers.
+Numbers: TypeAlias = Any
+# One for both axes, or (height, width).
+Size: TypeAlias = int | tuple[int, int]
+# A number in the unit of the spacing, or a string such as "0.8mm" or "80px".
+Length: TypeAlias = float | str
+# One for both axes, (dx, dy), or a string such as "2.5um".
+Spacing: TypeAlias = float | tuple[float, float] | str
+Layout: TypeAlias = Literal["hwc", "chw"]
+Border: TypeAlias = Literal["replicate", "constant", "reflect", "mirror", "wrap"]
+PoolOp: TypeAlias = Literal["max", "min", "mean"]
+Progress: TypeAlias = Callable[[float], object]
