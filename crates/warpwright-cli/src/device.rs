@@ -32,7 +32,6 @@ pub struct DeviceFlags {
 impl DeviceFlags {
     /// The device, with a progress bar and Ctrl-C wired in.
     pub fn open(&self) -> Outcome<Device> {
-        interrupt::watch();
         let mut device = self.device.parse::<Device>()?.with_threads(self.threads.unwrap_or(0).into());
         if let Some(bytes) = self.device_memory {
             device = device.with_device_memory(bytes);
@@ -40,8 +39,19 @@ impl DeviceFlags {
         if let Some(budget) = self.launch_budget {
             device = device.with_launch_budget(budget);
         }
-        Ok(device.with_verify(self.verify).with_progress(progress_bar()))
+        Ok(with_progress_bar(device.with_verify(self.verify)))
     }
+}
+
+/// For commands that measure or test one processor, where `auto` means the first GPU if there is one.
+pub fn named_processor(name: &str) -> Outcome<Device> {
+    Ok(if name == "auto" { Device::cuda(0).unwrap_or_else(|_| Device::cpu()) } else { name.parse()? })
+}
+
+/// Also lets Ctrl-C cancel the device's work.
+pub fn with_progress_bar(device: Device) -> Device {
+    interrupt::watch();
+    device.with_progress(progress_bar())
 }
 
 /// Drawn only on a terminal, and only for work that takes a while.

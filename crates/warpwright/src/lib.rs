@@ -5,6 +5,7 @@
 pub mod bench;
 pub mod compare;
 mod device;
+pub mod doctor;
 mod error;
 mod exec;
 mod gpu;

@@ -1,7 +1,10 @@
 //! One file for each command: its flags, its help and what it prints.
 
+mod bench;
 mod check;
 mod compare;
+mod doctor;
+mod tune;
 
 use crate::outcome::Outcome;
 pub use check::mark_nvcc_flags;
@@ -10,6 +13,9 @@ pub use check::mark_nvcc_flags;
 pub enum Command {
     Check(check::Arguments),
     Compare(compare::Arguments),
+    Doctor(doctor::Arguments),
+    Bench(bench::Arguments),
+    Tune(tune::Arguments),
 }
 
 impl Command {
@@ -17,6 +23,9 @@ impl Command {
         match self {
             Command::Check(arguments) => arguments.run(),
             Command::Compare(arguments) => arguments.run(),
+            Command::Doctor(arguments) => arguments.run(),
+            Command::Bench(arguments) => arguments.run(),
+            Command::Tune(arguments) => arguments.run(),
         }
     }
 }

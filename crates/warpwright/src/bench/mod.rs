@@ -1,6 +1,7 @@
 //! Benchmarks and tuning: what `warpwright bench` and `warpwright tune` run.
 
 mod timing;
+mod transfer;
 mod tune;
 mod workload;
 
@@ -8,12 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use timing::{Rotation, time};
+pub use transfer::{TransferRates, transfer_rates};
 pub use tune::{Tuned, store_tuning, tune};
 pub(crate) use workload::noise;
 pub use workload::{Suite, Workload};
 
-use crate::gpu::{LaunchLog, lock};
-use crate::{DType, Device, Format, Result, Shape};
+use crate::gpu::{LaunchLog, Queue, lock};
+use crate::{DType, Device, Error, Format, Result, Shape};
 
 /// The workloads of a suite. Their names and sizes may change from one release to the next.
 pub fn workloads(suite: Suite) -> Vec<Workload> {
@@ -47,7 +49,7 @@ pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
 }
 
 /// The kernel and the time of each launch that `work` makes on the device that it is given.
-pub(crate) fn launches(
+pub fn launches(
     device: &Device,
     work: impl FnOnce(&Device) -> Result<()>,
 ) -> Result<Vec<(&'static str, Duration)>> {
@@ -75,4 +77,9 @@ pub fn copy_rate(device: &Device) -> Result<f64> {
         }
     };
     Ok(2.0 * format.bytes() as f64 / time(device, copy)?.as_secs_f64())
+}
+
+fn real_gpu(device: &Device) -> Result<Queue> {
+    let queue = device.queue().filter(|queue| !queue.card.is_simulated());
+    queue.ok_or_else(|| Error::invalid("device", format!("this measures a CUDA device, not {device}")))
 }

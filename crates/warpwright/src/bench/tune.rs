@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Workload;
 use super::timing::{Rotation, time};
-use crate::gpu::{Queue, Trial, lock};
+use super::{Workload, real_gpu};
+use crate::gpu::{Trial, lock};
 use crate::{Device, Error, Result};
 
 /// A shape must beat the built-in one by more than the noise of a timing.
@@ -80,9 +80,4 @@ pub fn store_tuning(device: &Device, tuned: &[Tuned]) -> Result<PathBuf> {
         .iter()
         .filter_map(|tuned| Some((tuned.case.clone(), tuned.shapes.get(tuned.chosen)?.0.clone())));
     real_gpu(device)?.store_choices(chosen.collect()).map_err(|error| Error::Storage(error.into()))
-}
-
-fn real_gpu(device: &Device) -> Result<Queue> {
-    let queue = device.queue().filter(|queue| !queue.card.is_simulated());
-    queue.ok_or_else(|| Error::invalid("device", "only a CUDA device has launch shapes to tune"))
 }

@@ -75,6 +75,29 @@ impl Workload {
         self.neighbour.as_deref()
     }
 
+    /// The same work on fewer images, rows or columns, if that is what `device` has the memory or the speed for.
+    #[must_use]
+    pub fn fitted_to(mut self, device: &Device) -> Self {
+        let most_bytes = match device.queue() {
+            Some(queue) if queue.card.is_simulated() => 256 << 10,
+            Some(queue) => queue.limits().memory_bytes / 16,
+            None => 32 << 20,
+        };
+        while self.format.bytes() > most_bytes {
+            let Shape { batch, height, width, .. } = &mut self.format.shape;
+            let side = if *batch > 1 {
+                batch
+            } else if *height >= *width {
+                height
+            } else {
+                width
+            };
+            // Keeps an odd side odd, and an even one even.
+            *side = if *side > 4 { *side / 4 * 2 + *side % 2 } else { *side / 2 };
+        }
+        self
+    }
+
     /// The host image that [`Self::input_in`] takes the input from.
     pub(crate) fn buffer(&self) -> Result<Image<'static>> {
         let shape =
