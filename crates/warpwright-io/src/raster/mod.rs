@@ -4,6 +4,8 @@ mod npy;
 mod photo;
 mod reader;
 mod stored;
+mod tiff_codec;
+mod tiff_page;
 mod tiff_read;
 mod tiff_write;
 mod writer;

@@ -4,10 +4,15 @@ use std::fs::File;
 use std::io::{Cursor, Read, Write};
 use std::ops::Range;
 
-use image::codecs::jpeg::{JpegDecoder, JpegEncoder};
+use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{PngDecoder, PngEncoder};
 use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageError};
 use warpwright::{DType, Format};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::errors::DecodeErrors;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::{Decoder, checked_format, row_bytes};
 use crate::error::{Cause, Parsed, ensure, invalid};
@@ -32,34 +37,53 @@ pub(super) struct Photo {
 pub(super) fn open(mut file: File, file_type: FileType) -> Parsed<(Photo, Format)> {
     let mut bytes = limits::reserve(file.metadata()?.len() as usize)?;
     file.read_to_end(&mut bytes)?;
-    let size = bytes.len() as u64;
-    if file_type == FileType::Png {
-        ensure!(bytes.windows(4).rev().any(|name| name == b"IEND"), "the file is cut short");
-        let decoder = PngDecoder::new(Cursor::new(&bytes))?;
-        decode(decoder, size * limits::DEFLATE_RATIO * 8)
-    } else {
-        // The decoder would fill what is missing with gray.
-        ensure!(jpeg_has_its_end(&bytes), "the file is cut short");
-        // A block of 64 pixels takes at least one bit.
-        decode(JpegDecoder::new(Cursor::new(&bytes))?, size * 8 * 64)
-    }
+    if file_type == FileType::Png { decode_png(&bytes) } else { decode_jpeg(&bytes) }
 }
 
-fn decode(decoder: impl ImageDecoder, most_pixels: u64) -> Parsed<(Photo, Format)> {
-    let (width, height) = decoder.dimensions();
-    let (width, height) = (u64::from(width), u64::from(height));
-    ensure!(
-        width * height <= most_pixels,
-        "its header claims {height}×{width} pixels, more than its data can hold"
-    );
-    let color = decoder.color_type();
+fn decode_png(bytes: &[u8]) -> Parsed<(Photo, Format)> {
+    ensure!(bytes.windows(4).rev().any(|name| name == b"IEND"), "the file is cut short");
+    let decoder = PngDecoder::new(Cursor::new(bytes))?;
+    let ((width, height), color) = (decoder.dimensions(), decoder.color_type());
     let dtype = if color.bytes_per_pixel() == color.channel_count() { DType::U8 } else { DType::U16 };
-    let format = checked_format([1, height, width, color.channel_count().into()], dtype)?;
-    let most = limits::DECODED_BYTES;
-    ensure!(format.bytes() as u64 <= most, "{format} is past the limit of {most} bytes; use TIFF or .npy");
-    let mut pixels = limits::zeroed(format.bytes())?;
-    decoder.read_image(&mut pixels)?;
-    Ok((Photo { pixels, row_bytes: row_bytes(format) }, format))
+    let format = checked_format([1, height.into(), width.into(), color.channel_count().into()], dtype)?;
+    let mut photo = Photo::blank(format, bytes.len() as u64 * limits::DEFLATE_RATIO * 8)?;
+    decoder.read_image(&mut photo.pixels)?;
+    Ok((photo, format))
+}
+
+fn decode_jpeg(bytes: &[u8]) -> Parsed<(Photo, Format)> {
+    ensure!(jpeg_has_its_end(bytes), "the file is cut short");
+    let damaged = |error: DecodeErrors| {
+        invalid!("the file is cut short, damaged or of an unusual kind: {}", error.to_string().trim())
+    };
+    // Unless it is strict, the decoder fills what is missing or damaged with gray.
+    let options =
+        DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
+    decoder.decode_headers().map_err(damaged)?;
+    let colors =
+        decoder.input_colorspace().filter(|&colors| colors == ColorSpace::Luma).unwrap_or(ColorSpace::RGB);
+    decoder.set_options(options.jpeg_set_out_colorspace(colors));
+    let (width, height) = decoder.dimensions().unwrap_or_default();
+    let format =
+        checked_format([1, height, width, colors.num_components()].map(|size| size as u64), DType::U8)?;
+    // A block of 64 pixels takes at least one bit.
+    let mut photo = Photo::blank(format, bytes.len() as u64 * 8 * 64)?;
+    decoder.decode_into(&mut photo.pixels).map_err(damaged)?;
+    Ok((photo, format))
+}
+
+impl Photo {
+    fn blank(format: Format, most_pixels: u64) -> Parsed<Photo> {
+        let pixels = format.shape.height as u64 * format.shape.width as u64;
+        ensure!(pixels <= most_pixels, "its header claims {format}, more than its data can hold");
+        let most = limits::DECODED_BYTES;
+        ensure!(
+            format.bytes() as u64 <= most,
+            "{format} is past the limit of {most} bytes; use TIFF or .npy"
+        );
+        Ok(Photo { pixels: limits::zeroed(format.bytes())?, row_bytes: row_bytes(format) })
+    }
 }
 
 /// Steps over the segments before the first scan, since a thumbnail among them has an end mark of its own.

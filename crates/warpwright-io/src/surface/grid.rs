@@ -9,6 +9,8 @@ const TOLERANCE: f64 = 0.4;
 const MANY_LINES: usize = 20;
 /// A grid with more cells than this for each point is an accident of rounding.
 const SPARSEST: usize = 20;
+/// Uneven positions along one line fit some fine grid too easily.
+const SPARSEST_PROFILE: usize = 2;
 
 /// Places the points, with x and y ascending. Cells that no point falls in are holes.
 pub(super) fn arrange(xs: &[f64], ys: &[f64], heights: &[f64]) -> Result<Scan, String> {
@@ -40,7 +42,8 @@ fn place(points: &[[f64; 3]], x: Lines, y: Lines) -> Result<Scan, String> {
     let (rows, columns) = (y.count, x.count);
     let cells = rows.saturating_mul(columns);
     let is_line = rows.min(columns) > 1 && points.len() <= rows.max(columns);
-    if cells > points.len() * SPARSEST || is_line {
+    let sparsest = if rows.min(columns) == 1 { SPARSEST_PROFILE } else { SPARSEST };
+    if cells > points.len() * sparsest || is_line {
         return Err(format!("{} points are too few for a grid of {rows} by {columns}", points.len()));
     }
     let mut heights = vec![f64::NAN; cells];
@@ -93,16 +96,28 @@ impl Lines {
     fn fit(sorted: &[f64], jitter: f64) -> Option<Lines> {
         let middle = |group: &[f64]| (group[0] + group[group.len() - 1]) / 2.0;
         let centres: Vec<f64> = sorted.chunk_by(|low, high| high - low <= jitter).map(middle).collect();
-        let (first, span) = (*centres.first()?, centres.last()? - centres[0]);
-        if centres.len() == 1 {
+        if let [first] = centres[..] {
             return (sorted.len() == 1).then_some(Lines { first, step: 0.0, count: 1 });
         }
-        let with_steps = |steps: f64| {
-            let lines = Lines { first, step: span / steps, count: (steps as usize).checked_add(1)? };
-            sorted.iter().all(|&value| lines.holds(value)).then_some(lines)
+        let numbered = |numbers: Vec<f64>| {
+            Lines::through(&numbers, &centres).filter(|lines| sorted.iter().all(|&value| lines.holds(value)))
         };
-        let none_missing = (centres.len() >= MANY_LINES).then(|| with_steps(centres.len() as f64 - 1.0));
-        none_missing.flatten().or_else(|| with_steps(count_steps(&centres)?))
+        let in_turn = || (0..centres.len()).map(|number| number as f64).collect();
+        let none_missing = (centres.len() >= MANY_LINES).then(|| numbered(in_turn()));
+        none_missing.flatten().or_else(|| numbered(line_numbers(&centres)?))
+    }
+
+    /// By least squares, since the first and last positions are as rounded as any.
+    fn through(numbers: &[f64], centres: &[f64]) -> Option<Lines> {
+        let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
+        let (number, centre) = (mean(numbers), mean(centres));
+        let rise: f64 = numbers.iter().zip(centres).map(|(n, c)| (n - number) * (c - centre)).sum();
+        let step = rise / numbers.iter().map(|n| (n - number).powi(2)).sum::<f64>();
+        Some(Lines {
+            first: centre - step * number,
+            step,
+            count: (*numbers.last()? as usize).checked_add(1)?,
+        })
     }
 
     fn holds(self, value: f64) -> bool {
@@ -115,11 +130,15 @@ impl Lines {
     }
 }
 
-/// The steps from the first line to the last, if every gap is a whole number of them.
-fn count_steps(centres: &[f64]) -> Option<f64> {
+/// Each line's number, if every gap is a whole number of steps.
+fn line_numbers(centres: &[f64]) -> Option<Vec<f64>> {
     let least = gaps(centres).fold(f64::INFINITY, f64::min);
     let single: Vec<f64> = gaps(centres).filter(|&gap| gap < 1.5 * least).collect();
     let step = single.iter().sum::<f64>() / single.len() as f64;
-    let steps = gaps(centres).map(|gap| gap / step);
-    steps.map(|steps| ((steps - steps.round()).abs() <= 0.25).then_some(steps.round())).sum()
+    let mut number = 0.0;
+    let next = |steps: f64| {
+        number += steps.round();
+        ((steps - steps.round()).abs() <= 0.25).then_some(number)
+    };
+    [0.0].into_iter().chain(gaps(centres).map(|gap| gap / step)).map(next).collect()
 }

@@ -12,7 +12,7 @@ mod x3p;
 use std::io::Read;
 use std::path::Path;
 
-use warpwright::{DType, Image, Layout, Shape, f16};
+use warpwright::{DType, Format, Image, Layout, Shape, f16};
 
 use self::scan::Scan;
 use self::units::apply_units;
@@ -89,6 +89,8 @@ struct Metric {
     columns: usize,
     spacing: Spacing,
     heights: Vec<f64>,
+    /// The heights are f32, and need no more.
+    single: bool,
 }
 
 impl HeightMap {
@@ -121,12 +123,13 @@ impl HeightMap {
         widen(&self.heights)
     }
 
-    /// Says now, before any work is spent, whether [`HeightMap::write`] would refuse `path`.
-    pub fn check_output(&self, path: impl AsRef<Path>) -> Result<()> {
+    /// Says now, before any work is spent, whether [`HeightMap::write`] would refuse `path` for heights of
+    /// type `dtype` on this grid.
+    pub fn check_output(&self, path: impl AsRef<Path>, dtype: DType) -> Result<()> {
         let path = path.as_ref();
-        match self.output_type(path).map_err(|cause| cause.at(path))? {
+        match self.output_type(path, dtype).map_err(|cause| cause.at(path))? {
             file_type if file_type.holds_images() => {
-                ImageWriter::create(path, self.heights.format(), self.axes).map(drop)
+                ImageWriter::create(path, Format::new(self.heights.shape(), dtype), self.axes).map(drop)
             }
             _ => Draft::create(path).map(drop),
         }
@@ -136,14 +139,20 @@ impl HeightMap {
     /// GSF holds f32 only, so f64 heights are rounded for it.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<Draft> {
         let path = path.as_ref();
-        let file_type = self.output_type(path).map_err(|cause| cause.at(path))?;
+        let file_type = self.output_type(path, self.heights.dtype()).map_err(|cause| cause.at(path))?;
         if file_type.holds_images() {
             return write_image(path, &self.heights, self.axes);
         }
         Draft::create(path)?.fill(|file| {
             let Shape { height: rows, width: columns, .. } = self.heights.shape();
             let spacing = self.spacing.expect("the output's type was checked");
-            let map = Metric { rows, columns, spacing, heights: self.to_f64()? };
+            let map = Metric {
+                rows,
+                columns,
+                spacing,
+                heights: self.to_f64()?,
+                single: self.heights.dtype() == DType::F32,
+            };
             match file_type {
                 FileType::X3p => x3p::write(&map, file),
                 FileType::Sdf => sdf::write(&map, file),
@@ -152,7 +161,7 @@ impl HeightMap {
         })
     }
 
-    fn output_type(&self, path: &Path) -> Parsed<FileType> {
+    fn output_type(&self, path: &Path, dtype: DType) -> Parsed<FileType> {
         match FileType::of_name(path) {
             Some(file_type) if file_type.holds_images() => Ok(file_type),
             Some(file_type @ (FileType::X3p | FileType::Sdf | FileType::Gsf)) => {
@@ -165,6 +174,8 @@ impl HeightMap {
                 let has_spacing = self.spacing.is_some() && self.spacing_in_metres;
                 ensure!(has_spacing, "{name} needs a true spacing; give --spacing or --xy-unit, {or_plain}");
                 ensure!(self.heights_in_metres, "{name} needs the heights' unit; give --z-unit, {or_plain}");
+                let holds_metres = matches!(dtype, DType::F32 | DType::F64);
+                ensure!(holds_metres, "{name} takes heights in metres, which need f32 or f64, not {dtype}");
                 Ok(file_type)
             }
             _ => Err(invalid!("a height map is written as .x3p, .sdf, .gsf, .tif or .npy")),

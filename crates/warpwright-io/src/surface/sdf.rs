@@ -141,6 +141,6 @@ pub(super) fn write(map: &Metric, file: &mut impl Write) -> Parsed<()> {
         file.write_all(&scale.to_le_bytes())?;
     }
     file.write_all(&[0, 7, 0])?;
-    let stored = |z: f64| if z.is_nan() { f64::MIN } else { z };
-    Ok(map.heights.iter().try_for_each(|&z| file.write_all(&stored(z).to_le_bytes()))?)
+    // Holes stay NaN: Gwyddion takes the standard's marker, the least f64, for a height.
+    Ok(map.heights.iter().try_for_each(|&z| file.write_all(&z.to_le_bytes()))?)
 }

@@ -59,6 +59,8 @@ fn a_header_that_promises_too_much_is_refused() {
     assert_refused(read("a.sur", compressed), "more than its data can hold");
     let mut jpeg = FILES.iter().find(|file| file.0 == "a.jpg").unwrap().1.clone();
     let frame = jpeg.windows(2).position(|mark| mark == [0xff, 0xc0]).unwrap();
+    jpeg[frame + 6] = 200;
+    assert_refused(read("a.jpg", &jpeg), "damaged");
     jpeg[frame + 5..frame + 9].fill(0x3f);
     assert_refused(read("a.jpg", jpeg), "more than its data can hold");
 }

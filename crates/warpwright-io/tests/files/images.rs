@@ -79,10 +79,10 @@ proptest! {
     }
 
     #[test]
-    fn tiff_in_strips_or_tiles(height in 1usize..36, width in 1usize..36, [tiled, planar, deflate, big_endian]: [bool; 4]) {
+    fn tiff_in_strips_or_tiles(height in 1usize..36, width in 1usize..36, [tiled, planar, big_endian]: [bool; 3], compression in proptest::sample::select(&[1, 5, 8][..])) {
         let (chunk_rows, chunk_columns) = if tiled { (16, 16) } else { (5, width) };
         let mut tags = vec![(256, width as u32), (257, height as u32), (258, 16), (262, 2), (277, 3)];
-        tags.extend([(259, if deflate { 8 } else { 1 }), (284, 1 + u32::from(planar))]);
+        tags.extend([(259, compression), (284, 1 + u32::from(planar))]);
         tags.extend(if tiled { vec![(322, 16), (323, 16)] } else { vec![(278, 5)] });
         let mut chunks = Vec::new();
         for channels in if planar { vec![0..1, 1..2, 2..3] } else { Vec::from_iter(std::iter::once(0..3)) } {
@@ -94,7 +94,11 @@ proptest! {
                     let raw: Vec<u8> = values.flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes }).collect();
                     let mut packed = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
                     packed.write_all(&raw).unwrap();
-                    chunks.push(if deflate { packed.finish().unwrap() } else { raw });
+                    chunks.push(match compression {
+                        5 => weezl::encode::Encoder::with_tiff_size_switch(weezl::BitOrder::Msb, 8).encode(&raw).unwrap(),
+                        8 => packed.finish().unwrap(),
+                        _ => raw,
+                    });
                 }
             }
         }

@@ -177,7 +177,7 @@ fn written_maps_keep_spacing_and_holes() {
         map.write(folder.path().join(name)).unwrap().commit().unwrap();
         assert_sample(name, std::fs::read(folder.path().join(name)).unwrap());
     }
-    assert_refused(map.check_output(folder.path().join("a.sur")), ".x3p, .sdf, .gsf");
+    assert_refused(map.check_output(folder.path().join("a.sur"), DType::F64), ".x3p, .sdf, .gsf");
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn column_headings_give_order_and_units() {
     for text in [
         "X [mm]  Y[mm]  Z (µm)\n0 0 1\n2 0 2\n0 5 3\n2 5 4\n",
         "x;y;z\nmm;mm;um\n0;0;1\n2;0;2\n0;5;3\n2;5;4\n",
-        "id,z_um,y in mm,x/mm\n1,1,0,0\n2,2,0,2\n3,3,5,0\n4,4,5,2\n",
+        "id,z_um,y in mm,x/mm\nA1,1,0,0\nA2,2,0,2\nB1,3,5,0\nB2,4,5,2\n",
     ] {
         let map = read("a.xyz", text).unwrap();
         assert_heights(&map, 2, &[1.0, 2.0, 3.0, 4.0], 1e-6);
@@ -72,6 +72,14 @@ fn a_profile_is_one_row() {
     assert_spacing(&map, 0.5, 0.5);
     assert!(!map.spacing_in_metres);
     assert_heights(&read("a.txt", "7\n8\n9\n").unwrap(), 3, &[7.0, 8.0, 9.0], 1.0);
+}
+
+#[test]
+fn coarsely_rounded_positions_make_no_holes() {
+    let text: String = (3..400).map(|index| format!("{:.1} 7\n", f64::from(index) * 0.1563)).collect();
+    let map = read("a.txt", text).unwrap();
+    assert_heights(&map, 397, &[7.0; 397], 1.0);
+    assert!((map.spacing.unwrap().x - 0.1563).abs() < 1e-4);
 }
 
 #[test]
@@ -103,6 +111,8 @@ fn doubts_are_named_and_options_settle_them() {
 fn slips_are_reported_with_their_line() {
     assert_refused(read("a.txt", "1 2 3 4\n\n5 6 7\n"), "line 3 has 3 fields");
     assert_refused(read("a.txt", "1 2 3 4\n5 6 x7 8\n1 2 3 4\n"), "line 2: \"x7\"");
+    assert_refused(read("a.txt", "#DIV/0!,2,3,4\n5,6,7,8\n"), "line 1: \"#DIV/0!\"");
+    assert_refused(read("a.xyz", "about 0,0,1.5\n1,0,2.5\n0,1,3.5\n1,1,4.5\n"), "line 1: \"about 0\"");
     assert_refused(read("a.txt", "l 2 3 4\n5 6 7 8\n"), "line 1: \"l\"");
     assert_refused(read("a.txt", "1,5;2;3;4\n0.5;6;7;8\n"), "line 2: \"0.5\"");
     assert_refused(read("a.xyz", "0 0 1\n1 0 2\n0 1 3\n1 1 4\n1 1 5\n"), "two points lie at x = 1, y = 1");

@@ -141,3 +141,16 @@ fn is_unit_of(name: &str, field: &str) -> bool {
     let is_unit = |word: &str| Unit::named(word.trim_matches(['(', ')', '[', ']'])).is_some();
     !is_unit(name) && (field.starts_with(['(', '[', '/']) || is_unit(field))
 }
+
+/// The columns of x, of y unless it is a profile, and of the heights.
+pub(super) type Coordinates = (usize, Option<usize>, usize);
+
+pub(super) fn named_coordinates(headings: &[Heading]) -> Option<Coordinates> {
+    let find = |names: &[&str]| headings.iter().position(|heading| names.contains(&heading.name.as_str()));
+    match (find(&["x"])?, find(&["y"]), find(&["z"]).or_else(|| find(&["height"]))) {
+        (x, y, Some(z)) => Some((x, y, z)),
+        // A profile beside an index calls its heights y.
+        (x @ 1.., Some(y), None) if y + 1 == headings.len() => Some((x, None, y)),
+        _ => None,
+    }
+}

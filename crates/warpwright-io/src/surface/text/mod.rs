@@ -47,7 +47,7 @@ fn infer(table: Table) -> Parsed<Scan> {
     {
         return Ok(scan);
     }
-    if table.width <= 3 || named_coordinates(&table).is_some() {
+    if table.width <= 3 || table.coordinates.is_some() {
         let width = table.width;
         return points(&table).map_err(|why| {
             invalid!(
@@ -106,29 +106,13 @@ fn with_axes(table: &Table) -> Option<Scan> {
     })
 }
 
-/// The columns of x, of y unless it is a profile, and of the heights.
-type Coordinates = (usize, Option<usize>, usize);
-
-fn named_coordinates(table: &Table) -> Option<Coordinates> {
-    let headings = table.headings.as_ref()?;
-    let find = |names: &[&str]| headings.iter().position(|heading| names.contains(&heading.name.as_str()));
-    match (find(&["x"])?, find(&["y"]), find(&["z"]).or_else(|| find(&["height"]))) {
-        (x, y, Some(z)) => Some((x, y, z)),
-        // A profile beside an index calls its heights y.
-        (x @ 1.., Some(y), None) if y + 1 == table.width => Some((x, None, y)),
-        _ => None,
-    }
-}
-
 fn points(table: &Table) -> Result<Scan, String> {
-    let (x, y, z) = named_coordinates(table).map_or_else(
-        || match table.width {
-            1 => Err("it has one column".to_owned()),
-            2 => Ok((0, None, 1)),
-            _ => Ok((0, Some(1), 2)),
-        },
-        Ok,
-    )?;
+    let (x, y, z) = match (table.coordinates, table.width) {
+        (Some(named), _) => named,
+        (None, 1) => return Err("it has one column".to_owned()),
+        (None, 2) => (0, None, 1),
+        (None, _) => (0, Some(1), 2),
+    };
     let ys = y.map_or_else(|| vec![0.0; table.rows()], |y| table.column(y));
     let scan = grid::arrange(&table.column(x), &ys, &table.column(z))?;
     let (x_unit, y_unit) = (heading_unit(table, x), heading_unit(table, y.unwrap_or(x)));

@@ -1,10 +1,10 @@
 //! Cuts text into a header and a rectangle of numbers.
 
 use super::dialect::{Separator, detect_decimal};
-use super::header::{Heading, Properties, headings, key_and_value};
+use super::header::{Coordinates, Heading, Properties, headings, key_and_value, named_coordinates};
 use super::{Line, number};
 use crate::error::{Parsed, ensure, invalid, quoted};
-use crate::surface::{Decimal, HeightMapOptions};
+use crate::surface::{Decimal, HeightMapOptions, TextLayout};
 
 pub(super) struct Table {
     pub width: usize,
@@ -13,14 +13,15 @@ pub(super) struct Table {
     /// The first row begins with an empty field.
     pub empty_corner: bool,
     pub headings: Option<Vec<Heading>>,
+    /// The columns that the headings name as such.
+    pub coordinates: Option<Coordinates>,
     pub properties: Properties,
 }
 
 impl Table {
     pub fn parse(text: &str, options: &HeightMapOptions) -> Parsed<Table> {
         let lines = lines(text, options.skip_lines);
-        let (header, data) = split(&lines)?;
-        let separator = Separator::detect(&data, options.decimal);
+        let (header, data, separator) = split(&lines, options.decimal)?;
         let data = without_counts(&data, separator);
         let (margin, width) = used_columns(data, separator);
         let headings = headings(header, separator, margin + width).map(|mut all| all.split_off(margin));
@@ -28,17 +29,25 @@ impl Table {
             Some(decimal) => decimal,
             None => detect_decimal(data, separator, headings.is_some())?,
         };
+        // Beside named coordinates, other columns may hold anything.
+        let coordinates = headings
+            .as_deref()
+            .and_then(named_coordinates)
+            .filter(|_| options.text_layout != Some(TextLayout::Matrix));
+        let is_spare =
+            |column| coordinates.is_some_and(|(x, y, z)| ![Some(x), y, Some(z)].contains(&Some(column)));
         let mut values = Vec::new();
         for line in data {
             let before = values.len();
-            for field in separator.fields(line.text).skip(margin).take(width) {
-                values.push(number::parse(field, decimal).ok_or_else(|| not_a_number(line, field, decimal))?);
+            for (column, field) in separator.fields(line.text).skip(margin).take(width).enumerate() {
+                let value = number::parse(field, decimal).or_else(|| is_spare(column).then_some(f64::NAN));
+                values.push(value.ok_or_else(|| not_a_number(line, field, decimal))?);
             }
             let found = values.len() - before;
             ensure!(found == width, "{}", ragged(data, separator, line, margin + width));
         }
         let empty_corner = separator.fields(data[0].text).nth(margin) == Some("");
-        Ok(Table { width, values, empty_corner, headings, properties: Properties::new(header) })
+        Ok(Table { width, values, empty_corner, headings, coordinates, properties: Properties::new(header) })
     }
 
     pub fn rows(&self) -> usize {
@@ -66,7 +75,9 @@ fn lines(text: &str, skip: usize) -> Vec<Line<'_>> {
 
 fn is_comment(line: &Line) -> bool {
     let text = line.text.trim_start_matches(is_padding);
-    text.starts_with(['#', '%']) && !text.split(is_padding).next().is_some_and(number::is_numeric)
+    // A spreadsheet's errors, such as #N/A and #DIV/0!, are cells.
+    let is_cell = |word: &str| number::is_numeric(word) || word.len() > 2 && word.ends_with(['!', '?']);
+    text.starts_with(['#', '%']) && !text.split(is_padding).next().is_some_and(is_cell)
         || text.starts_with("//")
 }
 
@@ -76,11 +87,14 @@ fn is_row(line: &Line) -> bool {
     let numbers = words().filter(|word| number::is_numeric(word) || matches!(*word, "No" | "Data")).count();
     let others = words().count() - numbers;
     let starts_with_number = words().next().is_some_and(number::is_numeric);
-    !is_comment(line) && (others == 0 || numbers >= 4 * others || starts_with_number && numbers >= 2 * others)
+    !is_comment(line) && (others == 0 || numbers >= 3 * others || starts_with_number && numbers >= 2 * others)
 }
 
-/// The header and the table's rows. Text below the last row is dropped.
-fn split<'a>(lines: &'a [Line<'a>]) -> Parsed<(&'a [Line<'a>], Vec<Line<'a>>)> {
+/// The header, the table's rows and their separator. Text below the last row is dropped.
+fn split<'a>(
+    lines: &'a [Line<'a>],
+    decimal: Option<Decimal>,
+) -> Parsed<(&'a [Line<'a>], Vec<Line<'a>>, Separator)> {
     let first = lines.iter().position(is_row);
     let first =
         first.ok_or_else(|| invalid!("it holds no rows of numbers, and is in no format that is read"))?;
@@ -92,18 +106,19 @@ fn split<'a>(lines: &'a [Line<'a>]) -> Parsed<(&'a [Line<'a>], Vec<Line<'a>>)> {
     if let Some(line) = comments.iter().find(starts_channel) {
         return Err(invalid!("line {}: a second channel begins; export one channel to a file", line.number));
     }
-    // A neighbour with the table's shape and a number in most fields is a row with a slip, which is then reported.
-    let fields = |line: &Line| line.text.split(is_padding).filter(|word| !word.is_empty()).count();
-    let numbers =
-        |line: &Line| line.text.split(is_padding).filter(|w| !w.is_empty() && number::is_numeric(w)).count();
+    let separator = Separator::detect(&data, decimal);
+    // A neighbour of the table's width with numbers in most fields is a row with a slip, which is then reported.
     let is_slip = |line: &&Line| {
+        let fields = || separator.fields(line.text);
+        let numbers = fields().filter(|field| !field.is_empty() && number::is_numeric(field)).count();
+        let width = separator.fields(data[0].text).count();
         !is_comment(line)
             && !line.text.contains([':', '='])
-            && fields(line) == fields(&data[0])
-            && 2 * numbers(line) > fields(line)
+            && fields().count() == width
+            && 2 * numbers > width
     };
     let (above, below) = (lines[..first].last().filter(is_slip), lines.get(last + 1).filter(is_slip));
-    Ok((&lines[..first], above.into_iter().chain(&data).chain(below).copied().collect()))
+    Ok((&lines[..first], above.into_iter().chain(&data).chain(below).copied().collect(), separator))
 }
 
 /// Drops a first line that only counts what follows: the points, or the rows and columns.

@@ -6,7 +6,7 @@
     <Axes>
       <CX><AxisType>I</AxisType><DataType>D</DataType><Increment>{dx:e}</Increment><Offset>0</Offset></CX>
       <CY><AxisType>I</AxisType><DataType>D</DataType><Increment>{dy:e}</Increment><Offset>0</Offset></CY>
-      <CZ><AxisType>A</AxisType><DataType>D</DataType><Increment>1</Increment><Offset>0</Offset></CZ>
+      <CZ><AxisType>A</AxisType><DataType>{z_type}</DataType><Increment>1</Increment><Offset>0</Offset></CZ>
     </Axes>
   </Record1>
   <Record3>

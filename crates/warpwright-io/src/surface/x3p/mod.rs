@@ -209,10 +209,15 @@ fn md5_hex(bytes: &[u8]) -> String {
 }
 
 pub(super) fn write(map: &Metric, file: &mut impl Write) -> Parsed<()> {
-    let data: Vec<u8> = map.heights.iter().flat_map(|z| z.to_le_bytes()).collect();
+    let (z_type, data): (_, Vec<u8>) = if map.single {
+        ("F", map.heights.iter().flat_map(|&z| (z as f32).to_le_bytes()).collect())
+    } else {
+        ("D", map.heights.iter().flat_map(|z| z.to_le_bytes()).collect())
+    };
     let xml = format!(
         include_str!("main.xml"),
         feature = if map.rows == 1 { "PRF" } else { "SUR" },
+        z_type = z_type,
         dx = map.spacing.x,
         dy = map.spacing.y,
         columns = map.columns,
