@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use warpwright::{Format, Image, Layout, Operation, StripSource};
+use warpwright::{DType, Format, Image, Layout, Operation, StripSource};
 use warpwright_io::{
     ArrayAxes, Decimal, Draft, FileType, HeightMap, HeightMapOptions, ImageReader, ImageWriter,
 };
 use warpwright_io::{Spacing, TextLayout, Unit};
 
 use crate::device::DeviceFlags;
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Failure, Outcome, Status};
 use crate::{console, interrupt, values};
 
 /// What a file may leave unsaid.
@@ -144,17 +144,18 @@ pub struct Files {
 }
 
 impl Files {
-    /// Streams the input through `operation` into the output.
-    pub fn transform(&self, operation: &dyn Operation) -> Outcome {
+    /// Streams the input into the output, through the operation that `choose` makes for its format.
+    pub fn transform<T: Operation>(&self, choose: impl FnOnce(Format) -> Outcome<T>) -> Outcome {
         let device = self.device.open()?;
         let mut input = self.read.open(&self.input)?;
+        let operation = &choose(input.format())?;
         let format = operation.output_format(input.format())?;
         let wants_map = FileType::of_name(&self.output).is_some_and(|file_type| !file_type.holds_images());
         let draft = match &input {
             // A result of another size would need another spacing.
             Input::HeightMap(map) if wants_map && format.shape == map.heights.shape() => {
-                map.check_output(&self.output)?;
-                map.with_heights(device.apply(operation, &map.heights)?).write(&self.output)?
+                map.check_output(&self.output, format.dtype)?;
+                write_map(&map.with_heights(device.apply(operation, &map.heights)?), &self.output)?
             }
             _ => {
                 let mut writer = ImageWriter::create(&self.output, format, input.axes())?;
@@ -164,6 +165,27 @@ impl Files {
         };
         commit([draft])
     }
+}
+
+pub fn write_map(map: &HeightMap, path: &Path) -> Outcome<Draft> {
+    if map.heights.dtype() == DType::F64 && FileType::of_name(path) == Some(FileType::Gsf) {
+        console::note(format_args!(
+            "{}: GSF holds f32, so the heights are rounded; .x3p and .sdf keep f64",
+            path.display()
+        ));
+    }
+    Ok(map.write(path)?)
+}
+
+/// Refuses outputs of which one would replace another.
+pub fn check_distinct<'a>(outputs: impl Iterator<Item = &'a PathBuf>) -> Outcome<()> {
+    let mut seen = std::collections::HashSet::new();
+    for path in outputs {
+        if !seen.insert(path.canonicalize().or_else(|_| std::path::absolute(path)).ok()) {
+            return Err(Failure::bad_input("it is named for two outputs").about(path.display()));
+        }
+    }
+    Ok(())
 }
 
 /// Puts a command's outputs in place, once all of them are complete.

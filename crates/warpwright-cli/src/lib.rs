@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod cutoffs;
 mod device;
 mod files;
 mod interrupt;

@@ -36,6 +36,11 @@ impl Failure {
         Self::new(Status::BadInput, message)
     }
 
+    /// Names the file or step that the message is about.
+    pub fn about(self, subject: impl Display) -> Self {
+        Self::new(self.status, format_args!("{subject}: {}", self.message))
+    }
+
     /// Tells the user, on standard error.
     pub fn report(self) -> Status {
         console::tell("error", self.message);
@@ -52,7 +57,13 @@ impl From<warpwright::Error> for Failure {
             Error::Cancelled => Status::Interrupted,
             _ => Status::Unavailable,
         };
-        Self::new(status, error)
+        match error {
+            // The library names its arguments as Python does.
+            Error::InvalidArgument { argument, message, .. } => {
+                Self::new(status, format_args!("{}: {message}", argument.replace('_', "-")))
+            }
+            error => Self::new(status, error),
+        }
     }
 }
 

@@ -14,10 +14,10 @@ where
 }
 
 /// `N` or `HxW`, as height and width.
-pub fn size(text: &str) -> Result<(usize, usize), String> {
+pub fn sides<T: FromStr>(text: &str) -> Result<[T; 2], String> {
     let (height, width) = text.split_once(['x', 'X', '×']).unwrap_or((text, text));
     let sides = height.trim().parse().ok().zip(width.trim().parse().ok());
-    sides.ok_or_else(|| "write a whole number, or height x width as in 3x5".into())
+    sides.map(Into::into).ok_or_else(|| "write one number, or height x width as in 3x5".into())
 }
 
 /// Numbers with commas between them.
@@ -67,7 +67,7 @@ mod tests {
 
     #[test]
     fn values_are_read_with_their_units() {
-        assert_eq!(["3", "3x5"].map(size), [Ok((3, 3)), Ok((3, 5))]);
+        assert_eq!(["3", "3x5"].map(sides), [Ok([3, 3]), Ok([3, 5])]);
         assert_eq!(
             ["4096", "1.5 MB", "64M", "2GiB"].map(bytes),
             [4096, 1_500_000, 64 << 20, 2 << 30].map(Ok)
@@ -82,7 +82,10 @@ mod tests {
     #[test]
     fn nonsense_is_refused() {
         for text in ["", "-1", "0x", "nan", "1,,2", "1/0", "5 parsecs", "1e999"] {
-            assert!(size(text).is_err() && bytes(text).is_err() && duration(text).is_err(), "{text}");
+            assert!(
+                sides::<usize>(text).is_err() && bytes(text).is_err() && duration(text).is_err(),
+                "{text}"
+            );
             assert_eq!(text.parse::<Numbers>().is_ok(), text == "-1", "{text}");
         }
     }

@@ -1,18 +1,35 @@
 //! One file for each command: its flags, its help and what it prints.
 
 mod bench;
+mod blur;
 mod check;
+mod color;
 mod compare;
+mod convolve;
 mod doctor;
+mod pipeline;
+mod pool;
+mod regress;
+mod roughness;
+mod stats;
 mod tune;
 
-use crate::outcome::Outcome;
 pub use check::mark_nvcc_flags;
+
+use crate::outcome::Outcome;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Check(check::Arguments),
+    Pool(pool::Arguments),
+    Convolve(convolve::Arguments),
+    Blur(blur::Arguments),
+    Color(color::Arguments),
+    Pipeline(pipeline::Arguments),
+    Stats(stats::Arguments),
+    Regress(regress::Arguments),
+    Roughness(roughness::Arguments),
     Compare(compare::Arguments),
+    Check(check::Arguments),
     Doctor(doctor::Arguments),
     Bench(bench::Arguments),
     Tune(tune::Arguments),
@@ -21,8 +38,16 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Outcome {
         match self {
-            Command::Check(arguments) => arguments.run(),
+            Command::Pool(arguments) => arguments.run(),
+            Command::Convolve(arguments) => arguments.run(),
+            Command::Blur(arguments) => arguments.run(),
+            Command::Color(arguments) => arguments.run(),
+            Command::Pipeline(arguments) => arguments.run(),
+            Command::Stats(arguments) => arguments.run(),
+            Command::Regress(arguments) => arguments.run(),
+            Command::Roughness(arguments) => arguments.run(),
             Command::Compare(arguments) => arguments.run(),
+            Command::Check(arguments) => arguments.run(),
             Command::Doctor(arguments) => arguments.run(),
             Command::Bench(arguments) => arguments.run(),
             Command::Tune(arguments) => arguments.run(),

@@ -1,0 +1,155 @@
+use std::path::{Path, PathBuf};
+
+use warpwright::{DType, Operation, Passes, Regress};
+use warpwright_io::{Draft, HeightMap, Length, Spacing, Unit};
+
+use crate::cutoffs::Cutoffs;
+use crate::files::{Files, check_distinct, commit, write_map};
+use crate::outcome::{Failure, Outcome};
+use crate::picture::{self, Measure, Surfaces};
+use crate::{console, values};
+
+/// Find a surface's mean surface with the Gaussian regression filter
+///
+/// At each point a polynomial is fitted to the whole surface under a Gaussian weight. NaN is a hole.
+/// OUT gets the mean surface, in metres if the heights' unit is known.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  warpwright regress scan.x3p waviness.x3p --cutoff 0.8mm --residual roughness.x3p
+  warpwright regress scan.sur mean.sdf --cutoff 250um --order 2 --robust --plot fit.png
+  warpwright regress heights.npy mean.npy --cutoff 80px")]
+#[command(group = clap::ArgGroup::new("width").args(["cutoff", "widths"]).required(true))]
+pub struct Arguments {
+    /// The wavelength of which half the amplitude passes: 0.8mm, 25um or 80px
+    #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
+    cutoff: Option<Length>,
+    /// Instead of a cutoff, the weight exp(-(dx²/CX + dy²/CY)), with dx and dy in pixels
+    #[arg(long, value_name = "CX,CY", value_parser = widths)]
+    widths: Option<[f64; 2]>,
+    /// Measure dx and dy of --widths in this unit of length instead
+    #[arg(long, value_name = "UNIT", conflicts_with = "cutoff")]
+    widths_unit: Option<Unit>,
+    #[command(flatten)]
+    fit: FitFlags,
+    /// Give the mean surface its fitted value in holes
+    #[arg(long)]
+    fill: bool,
+    /// The results' type [default: f32 where that holds the input exactly, else f64]
+    #[arg(long, value_name = "TYPE", value_parser = values::choice(DType::ALL, DType::name))]
+    dtype: Option<DType>,
+    /// Also write the heights minus the mean surface
+    #[arg(long, value_name = "FILE")]
+    residual: Option<PathBuf>,
+    /// Draw the measured surface, the mean surface and the residual, with a profile through them
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(flatten)]
+    files: Files,
+}
+
+#[derive(clap::Args)]
+pub struct FitFlags {
+    /// The degree of the filter's polynomial: 0, 1 or 2 [default: 1]
+    #[arg(long, value_name = "N")]
+    pub order: Option<usize>,
+    /// Refit with Tukey's biweight until the surface settles, so that grooves and spikes do not pull it
+    #[arg(long)]
+    pub robust: bool,
+    /// Be robust with exactly this many fits, the first of them unweighted
+    #[arg(long, value_name = "N")]
+    pub passes: Option<usize>,
+}
+
+fn widths(text: &str) -> Result<[f64; 2], String> {
+    match text.parse::<values::Numbers>()?.0[..] {
+        [both] => Ok([both; 2]),
+        [cx, cy] => Ok([cx, cy]),
+        _ => Err("write one number, or two for x and y".into()),
+    }
+}
+
+pub fn report_passes(path: &Path, passes: Passes) {
+    let ending = match passes.settled {
+        Some(true) => ", when the surface had settled",
+        Some(false) => "; some points were still moving, and --passes asks for more",
+        None => "",
+    };
+    console::note(format_args!("{}: the robust filter made {} passes{ending}", path.display(), passes.count));
+}
+
+impl Arguments {
+    pub fn run(self) -> Outcome {
+        let (input, output) = (&self.files.input, &self.files.output);
+        check_distinct([Some(output), self.residual.as_ref(), self.plot.as_ref()].into_iter().flatten())?;
+        let device = self.files.device.open()?;
+        let map = self.files.read.height_map(input)?;
+        let filter = self.filter(&map)?;
+        let dtype = filter.output_format(map.heights.format())?.dtype;
+        [output].into_iter().chain(&self.residual).try_for_each(|path| map.check_output(path, dtype))?;
+        self.plot.as_deref().map(picture::check_output).transpose()?;
+
+        let fit = device.regress(&filter, &map.heights)?;
+        if self.fit.robust || self.fit.passes.is_some() {
+            report_passes(input, fit.passes);
+        }
+        let (mean, residual) = (map.with_heights(fit.mean), map.with_heights(fit.residual));
+        let drafts = [
+            Some(write_map(&mean, output)?),
+            self.residual.as_deref().map(|path| write_map(&residual, path)).transpose()?,
+            self.plot.as_deref().map(|path| self.plot([&map, &mean, &residual], path)).transpose()?,
+        ];
+        commit(drafts.into_iter().flatten())
+    }
+
+    fn filter(&self, map: &HeightMap) -> Outcome<Regress> {
+        let (filter, spacing) = match (self.cutoff, self.widths, self.widths_unit) {
+            (_, Some([cx, cy]), None) => (Regress::from_widths(cx, cy), Spacing { x: 1.0, y: 1.0 }),
+            (_, Some([cx, cy]), Some(unit)) => {
+                let (Spacing { x, y }, metres) =
+                    (Cutoffs::true_spacing(map, &self.files.input)?, unit.to_metres(1.0));
+                (Regress::from_widths(cx, cy), Spacing { x: x / metres, y: y / metres })
+            }
+            (cutoff, ..) => {
+                let cutoff = cutoff.expect("a cutoff or widths are required");
+                let cutoffs = Cutoffs::new(map, &self.files.input, &[cutoff])?;
+                (Regress::new(cutoffs.size(cutoff)), cutoffs.spacing)
+            }
+        };
+        let filter =
+            filter.with_spacing(spacing.x, spacing.y).with_robust(self.fit.robust).with_fill(self.fill);
+        let filter = self.fit.order.into_iter().fold(filter, Regress::with_order);
+        let filter = self.fit.passes.into_iter().fold(filter, Regress::with_passes);
+        Ok(self.dtype.into_iter().fold(filter, Regress::with_dtype))
+    }
+
+    fn plot(&self, maps: [&HeightMap; 3], path: &Path) -> Outcome<Draft> {
+        let (map, shape) = (maps[0], maps[0].heights.shape());
+        if shape.batch * shape.channels > 1 {
+            console::note("the plot shows the first channel of the first image");
+        }
+        let first_plane = |map: &HeightMap| {
+            let values = map.to_f64()?.into_iter().step_by(shape.channels);
+            Ok::<Vec<f64>, Failure>(values.take(shape.height * shape.width).collect())
+        };
+        let measure = |in_metres| if in_metres { Measure::Metres } else { Measure::Unknown };
+        let surfaces = Surfaces {
+            title: &self.title(),
+            columns: shape.width,
+            spacing: map.spacing.unwrap_or(Spacing { x: 1.0, y: 1.0 }),
+            lateral: map.spacing.map_or(Measure::Pixels, |_| measure(map.spacing_in_metres)),
+            height: measure(map.heights_in_metres),
+            measured: &first_plane(maps[0])?,
+            mean: &first_plane(maps[1])?,
+            residual: &first_plane(maps[2])?,
+        };
+        surfaces.draw().save(path)
+    }
+
+    fn title(&self) -> String {
+        let name = self.files.input.file_name().unwrap_or_default().to_string_lossy();
+        let robust = if self.fit.robust || self.fit.passes.is_some() { "robust " } else { "" };
+        let cutoff = self.cutoff.map(|cutoff| format!(", cutoff {cutoff}")).unwrap_or_default();
+        format!("{name}: {robust}Gaussian regression of order {}{cutoff}", self.fit.order.unwrap_or(1))
+    }
+}
