@@ -88,9 +88,12 @@ impl Process {
         }
         if let Some(deadline) = deadline {
             let left = deadline.checked_duration_since(Instant::now()).ok_or(ErrorKind::WouldBlock)?;
-            self.socket.set_read_timeout(Some(left + Duration::from_millis(100)))?;
+            self.socket.set_read_timeout(Some(left + Duration::from_millis(1)))?;
         }
         self.receive_words::<1>()?;
+        if deadline.is_some() {
+            self.socket.set_read_timeout(None)?;
+        }
         self.receive_request()
     }
 

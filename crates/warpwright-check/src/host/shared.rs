@@ -50,6 +50,17 @@ impl SharedFile {
             _ => Err(io::Error::last_os_error()),
         }
     }
+
+    /// Whether neither process has touched any page of a mapping.
+    pub fn is_untouched(&self, mapping: &Mapping) -> bool {
+        // SAFETY: it only moves the file's position, which nothing uses.
+        let first_data =
+            unsafe { libc::lseek(self.file.as_raw_fd(), mapping.offset as i64, libc::SEEK_DATA) };
+        match u64::try_from(first_data) {
+            Ok(offset) => offset >= mapping.offset + mapping.length as u64,
+            Err(_) => io::Error::last_os_error().raw_os_error() == Some(libc::ENXIO),
+        }
+    }
 }
 
 impl Mapping {

@@ -82,8 +82,10 @@ impl Session<'_> {
         let to = Side::new("destination", &arguments[..4], size)?;
         let from = Side::new("source", &arguments[4..8], size)?;
         self.check_direction(direction, &to, &from)?;
-        self.check_bounds(&to)?;
-        self.check_bounds(&from)?;
+        // The device's side first: if CUDA refuses the copy, the host's buffer comes to no harm.
+        for side in if to.is_device() { [&to, &from] } else { [&from, &to] } {
+            self.check_bounds(side)?;
+        }
 
         let is_pageable = !is_simulated(to.address()) || !is_simulated(from.address());
         let reaches_host = !to.is_device();

@@ -1,5 +1,7 @@
 //! Explains the signals that the host code dies of.
 
+use std::cmp::Reverse;
+
 use warpwright_sim::Simulator;
 
 use super::budget::RAISE_IT;
@@ -11,6 +13,8 @@ use crate::report::{Finding, Location, Verdict};
 
 /// A fault this near to the stack pointer is the stack's own end.
 const STACK_SLACK: u64 = 64 << 10;
+/// The most variables that a stack overflow names.
+const MOST_NAMED: usize = 6;
 const NULL_PAGES: u64 = 64 << 10;
 
 /// The state of the thread that took a signal.
@@ -113,30 +117,38 @@ impl Session<'_> {
     fn stack_overflow(&mut self, signal: &Signal, callers: &[Location]) -> Served<Finding> {
         let frames = self.sites[self.tag as usize].frames.clone();
         let addresses: Vec<_> = frames.iter().map(|frame| frame - 1).collect();
-        let mut largest: Option<(u64, Local)> = None;
+        let mut large = Vec::new();
         for local in locals_at(&self.symbols.executable, &addresses).unwrap_or_default() {
             let size = self.size_of_local(&local, signal)?;
-            if largest.as_ref().is_none_or(|(most, _)| size > *most) {
-                largest = Some((size, local));
-            }
+            large.extend((size >= signal.stack_limit / 64).then_some((size, local)));
         }
+        large.sort_by_key(|(size, _)| Reverse(*size));
         let limit = bytes(signal.stack_limit);
-        let Some((size, local)) = largest.filter(|(size, _)| *size >= signal.stack_limit / 64) else {
-            let finding =
-                Finding::error("stack-overflow", format!("the host's stack overflows its limit of {limit}"));
-            return Ok(finding
-                .at(callers, "overflows here")
-                .help("look for recursion that is endless or too deep, or a large alloca"));
+        let names: Vec<_> =
+            large.iter().take(MOST_NAMED).map(|(_, local)| format!("`{}`", local.name)).collect();
+        let message = match (large.first(), names.len()) {
+            (None, _) => {
+                let finding = Finding::error(
+                    "stack-overflow",
+                    format!("the host's stack overflows its limit of {limit}"),
+                );
+                let help = "look for recursion that is endless or too deep, or a large alloca";
+                return Ok(finding.at(callers, "overflows here").help(help));
+            }
+            (Some(&(size, _)), _) if size >= signal.stack_limit => {
+                format!("{} is too large for the host's stack", names[0])
+            }
+            (_, 1) => format!("{}, with what is there already, is too large for the host's stack", names[0]),
+            _ => format!("{} together are too large for the host's stack", names.join(", ")),
         };
-        let function = self.symbols.callers(&frames[local.frame..]);
-        let declaration: Vec<_> =
-            function.into_iter().take(1).map(|at| Location { line: local.line, ..at }).collect();
-        let with_others = if size < signal.stack_limit { ", with the other local variables," } else { "" };
-        let message = format!("`{}`{with_others} is too large for the host's stack", local.name);
-        Ok(Finding::error("stack-overflow", message)
-            .at(&declaration, format!("takes {}", bytes(size)))
-            .note(format!("the stack's limit is {limit}"))
-            .help("put it on the heap, with std::vector or std::make_unique"))
+        let mut finding = Finding::error("stack-overflow", message);
+        for (size, local) in large.iter().take(MOST_NAMED) {
+            let function = self.symbols.callers(&frames[local.frame..]);
+            let declaration = function.into_iter().next().map(|at| Location { line: local.line, ..at });
+            finding = finding.at(declaration.as_slice(), format!("`{}` takes {}", local.name, bytes(*size)));
+        }
+        let help = "put large data on the heap, with std::vector or std::make_unique";
+        Ok(finding.note(format!("the stack's limit is {limit}")).help(help))
     }
 
     fn size_of_local(&mut self, local: &Local, signal: &Signal) -> Served {

@@ -23,15 +23,21 @@ impl Session<'_> {
         for (access, is_other) in [(Some(&found.access), false), (found.other.as_ref(), true)] {
             let Some(access) = access else { continue };
             finding = finding.at(&self.lines_of(access), self.label(found, access, is_other));
-            if access.kernel.is_some()
-                && (found.cause == Cause::RaceAcrossStreams || found.cause == Cause::WildPointer)
-            {
+            if access.kernel.is_some() && found.cause == Cause::RaceAcrossStreams {
                 finding = finding
                     .context(&self.callers(access.tag), format!("launched on {}", stream_name(access)));
             }
         }
+        let is_dynamic = found.buffer.as_ref().is_some_and(|buffer| buffer.kind == MemoryKind::DynamicShared);
+        let concerns_launch = match found.kind {
+            sim::Kind::OutOfBounds => is_dynamic,
+            kind => matches!(kind, sim::Kind::InvalidPointer | sim::Kind::UseAfterFree | sim::Kind::Deadlock),
+        };
+        if concerns_launch {
+            finding = finding.context(&self.callers(found.access.tag), "launched here");
+        }
         if let Some(buffer) = &found.buffer {
-            finding = self.with_history(finding, buffer).note(self.place_in(found, buffer));
+            finding = self.with_history(finding, buffer).note(place_in(found, buffer));
         }
         if found.cause == Cause::WildPointer {
             finding = finding.note(self.origin_of(found, parameters));
@@ -122,6 +128,7 @@ impl Session<'_> {
             Cause::UninitializedBranch => format!("{value} decides a branch in {who}"),
             Cause::UninitializedAddress => format!("{value} decides an address in {who}"),
             Cause::UninitializedResult => format!("{value} reaches a result of {who}"),
+            Cause::Deadlock { .. } => format!("the threads of {who} wait for something that cannot happen"),
             cause => format!("{cause} in {who}"),
         }
     }
@@ -139,27 +146,13 @@ impl Session<'_> {
             (sim::Kind::UninitializedRead, _) => "uses the value".to_owned(),
             (sim::Kind::Assert | sim::Kind::StackOverflow, _) => "fails here".to_owned(),
             (_, Action::Wait) => "waits here".to_owned(),
+            (sim::Kind::BarrierDivergence, _) => "gets here without it".to_owned(),
             (_, action) if access.bytes > 0 => {
                 format!("{} {}", verb(action), counted(access.bytes.into(), "byte"))
             }
             _ => "gets here".to_owned(),
         };
         format!("thread {} of block {} {deed}", index(thread), index(block))
-    }
-
-    fn place_in(&self, found: &sim::Finding, buffer: &Buffer) -> String {
-        let Some(offset) = found.offset() else { return String::new() };
-        let sign = if offset < 0 { "-" } else { "" };
-        let mut note =
-            format!("at offset {sign}{} of {}", number(offset.unsigned_abs()), bytes(buffer.bytes));
-        let fetch = found.other.as_ref().filter(|_| found.kind == sim::Kind::UninitializedRead);
-        let size = i64::from(fetch.unwrap_or(&found.access).bytes);
-        if size > 1 && offset % size == 0 {
-            let (element, length) = (offset.unsigned_abs() / size as u64, buffer.bytes / size as u64);
-            note +=
-                &format!(": index {sign}{} of {} elements of {size} bytes", number(element), number(length));
-        }
-        note
     }
 
     /// Which argument a wild pointer most likely came from.
@@ -255,9 +248,22 @@ impl Session<'_> {
                 "shared memory starts with garbage: write every element, then __syncthreads(), before reading"
             }
             (_, None | Some(MemoryKind::Local)) => "give the variable a value on every path",
-            _ => "cudaMalloc does not clear memory: cudaMemset it, or write every element, borders included",
+            _ => "CUDA does not clear new memory: cudaMemset it, or write every element, borders included",
         }
     }
+}
+
+fn place_in(found: &sim::Finding, buffer: &Buffer) -> String {
+    let Some(offset) = found.offset() else { return String::new() };
+    let signed = |value: i64| format!("{}{}", if value < 0 { "-" } else { "" }, number(value.unsigned_abs()));
+    let note = format!("at offset {} of {}", signed(offset), bytes(buffer.bytes));
+    let fetch = found.other.as_ref().filter(|_| found.kind == sim::Kind::UninitializedRead);
+    let size = fetch.unwrap_or(&found.access).bytes;
+    if size <= 1 || offset % i64::from(size) != 0 || buffer.bytes <= size.into() {
+        return note;
+    }
+    let (element, length) = (signed(offset / i64::from(size)), number(buffer.bytes / u64::from(size)));
+    format!("{note}: index {element} of {length} elements of {size} bytes")
 }
 
 fn verb(action: Action) -> &'static str {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use warpwright_sim::{Buffer, Event, Stream};
+use warpwright_sim::{Buffer, Event, MemoryKind, Stream};
 
 use super::memory::SHARED_ADDRESSES;
 use super::{Served, Session};
@@ -49,6 +49,13 @@ impl Session<'_> {
         let mut snapshots = Vec::new();
         for buffer in buffers {
             let Some(mapping) = self.memory.mappings.get_mut(&buffer.address) else { continue };
+            // The host's stores are not seen one by one, but a buffer that it has never touched holds nothing.
+            if buffer.kind == MemoryKind::Managed
+                && self.memory.file.is_untouched(mapping)
+                && buffer.name.is_none()
+            {
+                let _ = self.gpu.set_initialized(buffer.address, false);
+            }
             if !SHARED_ADDRESSES.contains(&buffer.address) {
                 mapping.overwrite(&self.process.read_vec(buffer.address, buffer.bytes)?);
             }
@@ -65,6 +72,7 @@ impl Session<'_> {
         kernel: &str,
     ) -> Served<()> {
         for Snapshot { buffer, bytes: before } in snapshots {
+            let _ = self.gpu.set_initialized(buffer.address, true);
             let after = self.memory.mappings[&buffer.address].snapshot();
             let Some(changed) = changed_range(&before, &after) else { continue };
             let (start, end) = (changed.start as u64, changed.end as u64);

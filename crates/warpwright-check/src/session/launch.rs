@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use warpwright_sim::{Call, Counts, Ending, Kernel, Kind, Launch, Outcome};
 
+use super::endless::LoopWatch;
 use super::failure::Code;
 use super::modules::Entry;
 use super::{Served, Session};
 use crate::Progress;
+use crate::report::wording::shape;
 
 /// How long a program may go on after a kernel that would have hung, to print its own error.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -31,6 +33,10 @@ impl Order {
 
     pub fn threads(&self) -> u64 {
         product(self.block)
+    }
+
+    pub fn shape(&self) -> String {
+        format!("a grid of {} with blocks of {}", shape(self.grid), shape(self.block))
     }
 
     pub fn launch_of(&self, kernel: Kernel) -> Launch<'_> {
@@ -104,14 +110,17 @@ impl Session<'_> {
             self.kill_kernel(Code::TIMEOUT);
             return Ok(());
         }
-        let (outcome, hangs) = self.run(order, None, deadline)?;
+        let (outcome, loops) = self.run(order, None, deadline)?;
+        if loops.is_idle {
+            self.report_idle_loop(order);
+        }
         self.collect_findings(&order.parameters);
         match outcome.fatal {
             Some(Kind::Deadlock) => self.kill_kernel(Code::TIMEOUT),
             Some(Kind::Misaligned) => self.kill_kernel(Code::MISALIGNED),
             Some(Kind::Assert) => self.kill_kernel(Code::ASSERT),
             Some(_) => self.kill_kernel(Code::ILLEGAL_ADDRESS),
-            None if hangs => {
+            None if loops.is_hopeless => {
                 self.report_long_loop(order, &outcome.counts);
                 self.kill_kernel(Code::TIMEOUT);
             }
@@ -122,20 +131,20 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Runs the whole grid or some blocks of it until the deadline, and says whether it was stopped for a hang.
+    /// Runs the whole grid or some blocks of it until the deadline, or until a loop is seen to be hopeless.
     pub(super) fn run(
         &mut self,
         order: &Order,
         only: Option<&[[u32; 3]]>,
         deadline: Option<Instant>,
-    ) -> Served<(Outcome, bool)> {
+    ) -> Served<(Outcome, LoopWatch)> {
         let blocks = only.map_or(order.blocks(), |blocks| blocks.len() as u64);
-        let (mut loops, mut hangs) = (self.loop_watch(), false);
+        let mut loops = self.loop_watch();
         let mut watch = |counts: &Counts| {
             (self.progress)(Progress::Kernel { name: &order.entry.name, done: counts.blocks, blocks });
             let is_late = deadline.is_some_and(|deadline| Instant::now() > deadline);
-            hangs = loops.is_hopeless(counts);
-            if is_late || hangs { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            loops.observe(counts);
+            if is_late || loops.is_hopeless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         let mut launch = order.launch_of(order.entry.kernel);
         launch.only_blocks = only;
@@ -143,7 +152,7 @@ impl Session<'_> {
         let outcome = self.gpu.launch(launch).map_err(|error| self.failure_from(error))?;
         self.report.coverage.threads += outcome.counts.blocks * order.threads();
         self.report.coverage.instructions += outcome.counts.thread_instructions;
-        Ok((outcome, hangs))
+        Ok((outcome, loops))
     }
 
     fn kill_kernel(&mut self, code: Code) {

@@ -20,7 +20,7 @@ const KINDS: [MemoryKind; 4] =
     [MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned, MemoryKind::Array];
 
 pub struct Memory {
-    file: SharedFile,
+    pub file: SharedFile,
     next_address: u64,
     /// What backs each live buffer that the host can reach, by address. For memory from `cudaHostRegister`,
     /// which lies outside [`SHARED_ADDRESSES`], it is a copy.
@@ -139,7 +139,7 @@ impl Session<'_> {
     }
 
     pub(super) fn reset(&mut self) -> Served {
-        (self.unseen_error, self.sticky_error) = (None, None);
+        (self.unseen_error, self.sticky_error, self.deadline) = (None, None, None);
         self.synchronize_device()?;
         for buffer in self.gpu.buffers().iter().filter(|buffer| releaser(buffer).is_some()) {
             self.release(buffer)?;

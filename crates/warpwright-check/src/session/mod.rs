@@ -3,6 +3,7 @@
 mod budget;
 mod copy;
 mod crash;
+mod endless;
 mod explain;
 mod failure;
 mod in_flight;

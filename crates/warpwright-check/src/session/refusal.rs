@@ -10,12 +10,13 @@ use crate::report::{Finding, Severity};
 
 /// The block size to suggest: it suits every card.
 const COMFORTABLE_THREADS: u32 = 256;
+const MOST_LOCAL_BYTES: u64 = 512 << 10;
 
 impl Session<'_> {
     pub(super) fn admit(&mut self, order: &Order) -> Served<()> {
         let mut launch = order.launch_of(order.entry.kernel);
         launch.registers = order.entry.resources.registers;
-        let Err(refusal) = self.gpu.admit(&launch) else { return Ok(()) };
+        let Err(refusal) = self.gpu.admit(&launch) else { return self.admit_local_memory(order) };
         let code = match refusal.limit {
             Limit::Registers => Code::OUT_OF_RESOURCES,
             Limit::ResidentBlocks => Code::COOPERATIVE_TOO_LARGE,
@@ -24,10 +25,7 @@ impl Session<'_> {
         let (reason, help) = self.explain_refusal(order, refusal);
         let finding =
             Finding::error("invalid-launch", format!("`{}` cannot be launched: {reason}", order.entry.name))
-                .at(
-                    &self.callers(self.tag),
-                    format!("a grid of {} with blocks of {}", shape(order.grid), shape(order.block)),
-                )
+                .at(&self.callers(self.tag), order.shape())
                 .help(help);
         // ptxas no longer compiles for the oldest cards, whose own compiler used fewer registers.
         if refusal.limit == Limit::Registers && self.card.compute_capability.0 < 3 {
@@ -38,6 +36,21 @@ impl Session<'_> {
         let note = format!("nothing runs, and only cudaGetLastError tells of it: it returns {}", code.name());
         self.report.add(finding.note(note));
         Err(Failure::Quiet(code))
+    }
+
+    fn admit_local_memory(&mut self, order: &Order) -> Served<()> {
+        let asked = order.entry.resources.stack_bytes.into();
+        if asked <= MOST_LOCAL_BYTES {
+            return Ok(());
+        }
+        let (name, asked, most) = (&order.entry.name, bytes(asked), bytes(MOST_LOCAL_BYTES));
+        let message = format!(
+            "`{name}` cannot be launched: each thread has {asked} of local arrays, and the limit is {most}"
+        );
+        let finding = Finding::error("invalid-launch", message).at(&self.callers(self.tag), order.shape());
+        self.report
+            .add(finding.help("keep large arrays in a buffer from cudaMalloc, with a part for each thread"));
+        Err(Failure::Quiet(Code::INVALID_VALUE))
     }
 
     fn explain_refusal(&self, order: &Order, Refusal { limit, asked, allowed }: Refusal) -> (String, String) {
@@ -108,7 +121,7 @@ impl Session<'_> {
             extent.div_ceil(block[axis].into()).try_into().unwrap_or(u32::MAX)
         });
         format!(
-            "a grid of {} with blocks of {} covers the same threads (the most for a block is {most})",
+            "a grid of {} with blocks of {} covers the same threads (it may have up to {most} in a block)",
             shape(grid),
             shape(block)
         )

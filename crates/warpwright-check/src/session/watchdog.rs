@@ -4,24 +4,19 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::time::Duration;
 
 use warpwright_sim::{Counts, Kernel};
 
 use super::Session;
 use super::launch::Order;
 use crate::report::Finding;
-use crate::report::wording::{counted, number, seconds, shape};
+use crate::report::wording::{counted, number, seconds};
 use crate::timing::{Spread, Work, warp_rate};
 
 const SAMPLED_BLOCKS: u64 = 12;
-/// The warp instructions to rehearse of each sampled block, and of the first that needs more.
+/// The warp instructions to rehearse of each sampled block. The first that needs more gets as many for each warp.
 const GLANCE_INSTRUCTIONS: u64 = 1_000_000;
-const CLOSER_LOOK_INSTRUCTIONS: u64 = 30_000_000;
-/// The checked run believes a forecast once it has run this many warp instructions without finishing a block.
-const PATIENCE_INSTRUCTIONS: u64 = 200_000_000;
-/// How many more instructions a `-G` build may run than an optimised one.
-const DEBUG_INFLATION: f64 = 10.0;
+const LEAST_GLANCES_IN_CLOSER_LOOK: u64 = 8;
 
 /// The seconds of the launches so far, by kernel, shape and parameters.
 pub type Estimates = HashMap<(Kernel, [[u32; 3]; 2], Vec<u8>), f64>;
@@ -39,24 +34,6 @@ struct Glimpse {
     is_cut_short: bool,
     /// Its instructions in the end.
     longest_warp: f64,
-}
-
-/// Watches a checked run for a loop that the rehearsal missed, or could not judge.
-pub struct LoopWatch {
-    /// The instructions of the checked build past which one warp alone outlasts the watchdog.
-    most_for_a_warp: u64,
-    /// The counts when a block last finished.
-    at_last_block: Counts,
-}
-
-impl LoopWatch {
-    pub fn is_hopeless(&mut self, counts: &Counts) -> bool {
-        if counts.blocks != self.at_last_block.blocks {
-            self.at_last_block = *counts;
-        }
-        let stalled_for = counts.warp_instructions - self.at_last_block.warp_instructions;
-        stalled_for > PATIENCE_INSTRUCTIONS && counts.foreseen > self.most_for_a_warp
-    }
 }
 
 impl Session<'_> {
@@ -92,8 +69,10 @@ impl Session<'_> {
             let block = order.block_at(scattered(sample, rehearsal.blocks, order.blocks()));
             let Some(mut glimpse) = self.glimpse(order, kernel, block, GLANCE_INSTRUCTIONS) else { continue };
             if glimpse.is_cut_short {
+                let longer =
+                    GLANCE_INSTRUCTIONS * order.threads().div_ceil(32).max(LEAST_GLANCES_IN_CLOSER_LOOK);
                 let mut closer_look = || {
-                    let closer = self.glimpse(order, kernel, block, CLOSER_LOOK_INSTRUCTIONS);
+                    let closer = self.glimpse(order, kernel, block, longer);
                     closer.map(|closer| (closer.is_cut_short, closer.longest_warp / glimpse.longest_warp))
                 };
                 let (is_forecast, factor) =
@@ -143,30 +122,6 @@ impl Session<'_> {
         }
     }
 
-    pub(super) fn loop_watch(&self) -> LoopWatch {
-        let most = |limit: Duration| (limit.as_secs_f64() * warp_rate(&self.card) * DEBUG_INFLATION) as u64;
-        LoopWatch {
-            most_for_a_warp: self.options.watchdog.map_or(u64::MAX, most),
-            at_last_block: Counts::default(),
-        }
-    }
-
-    pub(super) fn report_long_loop(&mut self, order: &Order, counts: &Counts) {
-        let outlook = match counts.foreseen {
-            u64::MAX => "no counter brings its loop nearer to an end".to_owned(),
-            total => format!("its loop's counter allows {} in all", number(total)),
-        };
-        let message = format!("`{}` has a loop that would outlast the display watchdog", order.entry.name);
-        let finding = self.watchdog_finding(order, message).note(format!(
-            "a warp was still running after {}, and {outlook}; this assumes that it goes on as it began",
-            counted(counts.longest_warp, "instruction"),
-        ));
-        self.report
-            .add(finding.help(
-                "make sure that the loop ends for every thread, and give it a limit on its iterations",
-            ));
-    }
-
     fn too_long(&self, order: &Order, time: f64, rehearsal: &Rehearsal) -> Finding {
         let limit = self.options.watchdog.unwrap_or_default().as_secs_f64();
         let (name, card) = (&order.entry.name, self.card.title);
@@ -199,10 +154,9 @@ impl Session<'_> {
             .help(help)
     }
 
-    fn watchdog_finding(&self, order: &Order, message: String) -> Finding {
-        let label = format!("a grid of {} with blocks of {}", shape(order.grid), shape(order.block));
+    pub(super) fn watchdog_finding(&self, order: &Order, message: String) -> Finding {
         Finding::error("watchdog", message)
-            .at(&self.callers(self.tag), label)
+            .at(&self.callers(self.tag), order.shape())
             .note("only a card that drives a display has a watchdog: set the card with --gpu, and the limit with --watchdog")
     }
 }

@@ -36,14 +36,14 @@ fn several_sources_link_their_device_code_and_faults_name_the_right_file() {
         check_files(&files, &["-O3", "-rdc=true", "-DAT=2", "-lcudart", "--default-stream", "per-thread"])
             .unwrap();
     let first = &run.json["findings"][0]["locations"][0];
-    assert!(first["file"].as_str().unwrap().ends_with("/store.cu") && first["line"] == 3, "{}", run.text());
+    assert!(first["file"].as_str().unwrap().ends_with("/store.cu") && first["line"] == 3, "{}", run.text);
 }
 
 #[test]
 fn old_code_runs_with_a_note_and_a_leak_is_a_warning() {
     let run = check("programs/old_tutorial", |_| {});
     run.assert_clean("ok\n");
-    assert!(run.text().contains("`cudaThreadSynchronize` (now cudaDeviceSynchronize)"), "{}", run.text());
+    assert!(run.text.contains("`cudaThreadSynchronize` (now cudaDeviceSynchronize)"), "{}", run.text);
     assert_eq!(run.findings("warning"), [("leak".to_owned(), vec![17])]);
 }
 
@@ -68,5 +68,5 @@ fn an_unsupported_call_is_named_when_it_is_reached() {
                   puts(\"so far\");\n  cudaGraph_t graph;\n  cudaGraphCreate(&graph, 0);\n}";
     let run = check_files(&[("graph.cu", source)], &[]).unwrap();
     assert_eq!((run.report.verdict(), run.stdout.as_str()), (Verdict::Incomplete, "so far\n"));
-    assert!(run.text().contains("`cudaGraphCreate`") && run.text().contains("graph.cu:6"), "{}", run.text());
+    assert!(run.text.contains("`cudaGraphCreate`") && run.text.contains("graph.cu:6"), "{}", run.text);
 }

@@ -14,7 +14,7 @@ macro_rules! faulty {
                 let run = check(CASE, |_| {});
                 run.assert_names_a_mark_of(CASE);
                 insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
-                    insta::assert_snapshot!(stringify!($name), run.text());
+                    insta::assert_snapshot!(stringify!($name), run.text);
                 });
             }
 

@@ -21,8 +21,8 @@ fn past_the_budget_no_value_is_trusted() {
         small_budget(options);
         fixed(options);
     });
-    assert_eq!((run.report.verdict(), run.stdout.as_str()), (Verdict::Incomplete, ""), "{}", run.text());
-    assert!(run.text().contains("partly checked"));
+    assert_eq!((run.report.verdict(), run.stdout.as_str()), (Verdict::Incomplete, ""), "{}", run.text);
+    assert!(run.text.contains("partly checked"));
 }
 
 #[test]
@@ -36,11 +36,7 @@ fn the_card_sets_the_limits() {
         fixed(options);
         options.gpu = "GeForce 9800 GX2".into();
     });
-    assert!(
-        run.text().contains("900 threads in a block, and the GeForce 9800 GX2 allows 512"),
-        "{}",
-        run.text()
-    );
+    assert!(run.text.contains("900 threads in a block, and the GeForce 9800 GX2 allows 512"), "{}", run.text);
 }
 
 #[test]

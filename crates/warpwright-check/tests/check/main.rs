@@ -14,6 +14,7 @@ use warpwright_check::{Error, Options, Report, Verdict};
 /// A finished check.
 struct Run {
     report: Report,
+    text: String,
     json: Value,
     stdout: String,
 }
@@ -27,7 +28,7 @@ fn try_check(sources: &[PathBuf], adjust: impl FnOnce(&mut Options)) -> Result<R
     adjust(&mut options);
     let report = warpwright_check::check(&options, &mut |_| {})?;
     let json = serde_json::from_str(&report.json()).unwrap();
-    Ok(Run { report, json, stdout: fs::read_to_string(stdout).unwrap() })
+    Ok(Run { text: report.text(false), report, json, stdout: fs::read_to_string(stdout).unwrap() })
 }
 
 /// Checks `tests/NAME.cu`.
@@ -53,10 +54,6 @@ fn marks(name: &str) -> Vec<(String, u64)> {
 }
 
 impl Run {
-    fn text(&self) -> String {
-        self.report.text(false)
-    }
-
     /// The kind and the lines of each finding of a severity.
     fn findings(&self, severity: &str) -> Vec<(String, Vec<u64>)> {
         let findings = self.json["findings"]
@@ -76,17 +73,12 @@ impl Run {
 
     #[track_caller]
     fn assert_names_a_mark_of(&self, name: &str) {
-        assert!(marks(name).iter().any(|(kind, line)| self.names(kind, *line)), "{}", self.text());
+        assert!(marks(name).iter().any(|(kind, line)| self.names(kind, *line)), "{}", self.text);
     }
 
     #[track_caller]
     fn assert_clean(&self, stdout: &str) {
-        assert_eq!(
-            (self.report.verdict(), self.stdout.as_str()),
-            (Verdict::Clean, stdout),
-            "{}",
-            self.text()
-        );
+        assert_eq!((self.report.verdict(), self.stdout.as_str()), (Verdict::Clean, stdout), "{}", self.text);
         assert_eq!(self.json["exit_status"], 0);
     }
 }

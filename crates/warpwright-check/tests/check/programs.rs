@@ -10,24 +10,24 @@ use crate::{Run, check, marks};
 fn check_all_marks(name: &str) -> Run {
     let (run, marks) = (check(name, |_| {}), marks(name));
     for (kind, line) in &marks {
-        assert!(run.names(kind, *line), "no {kind} at line {line}:\n{}", run.text());
+        assert!(run.names(kind, *line), "no {kind} at line {line}:\n{}", run.text);
     }
     for (kind, lines) in run.findings("error") {
         let is_marked = marks.iter().any(|(marked, line)| *marked == kind && lines.contains(line));
-        assert!(is_marked, "an unmarked {kind} at {lines:?}:\n{}", run.text());
+        assert!(is_marked, "an unmarked {kind} at {lines:?}:\n{}", run.text);
     }
     run
 }
 
 #[test]
 fn everyday_faults_of_kernels() {
-    insta::assert_snapshot!(check_all_marks("programs/kernel_faults").text());
+    insta::assert_snapshot!(check_all_marks("programs/kernel_faults").text);
 }
 
 #[test]
 fn everyday_faults_of_host_code_in_each_format() {
     let run = check_all_marks("programs/host_faults");
-    insta::assert_snapshot!(run.text());
+    insta::assert_snapshot!(run.text);
     assert_eq!(run.json["exit_status"], 139);
 
     let sarif: Value = serde_json::from_str(&run.report.sarif()).unwrap();
@@ -51,7 +51,7 @@ fn host_crashes_are_traced_to_their_lines() {
     for ((how, kind, words), (mark, line)) in expected.into_iter().zip(marks("programs/host_crashes")) {
         assert_eq!(how, mark);
         let run = check("programs/host_crashes", |options| options.arguments = vec![how.into()]);
-        assert!(run.names(kind, line) && run.text().contains(words), "{}", run.text());
+        assert!(run.names(kind, line) && run.text.contains(words), "{}", run.text);
     }
 }
 

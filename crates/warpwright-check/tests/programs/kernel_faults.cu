@@ -53,6 +53,20 @@ __global__ void accumulate(float* total) { atomicAdd(total, 1.0f); }  // <- unin
 __global__ void positive(const float* data) { assert(data[threadIdx.x] > 0); }  // <- assert
 __global__ void produce(float* data) { data[threadIdx.x] = threadIdx.x; }  // <- race
 
+__global__ void accumulateManaged(float* total) { atomicAdd(total, 1.0f); }  // <- uninitialized-read
+
+__global__ void halveUpwards(float* data) {
+    int stride = blockDim.x;
+    while (stride > 0) stride = (stride + 1) / 2;  // <- watchdog
+    data[threadIdx.x] = stride;
+}
+
+__global__ void hugeLocalArray(float* data) {
+    float scratch[200000];
+    for (int k = 0; k < 200000; ++k) scratch[k] = k;
+    data[0] = scratch[int(data[1])];
+}
+
 __global__ void waitForever(volatile float* flag) {
     while (*flag == 0) {}  // <- deadlock
 }
@@ -88,6 +102,9 @@ int main() {
     sumFromNothing<<<1, 32>>>(in, in + 100);
     cudaMalloc(&out, sizeof(float));
     accumulate<<<1, 32>>>(out);
+    cudaMallocManaged(&out, sizeof(float));
+    accumulateManaged<<<1, 32>>>(out);
+    hugeLocalArray<<<1, 1>>>(in);  // <- invalid-launch
     positive<<<1, 2>>>(zeros());
 
     cudaStream_t stream;
@@ -97,6 +114,7 @@ int main() {
     produce<<<1, 32, 0, stream>>>(in);
     cudaMemcpy(host.data(), in, 32 * sizeof(float), cudaMemcpyDeviceToHost);  // <- race
 
+    halveUpwards<<<1, 32>>>(zeros());
     waitForever<<<1, 1>>>(zeros());
     return cudaDeviceSynchronize() != cudaSuccess;
 }

@@ -1,7 +1,7 @@
 //! Foresees how long a warp will run, from the integer comparisons that one of its lanes keeps making.
 //!
 //! A comparison whose sides close in by the same step every time is a counter, and says how many rounds are
-//! left. It may be a mere guard, so of the counters of one loop the first to run out is believed.
+//! left. It may be a mere guard, so of the outermost loop's counters the first to run out is believed.
 
 use std::ptr::fn_addr_eq;
 
@@ -137,16 +137,11 @@ impl Forecast {
         if self.warp.is_none() {
             return 0;
         }
-        let closing: Vec<_> =
-            self.counters.values().filter_map(|counter| Some((counter, counter.remaining(now)?))).collect();
-        let end_of_loop = |period: f64| {
-            let same_loop = closing
-                .iter()
-                .filter(|(other, _)| (1.0 / SAME_LOOP..SAME_LOOP).contains(&(other.period() / period)));
-            same_loop.map(|&(_, remaining)| remaining as u64).min()
-        };
-        let outer = closing.iter().filter(|(counter, _)| counter.restarts < INNER_RESTARTS);
-        let remaining = outer.filter_map(|(counter, _)| end_of_loop(counter.period())).max();
+        let outer = self.counters.values().filter(|counter| counter.restarts < INNER_RESTARTS);
+        let closing = outer.filter_map(|counter| Some((counter.period(), counter.remaining(now)? as u64)));
+        let outermost = closing.clone().map(|(period, _)| period).fold(0.0, f64::max);
+        let in_outermost = closing.filter(|&(period, _)| period * SAME_LOOP > outermost);
+        let remaining = in_outermost.map(|(_, remaining)| remaining).min();
         let unbounded = if self.is_polling { 0 } else { u64::MAX };
         remaining.map_or(unbounded, |remaining| remaining.saturating_add(now).min(u64::MAX - 1))
     }

@@ -205,6 +205,17 @@ impl Simulator {
         }
     }
 
+    /// Counts a whole buffer as initialised, or as not. For mapped memory, of which only the caller can know.
+    pub fn set_initialized(&mut self, address: u64, initialized: bool) -> Result<(), Error> {
+        let index = self.device.memory.holding(Region::linear(address, 0))?;
+        let area = &mut self.device.memory.allocations[index].area;
+        match initialized {
+            true => (area.states, area.uninitialized) = (Vec::new(), 0),
+            false => area.forget_values(),
+        }
+        Ok(())
+    }
+
     /// Makes a handle that serves as a texture object or a surface object. It is never zero.
     pub fn create_texture(&mut self, texture: Texture) -> Result<u64, Error> {
         let Texture { address, size, kind, channels, channel_bytes, .. } = texture;
