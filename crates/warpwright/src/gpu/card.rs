@@ -22,6 +22,8 @@ pub(crate) struct Card {
     compiler: &'static Nvrtc,
     /// NVRTC's `-arch` value.
     target: String,
+    /// That kernels are compiled for, which may be older than the card's.
+    architecture: u32,
     /// Orders the work of every user who brings no stream.
     pub(super) stream: Stream,
     /// Each kernel has its own lock, so that compiling one holds up no other.
@@ -68,6 +70,7 @@ impl Card {
         Ok(Arc::new(Self {
             label,
             compiler,
+            architecture,
             target: format!("{}_{architecture}", if native { "sm" } else { "compute" }),
             stream: driver.create_stream()?,
             functions: Mutex::default(),
@@ -95,7 +98,11 @@ impl Card {
         let mut function = lock(&slot);
         match *function {
             Some(function) => Ok(function),
-            None => Ok(*function.insert(self.driver.load(&self.compile(kernel)?, kernel.entry)?)),
+            None => {
+                let loaded = self.driver.load(&self.compile(kernel)?, kernel.entry)?;
+                let starts_early = kernel.starts_early && self.architecture >= 90;
+                Ok(*function.insert(Function { starts_early, ..loaded }))
+            }
         }
     }
 

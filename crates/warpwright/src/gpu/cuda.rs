@@ -214,7 +214,7 @@ impl Driver for Cuda {
         cuda!(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes))?;
         let threads_per_block =
             cuda_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function))? as usize;
-        Ok(Function { handle: function as usize, threads_per_block, static_shared_bytes })
+        Ok(Function { handle: function as usize, threads_per_block, static_shared_bytes, starts_early: false })
     }
 
     fn launch(&self, stream: Stream, function: &Function, launch: &Launch, parameters: &[u8]) -> Result<()> {
@@ -226,20 +226,25 @@ impl Driver for Cuda {
             [BUFFER_POINTER, parameters.as_ptr() as usize, BUFFER_SIZE, &raw const size as usize, 0]
                 .map(|word| word as *mut c_void);
         let ([gx, gy, gz], [bx, by, bz]) = (launch.grid.map(|n| n as u32), launch.block.map(|n| n as u32));
-        let (function, shared) = (function.handle as _, launch.shared_bytes as u32);
-        cuda!(cuLaunchKernel(
-            function,
-            gx,
-            gy,
-            gz,
-            bx,
-            by,
-            bz,
-            shared,
-            stream.0 as _,
-            null_mut(),
-            extra.as_mut_ptr()
-        ))
+        let mut early = sys::CUlaunchAttribute {
+            id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+            pad: [0; 4],
+            value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+        };
+        let config = sys::CUlaunchConfig {
+            gridDimX: gx,
+            gridDimY: gy,
+            gridDimZ: gz,
+            blockDimX: bx,
+            blockDimY: by,
+            blockDimZ: bz,
+            sharedMemBytes: launch.shared_bytes as u32,
+            hStream: stream.0 as _,
+            attrs: &raw mut early,
+            // Older drivers cannot capture an early start in a graph.
+            numAttrs: u32::from(function.starts_early && version()? >= 12_030),
+        };
+        cuda!(cuLaunchKernelEx(&config, function.handle as _, null_mut(), extra.as_mut_ptr()))
     }
 
     fn allocate(&self, stream: Stream, bytes: usize) -> Result<usize> {

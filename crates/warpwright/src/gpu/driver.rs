@@ -38,6 +38,8 @@ pub(crate) struct Function {
     /// Lower than the card's limit if the kernel needs many registers.
     pub threads_per_block: usize,
     pub static_shared_bytes: usize,
+    /// Whether it may be set up while the launch before it still runs.
+    pub starts_early: bool,
 }
 
 /// The shape of a launch.

@@ -38,11 +38,19 @@ pub(crate) struct Kernel {
     pub(super) entry: &'static str,
     /// A line for each `NAME=value`.
     pub(super) defines: String,
+    pub(super) starts_early: bool,
 }
 
 impl Kernel {
     pub fn new(file: &'static KernelFile, entry: &'static str) -> Self {
-        Self { file, entry, defines: String::with_capacity(256) }
+        Self { file, entry, defines: String::with_capacity(256), starts_early: false }
+    }
+
+    /// Lets a card of compute capability 9.0 or later set this launch up while the one before it runs. Every
+    /// thread must call `await_earlier_launches` before it touches memory or returns.
+    #[must_use]
+    pub fn starting_early(self) -> Self {
+        Self { starts_early: true, ..self }
     }
 
     /// A `DType` gives its type's name, and a `bool` works in `if constexpr` and in `#if`.

@@ -18,6 +18,14 @@ template <class A, class B> constexpr bool same_type = false;
 template <class A> constexpr bool same_type<A, A> = true;
 template <class T> constexpr bool is_float = same_type<T, f16> || same_type<T, f32> || same_type<T, f64>;
 
+// The first call of a kernel that is `starting_early`. It also lets the next such launch be set up.
+INLINE void await_earlier_launches() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 // `Grid` in Rust. Coordinates are those of the whole image, even when only a strip of it is in memory.
 struct Image {
     char* origin;

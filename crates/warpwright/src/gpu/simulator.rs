@@ -109,6 +109,7 @@ impl Driver for Simulated {
             simulator.allow_shared_bytes(kernel, dynamic_bytes)?;
             kernels.push(kernel);
             Ok(Function {
+                starts_early: false,
                 handle: kernels.len() - 1,
                 threads_per_block: info
                     .max_threads
