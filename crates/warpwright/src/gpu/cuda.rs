@@ -214,7 +214,12 @@ impl Driver for Cuda {
         cuda!(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic_bytes))?;
         let threads_per_block =
             cuda_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function))? as usize;
-        Ok(Function { handle: function as usize, threads_per_block, static_shared_bytes, starts_early: false })
+        Ok(Function {
+            handle: function as usize,
+            threads_per_block,
+            static_shared_bytes,
+            starts_early: false,
+        })
     }
 
     fn launch(&self, stream: Stream, function: &Function, launch: &Launch, parameters: &[u8]) -> Result<()> {

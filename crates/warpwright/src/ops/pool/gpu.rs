@@ -9,6 +9,7 @@ use crate::ops::EXTREME_HEADER;
 
 static WINDOW: KernelFile = kernel_file!("window.cuh");
 static UNROLLED: KernelFile = kernel_file!("unrolled.cu" as "pool_unrolled.cu", [&WINDOW, &EXTREME_HEADER]);
+static STAGED: KernelFile = kernel_file!("staged.cu" as "pool_staged.cu", [&WINDOW, &EXTREME_HEADER]);
 static LOOPED: KernelFile = kernel_file!("looped.cu" as "pool_looped.cu", [&WINDOW, &EXTREME_HEADER]);
 
 /// A larger window's values do not fit in registers.
@@ -16,15 +17,27 @@ const MOST_UNROLLED_TAPS: i64 = 25;
 const LONGEST_UNROLLED_STEP: i64 = 16;
 /// Of input, for one thread.
 const MOST_REGISTERS: usize = 128;
+/// Fewer input columns would leave most of a block idle.
+const FEWEST_STAGED_COLUMNS: usize = 96;
 
 pub(super) fn pool(pool: &PoolPart, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
     let plan = Plan { pool, queue, source, target };
     let short = |axis: &Axis| axis.stride.max(axis.span()) <= LONGEST_UNROLLED_STEP;
     if short(&pool.y) && short(&pool.x) && pool.y.window * pool.x.window <= MOST_UNROLLED_TAPS {
-        plan.unrolled()
-    } else {
-        plan.launch(plan.kernel(&LOOPED, "pool_looped"), Tile { threads: 256, rows: 1 }, 1)
+        return plan.unrolled();
     }
+    match plan.stretch() {
+        Some(stretch) => plan.staged(stretch),
+        None => plan.launch(plan.kernel(&LOOPED, "pool_looped"), Tile { threads: 256, rows: 1 }, 1),
+    }
+}
+
+/// What one block of the staged kernel makes.
+#[derive(Clone, Copy)]
+struct Stretch {
+    threads: usize,
+    outputs: usize,
+    channels: usize,
 }
 
 struct Plan<'a> {
@@ -38,7 +51,8 @@ impl Plan<'_> {
     fn kernel(&self, file: &'static KernelFile, entry: &'static str) -> Kernel {
         let input = self.source.format();
         Kernel::new(file, entry)
-            .define("T", input.dtype)
+            .starting_early()
+            .define("INPUT", input.dtype)
             .define("OUTPUT", self.target.format().dtype)
             .define("WORKING", self.pool.working_type(input.dtype))
             .define("OP", format_args!("{:?}", self.pool.op))
@@ -58,13 +72,13 @@ impl Plan<'_> {
         let (PoolPart { y, x, .. }, input, pack) = (self.pool, self.source.format(), self.pack());
         let pack_bytes = pack * input.dtype.size();
         let registers = |rows: usize| {
-            let loaded =
-                ((rows - 1) * y.stride.min(y.window) as usize + y.window as usize) * x.window as usize;
+            let spanned = (rows - 1) * y.stride as usize + y.span() as usize;
+            let loaded = spanned.min(rows * y.window as usize) * x.window as usize;
             loaded * pack_bytes.div_ceil(4)
         };
-        let overlapping = y.stride < y.span();
-        let (case, tiles) = tuning::unrolled(pack_bytes, overlapping, input.bytes());
-        let tile = self.queue.tuned(case, tiles.iter().filter(|tile| registers(tile.rows) <= MOST_REGISTERS));
+        let tile = tuning::tile(self.queue, pack_bytes, y.stride < y.span(), |tile| {
+            registers(tile.rows) <= MOST_REGISTERS
+        });
         let kernel = (self.kernel(&UNROLLED, "pool_unrolled").define("PACK", pack).define("ROWS", tile.rows))
             .define("WINDOW_Y", y.window)
             .define("WINDOW_X", x.window)
@@ -72,7 +86,36 @@ impl Plan<'_> {
             .define("STRIDE_X", x.stride)
             .define("DILATION_Y", y.dilation)
             .define("DILATION_X", x.dilation);
-        self.launch(kernel, *tile, pack)
+        self.launch(kernel, tile, pack)
+    }
+
+    /// `None` if a block would stage too few columns, or mostly ones that no window has.
+    fn stretch(&self) -> Option<Stretch> {
+        let (x, region, shape) = (&self.pool.x, self.target.region(), self.source.format().shape);
+        let blocks = region.images.len() * shape.planes() * region.rows.len();
+        let few = blocks < self.queue.limits().multiprocessors;
+        let channels = shape.interleaved().min(if few { 8 } else { 32 });
+        let staged =
+            |outputs: usize| ((outputs as i64 - 1) * x.stride + x.span()).min(x.size) as usize * channels;
+        // A block of wide windows has enough to read with fewer of them, which makes more blocks.
+        let enough = (1024 / channels).max(x.most_pixels()).div_ceil(x.stride as usize);
+        let outputs = (256 / channels).min(enough).min(region.columns.len());
+        let threads = if few && staged(outputs) >= 1024 { 1024 } else { 256 };
+        let used = outputs * channels * x.most_pixels();
+        (FEWEST_STAGED_COLUMNS..=2 * used).contains(&staged(outputs)).then_some(Stretch {
+            threads,
+            outputs,
+            channels,
+        })
+    }
+
+    fn staged(&self, Stretch { threads, outputs, channels }: Stretch) -> Result<()> {
+        let (region, shape) = (self.target.region(), self.source.format().shape);
+        let kernel = self.kernel(&STAGED, "pool_staged").define("GROUP", channels).define("THREADS", threads);
+        let across = region.columns.len().div_ceil(outputs) * shape.interleaved().div_ceil(channels);
+        let grid = [across, region.rows.len(), region.images.len() * shape.planes()];
+        let launch = Launch { grid, block: [threads, 1, 1], shared_bytes: 0 };
+        self.queue.launch(&kernel, &launch, &self.parameters().value(outputs as i32))
     }
 
     /// Starts a thread for each `Place`. Blocks grow downwards, and over images, when rows are short.

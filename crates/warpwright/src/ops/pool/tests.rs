@@ -108,7 +108,7 @@ fn common_windows_on_every_type() {
         (U8, 3, Pool::max(2)),
         (U8, 1, resnet(PoolOp::Min)),
         (U16, 2, Pool::mean(2).with_ceil(true)),
-        (I16, 1, Pool::min(2)),
+        (I16, 1, Pool::mean([2, 3])),
         (I32, 4, Pool::max(2)),
         (F16, 8, resnet(PoolOp::Max).with_indices(true)),
         (F32, 8, resnet(PoolOp::Max)),
@@ -144,6 +144,23 @@ fn windows_as_large_as_the_image() {
         (F32, Pool::min([23, 290]).with_indices(true)),
     ] {
         check(same_everywhere, &pool, &random.image(Format::new(shape, dtype)));
+    }
+}
+
+#[test]
+fn large_windows_that_overlap() {
+    let mut random = Random::new(10);
+    let pool = |op| Pool::new(op, [4, 9]).with_stride([2, 1]).with_padding([2, 4]).with_dilation([1, 2]);
+    for (dtype, channels, pool) in [
+        (F32, 1, pool(PoolOp::Max).with_indices(true)),
+        (U8, 1, pool(PoolOp::Min).with_indices(true)),
+        (F16, 11, pool(PoolOp::Mean)),
+    ] {
+        check(
+            same_everywhere,
+            &pool,
+            &awkward(&mut random, Format::new(Shape::new(5, 300 / channels, channels), dtype)),
+        );
     }
 }
 

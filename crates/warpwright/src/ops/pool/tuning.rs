@@ -1,6 +1,6 @@
-//! Launch shapes for pooling. The first of each list is the built-in choice.
+//! Launch shapes for small windows. The first of each list is the built-in choice, made on an H200.
 
-use std::fmt::Display;
+use crate::gpu::Queue;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tile {
@@ -9,29 +9,22 @@ pub(super) struct Tile {
     pub rows: usize,
 }
 
-const fn tile(threads: usize, rows: usize) -> Tile {
+const fn of(threads: usize, rows: usize) -> Tile {
     Tile { threads, rows }
 }
 
-const WIDE: &[Tile] = &[
-    tile(128, 1),
-    tile(256, 1),
-    tile(512, 1),
-    tile(64, 1),
-    tile(128, 2),
-    tile(256, 2),
-    tile(64, 2),
-    tile(128, 4),
-    tile(64, 4),
-];
-const NARROW: &[Tile] =
-    &[tile(128, 4), tile(256, 4), tile(128, 8), tile(256, 8), tile(128, 2), tile(256, 2), tile(128, 1)];
-
-pub(super) fn unrolled(
+/// Each list has a tile of one row, which fits any window.
+pub(super) fn tile(
+    queue: &Queue,
     pack_bytes: usize,
     overlapping: bool,
-    input_bytes: usize,
-) -> (impl Display, &'static [Tile]) {
-    let large = input_bytes > 32 << 20;
-    (format!("pool {pack_bytes} {overlapping} {large}"), if pack_bytes == 16 { WIDE } else { NARROW })
+    fits: impl Fn(&Tile) -> bool,
+) -> Tile {
+    let (case, tiles) = match (pack_bytes, overlapping) {
+        (16, false) => ("pool wide packs", [of(128, 1), of(256, 1), of(128, 2), of(128, 4)]),
+        (16, true) => ("pool wide packs overlapping", [of(128, 4), of(128, 2), of(256, 2), of(128, 1)]),
+        (1, _) => ("pool bytes", [of(128, 8), of(128, 4), of(256, 4), of(128, 1)]),
+        _ => ("pool narrow packs", [of(128, 4), of(128, 8), of(128, 2), of(128, 1)]),
+    };
+    queue.tuned(case, tiles.into_iter().filter(fits))
 }

@@ -5,6 +5,7 @@
 typedef Pack<T, PACK> Values;
 
 extern "C" __global__ void __launch_bounds__(THREADS) pool_unrolled(const Pooling pooling) {
+    await_earlier_launches();
     const Place place(pooling, PACK, ROWS);
     if (!place.in_region) return;
     const i32 top = i32(pooling.y.start) + place.row * STRIDE_Y, left = i32(pooling.x.start) + place.column * STRIDE_X;
@@ -36,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_unrolled(const Poolin
         const auto has_row = [&](int y) { return u32(top + output * STRIDE_Y + y * DILATION_Y) < height; };
         const auto has_column = [&](int x) { return u32(left + x * DILATION_X) < width; };
         const auto at = [&](int y, int x, int c) { return hold(tile[output * STRIDE_Y + y * DILATION_Y][x][c]); };
-        Pack<OUTPUT, PACK> results;
+        Pack<Output, PACK> results;
 #pragma unroll
         for (int c = 0; c < PACK; ++c) {
             if constexpr (INDICES) {
@@ -49,7 +50,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_unrolled(const Poolin
                         best = at(y, x, c), tap = y * DILATION_Y << 16 | x * DILATION_X;
                     }
                 }
-                results[c] = index_of<OUTPUT>(pooling, top + output * STRIDE_Y + (tap >> 16), left + (tap & 0xffff));
+                results[c] = index_of<Output>(pooling, top + output * STRIDE_Y + (tap >> 16), left + (tap & 0xffff));
             } else {
                 Held window;
                 i32 real_rows = 0, real_columns = 0;
@@ -63,10 +64,12 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_unrolled(const Poolin
                 }
 #pragma unroll
                 for (int y = 0; y < WINDOW_Y; ++y) real_rows += has_row(y);
-                results[c] = finish<OUTPUT>(window, real_rows, real_columns);
+                const bool whole = real_rows == WINDOW_Y && real_columns == WINDOW_X;
+                if (OP != Mean || whole) results[c] = finish_whole<Output, WINDOW_Y * WINDOW_X>(window);
+                else results[c] = finish<Output>(window, real_rows, real_columns);
             }
         }
-        OUTPUT* to = place.in<OUTPUT>(pooling.output, place.row + output, place.column);
-        if (output < rows) *reinterpret_cast<Pack<OUTPUT, PACK>*>(to) = results;
+        Output* to = place.in<Output>(pooling.output, place.row + output, place.column);
+        if (output < rows) *reinterpret_cast<Pack<Output, PACK>*>(to) = results;
     }
 }

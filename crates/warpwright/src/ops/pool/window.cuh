@@ -1,7 +1,10 @@
-// What the pooling kernels share. Macros: T and OUTPUT (types), WORKING (see `working_type` in Rust), OP (Max,
+// What the pooling kernels share. Macros: INPUT and OUTPUT (types), WORKING (see `working_type` in Rust), OP (Max,
 // Min or Mean), INDICES, PLANAR, and CHANNELS (side by side in a plane).
 #pragma once
 #include "extreme.cuh"
+
+typedef INPUT T;
+typedef OUTPUT Output;
 
 enum Op { Max, Min, Mean };
 
@@ -10,6 +13,7 @@ struct Axis {
     i64 size, outputs, start, window, stride, dilation, origin;
 
     INLINE i64 position(i32 output) const { return start + output * stride; }
+    INLINE i64 last(i32 output) const { return position(output) + (window - 1) * dilation; }
 };
 
 struct Pooling {
@@ -27,7 +31,7 @@ struct Taps {
         const i64 start = axis.position(output), dilation = axis.dilation;
         // Only windows at an edge pay for a division.
         const i64 skipped = start < 0 ? (dilation - 1 - start) / dilation : 0;
-        const bool cut = start + (axis.window - 1) * dilation >= axis.size;
+        const bool cut = axis.last(output) >= axis.size;
         first = start + skipped * dilation;
         count = cut ? (i32(axis.size) - 1 - first) / i32(dilation) + 1 : axis.window - skipped;
         step = dilation;
@@ -59,10 +63,21 @@ INLINE bool replaces(Held value, Held earlier) {
     return value != value || (earlier == earlier && bits(combine(earlier, value)) != bits(earlier));
 }
 
-template <class Output> INLINE Output finish(Held combined, i32 height, i32 width) {
-    if constexpr (OP == Mean) return convert<Output>(WORKING(combined) / (WORKING(height) * WORKING(width)));
-    else if constexpr (is_float<Output>) return convert<Output>(combined);
-    else return Output(combined);
+template <class Result> INLINE Result finish(Held combined, i32 height, i32 width) {
+    if constexpr (OP == Mean) return convert<Result>(WORKING(combined) / (WORKING(height) * WORKING(width)));
+    else if constexpr (is_float<Result>) return convert<Result>(combined);
+    else return Result(combined);
+}
+
+// The same for a whole window of COUNT pixels. A mean of small integers then needs no slow division.
+template <class Result, u32 COUNT> INLINE Result finish_whole(Held combined) {
+    if constexpr (OP == Mean && !is_float<Result> && !is_float<Held>) {
+        constexpr u32 BIAS = same_type<T, i16> ? 32768 : 0;
+        const u32 sum = u32(combined) + BIAS * COUNT, odd = COUNT % 2 == 0 ? sum / COUNT % 2 : 0;
+        return Result((sum + (COUNT - 1) / 2 + odd) / COUNT - BIAS);
+    } else {
+        return finish<Result>(combined, 1, COUNT);
+    }
 }
 
 template <class Index> INLINE Index index_of(const Pooling& pooling, i32 row, i32 column) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::lanes::{self, Float, Integer, Keyed, Keys, Lines, MomentLanes, PowerLanes};
+use super::lanes::{self, Float, Integer, Keyed, Keys, Lines, PowerLanes};
 use super::record::{Extreme, Moments, Powers, Sums};
 use super::tree::{CHAINS, LANES, TWIGS, Tree, halving};
 use super::{Kind, Record};
@@ -106,16 +106,12 @@ impl Leaf<'_> {
         Lines { values, stride: self.tree.lanes, width: self.lanes.len() }
     }
 
-    fn twigs<T: Keyed>(&self) -> impl Iterator<Item = Lines<'_, T>> {
-        (0..TWIGS).map(|twig| self.lines(twig..twig + 1))
-    }
-
     fn floats<T: Float, const SKIP_NAN: bool>(&self, records: &mut [Record]) {
         let rounds = halving(self.lanes.len(), records.len());
         if self.tree.kind == Kind::Sum {
-            let twigs = self.twigs().map(|lines| lanes::float_sums::<T, SKIP_NAN>(self.level, lines));
+            let twig = |twig| lanes::float_sums::<T, SKIP_NAN>(self.level, self.lines(twig..twig + 1));
             let mut sums =
-                twigs.fold([0.0; LANES], |sums, twig| std::array::from_fn(|lane| sums[lane] + twig[lane]));
+                merge_twigs(twig, |sums, more| (0..LANES).for_each(|lane| sums[lane] += more[lane]));
             rounds.for_each(|(count, step)| (0..count).for_each(|lane| sums[lane] += sums[lane + step]));
             for (record, sum) in records.iter_mut().zip(sums) {
                 record.sums = Sums::Float(Moments { sum, ..Moments::default() });
@@ -123,15 +119,13 @@ impl Leaf<'_> {
             return;
         }
 
-        let (mut moments, mut leaders) = (MomentLanes::default(), Leaders::<T>::default());
-        for (twig, lines) in self.twigs().enumerate() {
-            let (lanes, keys) = lanes::float_moments::<T, SKIP_NAN>(self.level, lines);
-            match twig {
-                0 => moments = lanes,
-                _ => moments.merge(self.level, &lanes, LANES, 0),
-            }
+        let mut leaders = Leaders::<T>::default();
+        let twig = |twig| {
+            let (moments, keys) = lanes::float_moments::<T, SKIP_NAN>(self.level, self.lines(twig..twig + 1));
             leaders.take_in(twig, &keys);
-        }
+            moments
+        };
+        let mut moments = merge_twigs(twig, |moments, more| moments.merge(self.level, more, LANES, 0));
         rounds.for_each(|(count, step)| moments.halve(self.level, count, step));
         for (result, record) in records.iter_mut().enumerate() {
             let moments = moments.get(result).centred();
@@ -150,7 +144,8 @@ impl Leaf<'_> {
     fn integers<T: Integer>(&self, records: &mut [Record]) {
         let (mut powers, mut leaders) = (PowerLanes::<T>::default(), Leaders::<T>::default());
         let (whole, statistics) = (self.lines::<T>(0..TWIGS), self.tree.kind == Kind::Statistics);
-        for (twig, lines) in self.twigs().enumerate() {
+        for twig in 0..TWIGS {
+            let lines = self.lines(twig..twig + 1);
             match statistics {
                 true => leaders.take_in(twig, &lanes::integer_powers(self.level, lines, &mut powers)),
                 false => lanes::integer_sums::<T>(self.level, lines, &mut powers.sums),
@@ -210,6 +205,18 @@ impl Leaf<'_> {
                 + lane) as i64,
         )
     }
+}
+
+/// Makes the twigs in order, and merges them in pairs and then in order.
+fn merge_twigs<L>(mut twig: impl FnMut(usize) -> L, merge: impl Fn(&mut L, &L)) -> L {
+    let mut pair = |first| {
+        let mut lanes = twig(first);
+        merge(&mut lanes, &twig(first + 1));
+        lanes
+    };
+    let mut lanes = pair(0);
+    (2..TWIGS).step_by(2).for_each(|first| merge(&mut lanes, &pair(first)));
+    lanes
 }
 
 /// Each lane's extreme keys, and the first twigs that have them.

@@ -1,7 +1,7 @@
-// Reads four neighbouring values from each line of a twig, whatever the pitch and the alignment. Macros: T,
+// Reads four neighbouring values from each line of a twig, whatever the pitch and the alignment. Macros:
 // LANES (values in a line), PITCHED (rows have gaps) and ALIGNED (every four are, and none cross a gap).
 #pragma once
-#include "pixel.cuh"
+#include "record.cuh"
 
 constexpr int OWNED = 4;
 typedef Pack<T, OWNED> Four;

@@ -36,7 +36,10 @@ pub(super) fn reduce(run: &Run, queue: &Queue, tree: &Tree, image: &Image, recor
 }
 
 fn kernel(tree: &Tree, file: &'static KernelFile, entry: &'static str) -> Kernel {
-    Kernel::new(file, entry).define("T", tree.input.dtype).define("STATISTICS", tree.kind == Kind::Statistics)
+    Kernel::new(file, entry)
+        .starting_early()
+        .define("INPUT", tree.input.dtype)
+        .define("STATISTICS", tree.kind == Kind::Statistics)
 }
 
 /// Enqueues a region of the partial results. If it is all of them, they can be merged into `results` too.

@@ -54,48 +54,54 @@ INLINE void reduce_twig(const Plan& plan, i32 image, i32 plane, i64 index, i32 f
     for (int i = 0; i < OWNED; ++i) records[i] = lanes[i].template record<Record>(lines_of(i), {first_index + index + i, LANES});
 }
 
-// Large records pass through shared memory one lane of each thread at a time.
-constexpr int AT_ONCE = STATISTICS ? 1 : OWNED;
-typedef Records<AT_ONCE * THREADS> Shared;
+typedef Records<TWIGS / 2 * SLICE> Shared;
 
-// Gives each of the first SLICE threads one lane, merged over the twigs.
+// Gives each of the first SLICE threads one lane, merged over the twigs: in pairs, and then in order.
 INLINE Record merge_twigs(Shared& shared, const Record* records) {
-    const int thread = threadIdx.x, owner = thread / OWNED;
-    Record lane{};
+    const int thread = threadIdx.x, twig = thread / 32;
+    // Lanes lie a thread apart, which spreads them over the banks.
+    const auto own = [&](int lane) -> Record& { return shared[twig / 2 * SLICE + lane * 32 + thread % 32]; };
 #pragma unroll
-    for (int first = 0; first < OWNED; first += AT_ONCE) {
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; ++i) shared[thread * AT_ONCE + i] = records[first + i];
-        __syncthreads();
-        if (thread < SLICE && thread % OWNED / AT_ONCE == first / AT_ONCE) {
-            const auto of = [&](int twig) { return shared[(twig * 32 + owner) * AT_ONCE + thread % AT_ONCE]; };
-            lane = of(0);
-#pragma unroll
-            for (int twig = 1; twig < TWIGS; ++twig) lane = lane.merge(of(twig));
-        }
-        __syncthreads();  // before the records are overwritten
+    for (int i = 0; i < OWNED; ++i) {
+        if (twig % 2 == 1) own(i) = records[i];
     }
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < OWNED; ++i) {
+        if (twig % 2 == 0) own(i) = records[i].merge(own(i));
+    }
+    __syncthreads();
+    Record lane{};
+    if (thread < SLICE) {
+        const auto pair = [&](int number) { return shared[number * SLICE + thread % OWNED * 32 + thread / OWNED]; };
+        lane = pair(0).merge(pair(1)).merge(pair(2)).merge(pair(3));
+    }
+    __syncthreads();  // before the records are overwritten
     return lane;
 }
 
 // Whether every other block has stored its records. The last one sets the counter back to zero.
 INLINE bool is_last_block(u32* finished) {
     const u32 others = gridDim.x * gridDim.y * gridDim.z - 1;
-    if constexpr (SIDE_BY_SIDE > 1) {
-        __threadfence();
-        __syncthreads();
-    }
+    if constexpr (SIDE_BY_SIDE > 1) __syncthreads();
     bool last = false;
     if (threadIdx.x == 0) {
+#if __CUDA_ARCH__ >= 700
+        u32 before;
+        asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(finished), "r"(others) : "memory");
+        last = before == others;
+#else
         __threadfence();
         last = atomicInc(finished, others) == others;
-        if (last) __threadfence();
+        __threadfence();
+#endif
     }
     return __syncthreads_or(last);
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) reduce_leaves(const Plan plan) {
     __shared__ Shared shared;
+    await_earlier_launches();
     const Region& region = plan.region;
     const u32 job = plan.first_job + blockIdx.x, group = job / SLICES, first_lane = job % SLICES * SLICE;
     const i32 image = region.first_image + blockIdx.z, row = region.first_row + blockIdx.y;

@@ -1,7 +1,9 @@
 // What is known about some of the values, and how two such records merge. `record.rs` explains the fields.
-// Macros: T (the input's type) and STATISTICS (false for a sum).
+// Macros: INPUT (the input's type) and STATISTICS (false for a sum).
 #pragma once
 #include "extreme.cuh"
+
+typedef INPUT T;
 
 // A 128-bit integer, in two's complement.
 struct Wide {
@@ -82,9 +84,9 @@ constexpr int THREADS = 256;
 
 // Room for records in shared memory, which cannot run their initialisers.
 template <int COUNT> struct Records {
-    u64 words[COUNT][sizeof(Record) / 8];
+    u64 words[COUNT * sizeof(Record) / 8];
 
-    INLINE Record& operator[](int index) { return *reinterpret_cast<Record*>(words[index]); }
+    INLINE Record& operator[](int index) { return reinterpret_cast<Record*>(words)[index]; }
 };
 
 // `halving` in Rust, by the whole block. The last rounds need only one warp, and no barrier between warps.
@@ -104,32 +106,39 @@ template <int ITEMS, int KEPT, class Shared> INLINE Record halve(Shared& shared,
 
 // Merges every `results`th of `count` records, and stores the outcome, which may be aligned to only 4 bytes.
 template <class Shared> INLINE void merge_leaves(Shared& shared, const Record* leaves, i64 count, i32 results, char* to) {
-    constexpr int WORDS = sizeof(Record) / 8, IN_FLIGHT = STATISTICS ? 2 : 16 / WORDS;
-    union Words {
-        Record record;
-        u64 wide[WORDS];
-        u32 narrow[2 * WORDS];
-    };
+    constexpr int WORDS = sizeof(Record) / 8, IN_FLIGHT = STATISTICS ? 4 : 16 / WORDS;
+    // Long records are read a word a thread, so that loads coalesce, and are put together in shared memory.
+    const auto word_of = [](int load) -> u32 { return STATISTICS ? load * THREADS + threadIdx.x : threadIdx.x * WORDS + load; };
     Record chain{};
-    for (i64 first = threadIdx.x; first < count; first += IN_FLIGHT * THREADS) {
+    for (i64 first = 0; first < count; first += IN_FLIGHT * THREADS) {
+        const i32 left = min(count - first, i64(IN_FLIGHT * THREADS));
+        const u64* words = reinterpret_cast<const u64*>(leaves + first * results);
         u64 loaded[IN_FLIGHT][WORDS];
 #pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i) {
+        for (int i = 0; i < IN_FLIGHT * WORDS; ++i) {
+            const u32 word = word_of(i % WORDS), leaf = i / WORDS * THREADS + word / WORDS;
             // Past the L1 cache, since other blocks of this launch may have written them.
-            const u64* from = reinterpret_cast<const u64*>(leaves + (first + i * THREADS) * results);
-#pragma unroll
-            for (int word = 0; word < WORDS; ++word) loaded[i][word] = first + i * THREADS < count ? __ldcg(from + word) : 0;
+            loaded[i / WORDS][i % WORDS] = leaf < left ? __ldcg(words + (leaf * results * WORDS + word % WORDS)) : 0;
         }
 #pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i) {
-            Words leaf{};
+        for (int i = 0; i < IN_FLIGHT && i * THREADS < left; ++i) {
+            Record leaf;
+            if constexpr (STATISTICS) {
 #pragma unroll
-            for (int word = 0; word < WORDS; ++word) leaf.wide[word] = loaded[i][word];
-            if (first + i * THREADS < count) chain = chain.merge(leaf.record);
+                for (int load = 0; load < WORDS; ++load) shared.words[word_of(load)] = loaded[i][load];
+                __syncthreads();
+                leaf = shared[threadIdx.x];
+                __syncthreads();
+            } else {
+                memcpy(&leaf, loaded[i], sizeof leaf);
+            }
+            if (i * THREADS + threadIdx.x < left) chain = chain.merge(leaf);
         }
     }
-    const Words result{halve<THREADS, 1>(shared, chain).tidied()};
+    const Record result = halve<THREADS, 1>(shared, chain).tidied();
     if (threadIdx.x != 0) return;
+    u32 narrow[2 * WORDS];
+    memcpy(narrow, &result, sizeof result);
 #pragma unroll
-    for (int word = 0; word < 2 * WORDS; ++word) reinterpret_cast<u32*>(to)[word] = result.narrow[word];
+    for (int word = 0; word < 2 * WORDS; ++word) reinterpret_cast<u32*>(to)[word] = narrow[word];
 }

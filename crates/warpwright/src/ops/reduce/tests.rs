@@ -301,12 +301,12 @@ fn the_simulator_fails_kernels_without_their_barriers() {
     let input = Random::new(13).image(Format::new(Shape::new(64, 200, 1), F32));
     let damages: [(&dyn Operation, _); 4] = [
         (&Sum::new(), "__syncwarp();"),
-        (&Sum::new(), "__threadfence();"),
+        (&Sum::new(), ".acq_rel.gpu"),
         (&Statistics::new(), "__syncthreads();  // before the records are overwritten"),
         (&Histogram::new(9, 0.0..=1.0), "__syncthreads();  // the counts are complete"),
     ];
     for (operation, barrier) in damages {
-        let report = finding_after_damage(operation, &input, barrier, ";");
+        let report = finding_after_damage(operation, &input, barrier, "");
         assert!(report.contains("race"), "{report}");
     }
 }

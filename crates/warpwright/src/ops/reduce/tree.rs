@@ -4,7 +4,7 @@
 //! each twig into *lines* of about [`LANES`] values. A *lane* is one place in a line. Then:
 //!
 //! 1. Each lane of a twig is summed downwards, in f64.
-//! 2. Each lane merges over the leaf's twigs, in order.
+//! 2. Each lane merges over the leaf's twigs: in pairs, and the pairs in order.
 //! 3. The lanes of one result merge by [`halving`], which gives the leaf's record.
 //! 4. A result's leaves are dealt to [`CHAINS`] chains that each merge in order. The chains merge by halving.
 //!
@@ -20,9 +20,9 @@ pub(super) const TWIGS: usize = 8;
 pub(super) const CHAINS: usize = 256;
 
 /// Small images are still cut this often, so that they spread over a GPU.
-const FEWEST_LEAVES: usize = 64;
+const FEWEST_LEAVES: usize = 128;
 /// Larger twigs would leave most of a GPU idle while the last ones finish.
-const LARGEST_TWIG_BYTES: usize = 32 << 10;
+const LARGEST_TWIG_BYTES: usize = 64 << 10;
 /// A leaf has at least this much input for each of its records.
 const BYTES_PER_RECORD: usize = 2 << 10;
 /// Less would cost a CPU more to merge than to read.

@@ -1,6 +1,8 @@
-//! Launch shapes for sums and statistics. The first of each list is the built-in choice.
+//! Launch shapes for sums and statistics. The first of each list is the built-in choice, made on an H200.
 
+use super::Kind;
 use super::tree::Tree;
+use crate::DType;
 use crate::gpu::Queue;
 
 /// How much memory traffic is in flight.
@@ -17,17 +19,13 @@ const fn of(lines: usize, blocks: usize) -> Depth {
 }
 
 pub(super) fn depth(queue: &Queue, tree: &Tree, aligned: bool) -> Depth {
-    let shapes = [
-        of(8, 2),
-        of(4, 2),
-        of(16, 2),
-        of(4, 3),
-        of(8, 3),
-        of(4, 4),
-        of(8, 4),
-        of(16, 4),
-        of(4, 6),
-        of(2, 4),
-    ];
-    queue.tuned(format_args!("{:?} {} {aligned}", tree.kind, tree.input.dtype), shapes)
+    let (case, shapes) = match (tree.kind, tree.input.dtype) {
+        (Kind::Sum, DType::F64) => ("sum f64", [of(8, 3), of(4, 4), of(8, 2)]),
+        (Kind::Sum, _) if aligned => ("sum", [of(16, 3), of(16, 2), of(8, 4)]),
+        (Kind::Sum, _) => ("sum unaligned", [of(8, 4), of(8, 3), of(16, 3)]),
+        (_, DType::U8) => ("statistics u8", [of(16, 2), of(8, 3), of(8, 2)]),
+        (_, DType::F64) => ("statistics f64", [of(8, 2), of(4, 2), of(8, 1)]),
+        _ => ("statistics", [of(8, 2), of(16, 2), of(8, 3)]),
+    };
+    queue.tuned(case, shapes)
 }

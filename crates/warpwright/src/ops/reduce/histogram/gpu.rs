@@ -12,7 +12,9 @@ const THREADS: usize = 256;
 const MOST_SHARED_COUNTS: usize = 8192;
 /// Enough to hide the cost of clearing a block's counts and of adding them to the whole.
 const VALUES_PER_COUNT: usize = 32;
-const FEWEST_VALUES_IN_A_BLOCK: usize = 32 << 10;
+const FEWEST_VALUES_IN_A_BLOCK: usize = 8 << 10;
+/// More would queue up to add to the same counts.
+const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
 
 /// Enqueues adding each of `bands` to its row of `counts`.
 pub(super) fn count(
@@ -29,11 +31,14 @@ pub(super) fn count(
     let wanted = side_by_side * if by_value { 256 } else { bins.count };
     let shared = if wanted <= MOST_SHARED_COUNTS { wanted } else { 0 };
     let kernel = Kernel::new(&KERNEL, "count_bands")
-        .define("T", input.dtype)
+        .define("INPUT", input.dtype)
         .define("SIDE_BY_SIDE", side_by_side)
         .define("BY_VALUE", by_value)
         .define("SHARED", shared > 0);
-    let blocks = (band_rows * row_values).div_ceil(FEWEST_VALUES_IN_A_BLOCK.max(VALUES_PER_COUNT * shared));
+    let values = bands.images.len() * bands.rows.len() * input.shape.planes() * band_rows * row_values;
+    let share = values / (BLOCKS_PER_MULTIPROCESSOR * queue.limits().multiprocessors);
+    let blocks =
+        (band_rows * row_values).div_ceil(share.max(FEWEST_VALUES_IN_A_BLOCK).max(VALUES_PER_COUNT * shared));
     let grid = [blocks * input.shape.planes(), bands.rows.len(), bands.images.len()];
     let sizes =
         [row_values, *band_rows, blocks, shared, usize::from(scope.per_channel)].map(|size| size as i32);

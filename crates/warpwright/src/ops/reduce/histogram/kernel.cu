@@ -1,7 +1,8 @@
-// Several blocks count one plane of a band of rows. Macros: T, SIDE_BY_SIDE (histograms that take turns along
+// Several blocks count one plane of a band of rows. Macros: INPUT, SIDE_BY_SIDE (histograms that take turns along
 // a row), SHARED (a block counts in shared memory first) and BY_VALUE (it counts bytes there, not bins).
 #include "pixel.cuh"
 
+typedef INPUT T;
 constexpr int THREADS = 256, IN_FLIGHT = 8;
 
 // `Bins` in Rust.
