@@ -132,12 +132,8 @@ impl<'a, R: Lane> TwoPasses<'a, R> {
             Border::Constant => filtered_constant(SimdLevel::best(), &taps, constant),
             _ => constant,
         };
-        // The kernel loads taps 16 bytes at a time.
-        let pad = |taps: &mut Vec<R>| taps.resize(taps.len().next_multiple_of(4), constant);
-        pad(&mut taps);
         let passes = [(0, constant), (size_of_val(&taps[..]), constant_column)];
         taps.extend(filter.along_x.rounded::<R>());
-        pad(&mut taps);
         Ok(Self { filter, queue, passes, table: queue.table(&taps)? })
     }
 
@@ -220,6 +216,7 @@ impl<'a, R: Lane> TwoPasses<'a, R> {
             .define("CHANNELS", shape.interleaved())
             .define("GROUP", GROUP)
             .define("PART", PART)
+            .define("PITCH", if i32::try_from(input.pitch.row).is_ok() { "i32" } else { "i64" })
             .define("TAPS", pass.taps.len())
             .define("CONSTANT", filter.border == Border::Constant)
             .define("THREADS", threads)

@@ -8,12 +8,19 @@
 
 typedef REAL Real;
 constexpr int WARPS = THREADS / 32;
-constexpr int PACK = 16 / sizeof(Real);
+static_assert(GROUP == 32, "each lane holds one tap of a group");
+
+// The compiler would widen a 32-bit pitch once, and then multiply in 64 bits.
+INLINE const char* advance(const char* origin, i32 rows, PITCH pitch) {
+    if constexpr (sizeof(PITCH) == 8) return origin + rows * pitch;
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(origin) : "r"(rows), "r"(i32(pitch)));
+    return origin;
+}
 
 // One thread's column of the input.
 struct Column {
     const char* origin;
-    i64 pitch;
+    PITCH pitch;
     i32 height;
     Rows rows;
     Real outside;
@@ -24,21 +31,20 @@ struct Column {
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
             Words<IN, 1> value;
-            value.load<sizeof(IN)>(origin + __shfl_sync(~0u, own, i) * pitch);
+            value.load<sizeof(IN)>(advance(origin, __shfl_sync(~0u, own, i), pitch));
             values[i] = CONSTANT && u32(first + i) >= u32(height) ? outside : Real(value.get(0));
         }
     }
 };
 
 // Adds one group's chains to `sums`, and moves the window past the group.
-template <int COUNT> INLINE void add_group(const Real* taps, Real (&window)[STEP - 1 + GROUP], Real (&sums)[STEP]) {
+template <int COUNT> INLINE void add_group(Real own_tap, Real (&window)[STEP - 1 + GROUP], Real (&sums)[STEP]) {
     Real chains[STEP];
-    Pack<Real, PACK> pack;
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) {
-        if (k % PACK == 0) pack = reinterpret_cast<const Pack<Real, PACK>*>(taps)[k / PACK];
+        const Real tap = __shfl_sync(~0u, own_tap, k);
 #pragma unroll
-        for (int i = 0; i < STEP; ++i) chains[i] = k ? fma(pack[k % PACK], window[i + k], chains[i]) : pack[0] * window[i];
+        for (int i = 0; i < STEP; ++i) chains[i] = k ? fma(tap, window[i + k], chains[i]) : tap * window[i];
     }
 #pragma unroll
     for (int i = 0; i < STEP; ++i) sums[i] += chains[i];
@@ -46,25 +52,33 @@ template <int COUNT> INLINE void add_group(const Real* taps, Real (&window)[STEP
     for (int i = 0; i < STEP - 1; ++i) window[i] = window[i + COUNT];
 }
 
-// `first` is the row under the first tap of the first output.
-INLINE void filter(const Column& column, i32 first, const Real* taps, Real (&total)[STEP]) {
-    Real window[STEP - 1 + GROUP], part[STEP];
+// `first` is the row under the first tap of the first output. `total` is in shared memory, to spare registers.
+INLINE void filter(const Column& column, i32 first, const Real* taps, Real* total) {
+    Real window[STEP - 1 + GROUP], next[GROUP], part[STEP];
+    const auto own_tap = [&](i32 group) { return taps[min(group + i32(threadIdx.x % 32), TAPS - 1)]; };
+    Real next_tap = own_tap(0);
     column.load<STEP - 1>(first, window);
+    column.load<TAPS < GROUP ? TAPS : GROUP>(first + STEP - 1, next);
 #pragma unroll
     for (int i = 0; i < STEP; ++i) total[i] = part[i] = -0.0;
     constexpr int WHOLE = TAPS / GROUP * GROUP;
 #pragma unroll 1
     for (i32 tap = 0; tap < WHOLE; tap += GROUP) {
-        column.load<GROUP>(first + STEP - 1 + tap, window + STEP - 1);
-        add_group<GROUP>(taps + tap, window, part);
+#pragma unroll
+        for (int i = 0; i < GROUP; ++i) window[STEP - 1 + i] = next[i];
+        const Real current_tap = next_tap;
+        next_tap = own_tap(tap + GROUP);
+        column.load<GROUP>(first + STEP - 1 + GROUP + tap, next);
+        add_group<GROUP>(current_tap, window, part);
         if (TAPS > PART && (tap + GROUP) % PART == 0) {
 #pragma unroll
             for (int i = 0; i < STEP; ++i) total[i] += part[i], part[i] = -0.0;
         }
     }
     if constexpr (TAPS > WHOLE) {
-        column.load<TAPS - WHOLE>(first + STEP - 1 + WHOLE, window + STEP - 1);
-        add_group<TAPS - WHOLE>(taps + WHOLE, window, part);
+#pragma unroll
+        for (int i = 0; i < TAPS - WHOLE; ++i) window[STEP - 1 + i] = next[i];
+        add_group<TAPS - WHOLE>(next_tap, window, part);
     }
 #pragma unroll
     for (int i = 0; i < STEP; ++i) total[i] = TAPS > PART ? total[i] + part[i] : part[i];
@@ -89,11 +103,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, (STEP * sizeof(Real) > 64 
         const i32 value = left + min(lane, width - 1);
         const i32 x = resolve(wrap, region.first_column + value / CHANNELS, input.width);
         const IN* origin = input.row<IN>(image, plane, 0) + i64(x) * CHANNELS + value % CHANNELS;
-        const Column column{reinterpret_cast<const char*>(origin), input.row_pitch, input.height, rows, outside};
-        Real sums[STEP];
-        filter(column, top + warp * STEP - rows.before, taps, sums);
-#pragma unroll
-        for (int i = 0; i < STEP; ++i) tile[lane][warp * STEP + i] = sums[i];
+        const Column column{reinterpret_cast<const char*>(origin), PITCH(input.row_pitch), input.height, rows, outside};
+        filter(column, top + warp * STEP - rows.before, taps, &tile[lane][warp * STEP]);
     }
     __syncthreads();  // the tile is complete
 

@@ -153,8 +153,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) convolve_tiled(
     for (i32 row = thread; row < block_rows + TAPS_Y - 1; row += THREADS) {
         addresses[row] = input.row<char>(image, plane, rows.stored(first_input + row, input.height));
     }
-    const Columns columns(left - LEAD + thread * LOADED, input.width, rows.border);
-    const bool loads = thread * LOADED < (width + STORED - 1) / STORED * STORED + SKIP + (TAPS_X - 1) * CHANNELS;
+    // Threads past the region's right edge filter its first columns again. Skipping it would cost register copies.
+    const bool needed = thread * LOADED < width + SKIP + (TAPS_X - 1) * CHANNELS;
+    const Columns columns(needed ? left - LEAD + thread * LOADED : left, input.width, rows.border);
     // ACROSS neighbouring threads take different lines, which keeps their loads in different banks.
     constexpr int SLOTS = WIDTH / STORED;
     const i32 slot = thread / ACROSS % SLOTS, first_line = thread / (ACROSS * SLOTS) * ACROSS + thread % ACROSS;
@@ -167,24 +168,23 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) convolve_tiled(
     const auto convert = [&](const Loaded& loaded, i32 row, Real* values) {
         columns.convert(reader, loaded, u32(first_input + row) < u32(input.height), outside, values);
     };
-    if (loads) {
-        Loaded first[TAPS_Y - 1 + STEP];
-        columns.load<TAPS_Y - 1 + STEP>(addresses, first);
+    Loaded first[TAPS_Y - 1 + STEP];
+    columns.load<TAPS_Y - 1 + STEP>(addresses, first);
 #pragma unroll
-        for (int row = 0; row < TAPS_Y - 1; ++row) convert(first[row], row, window[row]);
+    for (int row = 0; row < TAPS_Y - 1; ++row) convert(first[row], row, window[row]);
 #pragma unroll
-        for (int row = 0; row < STEP; ++row) next[row] = first[TAPS_Y - 1 + row];
-    }
+    for (int row = 0; row < STEP; ++row) next[row] = first[TAPS_Y - 1 + row];
 
 #pragma unroll 1
     for (i32 done = 0; done < height; done += STEP, target += STEP * output.row_pitch) {
         Real* const lines = reinterpret_cast<Real*>(shared + (STAGED ? 0 : done / STEP % 2 * LINE_BYTES));
-        if (loads) {
 #pragma unroll
-            for (int row = 0; row < STEP; ++row) convert(next[row], done + TAPS_Y - 1 + row, window[TAPS_Y - 1 + row]);
-            filter_columns(taps, window, lines + thread * LOADED);
-            if (done + STEP < height) columns.load<STEP>(addresses + done + STEP + TAPS_Y - 1, next);
+        for (int row = 0; row < STEP; ++row) {
+            convert(next[row], done + TAPS_Y - 1 + row, window[TAPS_Y - 1 + row]);
+            next[row] = {};
         }
+        filter_columns(taps, window, lines + thread * LOADED);
+        if (done + STEP < height) columns.load<STEP>(addresses + done + STEP + TAPS_Y - 1, next);
         __syncthreads();  // lines are complete
 
         const i32 count = min(STEP, height - done);
