@@ -51,11 +51,17 @@ pub trait Execute: Send + Sync {
 
     /// The stages, for a pipeline to fuse and to pass strips through, or `None` if the work needs whole images.
     #[doc(hidden)]
-    fn steps(&self, _input: Format) -> Result<Option<Vec<Step>>> {
+    fn steps(&self, _input: Format) -> Result<Option<Vec<Step<'_>>>> {
         Ok(None)
     }
 }
 
 /// Each family's benchmarks.
-pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] =
-    &[color::workloads, convolve::workloads, pool::workloads, reduce::workloads, regress::workloads];
+pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
+    color::workloads,
+    convolve::workloads,
+    pipeline::workloads,
+    pool::workloads,
+    reduce::workloads,
+    regress::workloads,
+];

@@ -2,6 +2,7 @@
 //! `convert` in `gpu/pixel.cuh`: to nearest even, with integers saturating and taking NaN as zero.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
@@ -48,7 +49,8 @@ pub(crate) fn load_row<R: Real>(level: SimdLevel, dtype: DType, bytes: &[u8], va
 /// Rounds `values` to `dtype`, into `bytes`. Both sides hold the same number of values.
 pub(crate) fn store_row<R: Real>(level: SimdLevel, values: &[R], dtype: DType, bytes: &mut [u8]) {
     debug_assert_eq!(bytes.len(), values.len() * dtype.size());
-    with_simd!(level, _simd => match dtype {
+    with_simd!(level, simd => match dtype {
+        DType::U8 if R::DTYPE == DType::F32 => store_bytes(simd, cast_slice(values), bytes),
         DType::U8 => map(values, bytes, |value| value.round_within(0, 255) as u8),
         DType::U16 => map(values, cast_slice_mut(bytes), |value| value.round_within(0, 65_535) as u16),
         DType::I16 => map(values, cast_slice_mut(bytes), |value| value.round_within(-32_768, 32_767) as i16),
@@ -58,6 +60,24 @@ pub(crate) fn store_row<R: Real>(level: SimdLevel, values: &[R], dtype: DType, b
         DType::F32 => map(values, cast_slice_mut(bytes), |value| value.to_f64() as f32),
         DType::F64 => map(values, cast_slice_mut(bytes), |value| value.to_f64()),
     });
+}
+
+/// Saturating packs do the upper clamp, which the compiler does not find by itself.
+#[inline(always)]
+fn store_bytes<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
+    const SHIFT: f32 = (1 << 23) as f32;
+    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
+    let (mut from, mut to) = (values.chunks_exact(4 * lanes), bytes.chunks_exact_mut(4 * lanes));
+    for (from, to) in from.by_ref().zip(to.by_ref()) {
+        let mut whole = [S::i32s::splat(simd, 0); 4];
+        for (index, whole) in whole.iter_mut().enumerate() {
+            let value = S::f32s::from_slice(simd, &from[index * lanes..][..lanes]);
+            *whole = (value.simd_gt(zero).select(value, zero) + SHIFT).bitcast::<S::i32s>() - SHIFT.to_bits() as i32;
+        }
+        let low: S::u16s = whole[0].saturating_narrow(whole[1]).bitcast();
+        low.saturating_narrow(whole[2].saturating_narrow(whole[3]).bitcast()).store_slice(to);
+    }
+    map(from.remainder(), to.into_remainder(), |value| value.round_within(0, 255) as u8);
 }
 
 #[inline(always)]

@@ -22,6 +22,7 @@ use tables::Tables;
 pub(crate) use workloads::workloads;
 
 use super::Execute;
+use super::pipeline::{PixelStep, Step};
 use crate::exec::{Cost, Input, Output, Run, Stencil};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
@@ -81,15 +82,23 @@ impl Color {
         Self { dtype: Some(dtype), ..self }
     }
 
-    /// The arithmetic, for an input that `describe` accepts, if a kernel can apply it to any pixel it holds.
-    pub(crate) fn conversion(&self, input: Format) -> Option<Conversion> {
+    /// The arithmetic for one pixel, or the tables that take its place.
+    fn conversion(&self, input: Format) -> Result<Conversion, &Tables> {
         match &self.rule {
-            Rule::Spaces(source, target) if !source.is_nv12() => {
-                Some(Conversion::between(*source, input.dtype, *target, self.output_type(input)))
+            Rule::Spaces(source, target) => {
+                Ok(Conversion::between(*source, input.dtype, *target, self.output_type(input)))
             }
-            Rule::Matrix(rows) => Some(Conversion::matrix(*rows, input, self.output_type(input))),
-            _ => None,
+            Rule::Matrix(rows) => Ok(Conversion::matrix(*rows, input, self.output_type(input))),
+            Rule::Tables(tables) => Err(tables),
         }
+    }
+
+    fn reads_nv12(&self) -> bool {
+        matches!(self.rule, Rule::Spaces(source, _) if source.is_nv12())
+    }
+
+    fn stage(&self, conversion: Conversion, output: Format) -> Stage {
+        Stage { conversion, output, nv12: self.reads_nv12() }
     }
 
     fn output_type(&self, input: Format) -> DType {
@@ -118,13 +127,22 @@ impl Execute for Color {
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
         let (from, to) = (input.format(), self.describe(input.format())?);
-        let conversion = match &self.rule {
-            Rule::Spaces(source, target) => Conversion::between(*source, from.dtype, *target, to.dtype),
-            Rule::Matrix(rows) => Conversion::matrix(*rows, from, to.dtype),
-            Rule::Tables(tables) => return run.stencil(&tables.stage(from.dtype, to), input, output),
+        match self.conversion(from) {
+            Ok(conversion) => run.stencil(&self.stage(conversion, to), input, output),
+            Err(tables) => run.stencil(&tables.stage(from.dtype, to), input, output),
+        }
+    }
+
+    fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
+        let output = self.describe(input)?;
+        let step = match self.conversion(input) {
+            Err(tables) => Step::other(tables.stage(input.dtype, output)),
+            Ok(conversion) if self.reads_nv12() || input.shape.planes().max(output.shape.planes()) > 1 => {
+                Step::other(self.stage(conversion, output))
+            }
+            Ok(conversion) => Step::pixels(input, PixelStep::Color(conversion.clone()), self.stage(conversion, output)),
         };
-        let nv12 = matches!(self.rule, Rule::Spaces(source, _) if source.is_nv12());
-        run.stencil(&Stage { conversion, output: to, nv12 }, input, output)
+        Ok(Some(vec![step]))
     }
 }
 

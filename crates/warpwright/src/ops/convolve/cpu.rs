@@ -9,6 +9,7 @@ use super::Filter;
 use super::taps::GROUP;
 use super::weigh::{Lane, ROWS, SHORTEST, filtered_constant, sum_in_groups, weigh_line, weigh_rows};
 use crate::image::{Region, Source, Target};
+use crate::ops::pipeline::RowConversion;
 use crate::simd::SimdLevel;
 use crate::{Error, Result};
 
@@ -159,7 +160,8 @@ struct Sweep<'a, R> {
     lines: Rows<R>,
     spare: Rows<R>,
     sums: Rows<R>,
-    scratch: Vec<f64>,
+    reader: RowConversion<'a>,
+    writer: RowConversion<'a>,
 }
 
 impl<'a, R: Lane> Sweep<'a, R> {
@@ -180,7 +182,8 @@ impl<'a, R: Lane> Sweep<'a, R> {
             lines: Rows::new(batch + 1, pitch)?,
             spare: Rows::new(if grouped { 2 * batch } else { 0 }, pitch)?,
             sums: Rows::new(1, pitch)?,
-            scratch: Vec::new(),
+            reader: RowConversion::new(&filter.reader, level),
+            writer: RowConversion::new(&filter.writer, level),
             filter,
             level,
             width,
@@ -210,7 +213,7 @@ impl<'a, R: Lane> Sweep<'a, R> {
 
     fn filter_columns(&mut self, input: &Plane, strip: &Strip, rows: Range<usize>) {
         let lead = self.lead(strip);
-        let Self { filter, level, pitch, ring, scratch, .. } = self;
+        let Self { filter, level, pitch, ring, reader, .. } = self;
         let (shape, computed) = (filter.shape(), strip.computed());
         let (channels, pixel_bytes) = (shape.interleaved(), filter.reader.input().pixel_bytes());
         let length = computed.len() * channels;
@@ -238,7 +241,7 @@ impl<'a, R: Lane> Sweep<'a, R> {
                             for (place, run) in &strip.runs {
                                 let values =
                                     &mut slot[(place - computed.start) * channels..][..run.len() * channels];
-                                filter.reader.load(*level, &row[run_of(run)], values, scratch);
+                                reader.load(&row[run_of(run)], values);
                             }
                         }
                     },
@@ -247,9 +250,11 @@ impl<'a, R: Lane> Sweep<'a, R> {
             for (y, input) in (first..).zip(&mut inputs[..needed]).filter(|(_, input)| input.is_empty()) {
                 *input = ring.row(y);
             }
+            // Lines past the region's end are computed from the last row, and then ignored.
+            let last = inputs[needed - 1];
+            inputs[needed..].fill(last);
             for line in (0..lines).step_by(ROWS) {
-                let inputs = &inputs[line..needed.min(line + ROWS + taps.len() - 1)];
-                weigh_rows(*level, taps, inputs, &mut sums[line * *pitch..], *pitch, length.max(SHORTEST));
+                weigh_rows(*level, taps, &inputs[line..], &mut sums[line * *pitch..], *pitch, length.max(SHORTEST));
             }
         });
     }
@@ -271,7 +276,7 @@ impl<'a, R: Lane> Sweep<'a, R> {
             weigh_line(level, taps, &line[first_tap * channels..], channels, sums);
         });
         if !in_place {
-            self.filter.writer.store(level, &self.sums.at(0)[..length], output, &mut self.scratch);
+            self.writer.store(&self.sums.at(0)[..length], output);
         }
     }
 }

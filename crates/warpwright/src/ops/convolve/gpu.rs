@@ -9,6 +9,7 @@ use super::weigh::{Lane, filtered_constant};
 use super::{Border, Filter, tuning};
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Memory, Region, Source, Target};
+use crate::ops::color;
 use crate::ops::pipeline::CONVERSION_HEADER;
 use crate::simd::SimdLevel;
 use crate::{Error, Format, Pitch, Result, Shape};
@@ -16,7 +17,7 @@ use crate::{Error, Format, Pitch, Result, Shape};
 static BORDER: KernelFile = kernel_file!("border.cuh");
 static WORDS: KernelFile = kernel_file!("words.cuh");
 static TILED: KernelFile =
-    kernel_file!("tiled.cu" as "convolve_tiled.cu", [&BORDER, &WORDS, &CONVERSION_HEADER]);
+    kernel_file!("tiled.cu" as "convolve_tiled.cu", [&BORDER, &WORDS, &CONVERSION_HEADER, &color::HEADER]);
 static LONG: KernelFile = kernel_file!("long.cu" as "convolve_long.cu", [&BORDER, &WORDS]);
 
 /// What lies between the two passes of a long filter, unless memory is short.
@@ -35,7 +36,7 @@ pub(super) fn run<R: Lane>(
     }
     let case = Case { filter, large: target.region().pixels() * filter.shape().channels > 1 << 24 };
     let tiling = queue.tuned(format_args!("convolve {case}"), tilings);
-    let block_rows = queue.tuned(format_args!("convolve {case} rows"), tuning::BLOCK_ROWS.iter().copied());
+    let block_rows = queue.tuned(format_args!("convolve {case} rows"), [if filter.along_y.halo() > 20 { 96 } else { 32 }].iter().chain(tuning::BLOCK_ROWS).copied());
     run_tiled::<R>(filter, &tiling, block_rows.next_multiple_of(tiling.shape.step), queue, source, target)
 }
 

@@ -179,7 +179,7 @@ impl Execute for Convolve {
         run.stencil(&self.filter(input.format())?, input, output)
     }
 
-    fn steps(&self, input: Format) -> Result<Option<Vec<Step>>> {
+    fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
         Ok(Some(vec![Step::filter(self.filter(input)?)]))
     }
 }

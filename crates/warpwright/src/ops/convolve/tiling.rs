@@ -46,7 +46,8 @@ impl Tiling {
         let loaded = (shape.loaded / read_into).max(1) * read_into;
         let store_unit = lcm(4, 4 * written_from / gcd(4, written * filter.writer.output().dtype.size()));
         let store_unit = lcm(store_unit, written_from);
-        let stored = (shape.stored.max(loaded)).next_multiple_of(store_unit);
+        let most_stored = 32 / filter.writer.output().dtype.size();
+        let stored = shape.stored.min(most_stored).max(loaded).next_multiple_of(store_unit);
         let stored_bytes = stored / written_from * written * filter.writer.output().dtype.size();
 
         let (before, halo) = (filter.along_x.before * channels, filter.along_x.halo() * channels);

@@ -16,6 +16,17 @@ pub(super) trait Lane: Real + SimdFloatElement {}
 
 impl<T: Real + SimdFloatElement> Lane for T {}
 
+/// Gives the commonest lengths their own copy of `$short`, in which the loops over `$taps` are unrolled.
+macro_rules! by_length {
+    ($taps:ident, $short:expr, $any:expr) => {
+        match $taps.len() {
+            3 if size_of::<R>() == 4 => $short,
+            5 if size_of::<R>() == 4 => $short,
+            _ => $any,
+        }
+    };
+}
+
 /// Sets row `r` of `sums` to `Σ taps[k] · rows[r + k]`, for [`ROWS`] rows of `length` that are `pitch` apart.
 #[inline(never)]
 pub(super) fn weigh_rows<R: Lane>(
@@ -26,47 +37,81 @@ pub(super) fn weigh_rows<R: Lane>(
     pitch: usize,
     length: usize,
 ) {
-    with_simd!(level, simd => {
-        for start in block_starts(length, 3 * lanes::<_, R>(simd)) {
-            rows_block::<_, R, 3>(simd, taps, rows, start, sums, pitch);
-        }
-    });
+    with_simd!(level, simd => by_length!(
+        taps,
+        rows_in_blocks::<_, R, 2>(simd, taps, rows, sums, pitch, length),
+        rows_in_blocks::<_, R, 3>(simd, taps, rows, sums, pitch, length)
+    ));
 }
 
 /// Sets `sums[i]` to `Σ taps[k] · line[i + k · step]`.
 #[inline(never)]
 pub(super) fn weigh_line<R: Lane>(level: SimdLevel, taps: &[R], line: &[R], step: usize, sums: &mut [R]) {
-    with_simd!(level, simd => {
-        for start in block_starts(sums.len(), 8 * lanes::<_, R>(simd)) {
-            let mut block = empty_sums::<_, R, 8>(simd);
-            for (k, &tap) in taps.iter().enumerate() {
-                accumulate(simd, &mut block, tap, &load(simd, line, start + k * step));
-            }
-            store(&block, sums, start);
-        }
-    });
+    with_simd!(level, simd => by_length!(
+        taps,
+        line_in_blocks(simd, taps, line, step, sums),
+        line_in_blocks(simd, taps, line, step, sums)
+    ));
 }
 
 #[inline(always)]
-fn rows_block<S: Simd, R: Lane, const N: usize>(
+fn rows_in_blocks<S: Simd, R: Lane, const N: usize>(
     simd: S,
     taps: &[R],
     rows: &[&[R]],
-    start: usize,
     sums: &mut [R],
     pitch: usize,
+    length: usize,
 ) {
-    let mut blocks = [empty_sums::<S, R, N>(simd); ROWS];
-    for (index, row) in rows.iter().enumerate() {
-        let values = load(simd, row, start);
-        for (r, block) in blocks.iter_mut().enumerate() {
-            if let Some(&tap) = taps.get(index.wrapping_sub(r)) {
-                accumulate(simd, block, tap, &values);
-            }
+    let (rows, sums) = (&rows[..taps.len() + ROWS - 1], &mut sums[..(ROWS - 1) * pitch + length]);
+    assert!(rows.iter().all(|row| row.len() >= length));
+    for start in block_starts(length, N * lanes::<S, R>(simd)) {
+        let mut blocks = [empty_sums::<S, R, N>(simd); ROWS];
+        // The first and the last rows count for only some of the sums. Three loops keep that test out of the rest.
+        for index in 0..ROWS - 1 {
+            // SAFETY: the block ends within `length`, which every row has.
+            spread(simd, &mut blocks, taps, index, &unsafe { load(simd, rows[index], start) });
+        }
+        for (taps, row) in taps.windows(ROWS).zip(&rows[ROWS - 1..]) {
+            // SAFETY: as above.
+            spread(simd, &mut blocks, taps, ROWS - 1, &unsafe { load(simd, row, start) });
+        }
+        for index in (0..ROWS - 1).map(|extra| taps.len() + extra).filter(|&index| index >= ROWS - 1) {
+            // SAFETY: as above.
+            spread(simd, &mut blocks, taps, index, &unsafe { load(simd, rows[index], start) });
+        }
+        for (r, block) in blocks.iter().enumerate() {
+            store(block, sums, r * pitch + start);
         }
     }
-    for (r, block) in blocks.iter().enumerate() {
-        store(block, sums, r * pitch + start);
+}
+
+/// Adds input row `index` to each of the sums that has a tap for it.
+#[inline(always)]
+fn spread<S: Simd, V: SimdFloat<S>, const N: usize>(
+    simd: S,
+    blocks: &mut [[V; N]; ROWS],
+    taps: &[V::Element],
+    index: usize,
+    values: &[V; N],
+) {
+    for (r, block) in blocks.iter_mut().enumerate() {
+        if let Some(&tap) = taps.get(index.wrapping_sub(r)) {
+            accumulate(simd, block, tap, values);
+        }
+    }
+}
+
+#[inline(always)]
+fn line_in_blocks<S: Simd, R: Lane>(simd: S, taps: &[R], line: &[R], step: usize, sums: &mut [R]) {
+    assert!(line.len() >= sums.len() + (taps.len() - 1) * step);
+    for start in block_starts(sums.len(), 8 * lanes::<S, R>(simd)) {
+        let mut block = empty_sums::<S, R, 8>(simd);
+        for (k, &tap) in taps.iter().enumerate() {
+            // SAFETY: the block ends within `sums`, and the line is longer than that by the last tap's offset.
+            accumulate(simd, &mut block, tap, &unsafe { load(simd, line, start + k * step) });
+        }
+        store(&block, sums, start);
     }
 }
 
@@ -80,6 +125,7 @@ fn lanes<S: Simd, R: Lane>(_: S) -> usize {
 /// The last block overlaps the one before it, so there is no scalar tail.
 #[inline(always)]
 fn block_starts(length: usize, block: usize) -> impl Iterator<Item = usize> {
+    assert!(length >= block);
     (0..length.div_ceil(block)).map(move |index| (index * block).min(length - block))
 }
 
@@ -88,10 +134,13 @@ fn empty_sums<S: Simd, R: Lane, const N: usize>(simd: S) -> [Vector<S, R>; N] {
     [Vector::<S, R>::splat(simd, R::from_f64(-0.0)); N]
 }
 
+/// # Safety
+/// `row` must have `N` vectors from `start` on. Checking each load would take as long as its arithmetic.
 #[inline(always)]
-fn load<S: Simd, R: Lane, const N: usize>(simd: S, row: &[R], start: usize) -> [Vector<S, R>; N] {
+unsafe fn load<S: Simd, R: Lane, const N: usize>(simd: S, row: &[R], start: usize) -> [Vector<S, R>; N] {
     let (mut block, lanes) = (empty_sums::<S, R, N>(simd), lanes::<S, R>(simd));
-    let values = &row[start..start + N * lanes];
+    // SAFETY: passed on to the caller.
+    let values = unsafe { row.get_unchecked(start..start + N * lanes) };
     for (index, vector) in block.iter_mut().enumerate() {
         *vector = Vector::<S, R>::from_slice(simd, &values[index * lanes..][..lanes]);
     }

@@ -52,7 +52,7 @@ impl Execute for Cast {
         run.stencil(&self.stage(input.format()), input, output)
     }
 
-    fn steps(&self, input: Format) -> Result<Option<Vec<Step>>> {
+    fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
         Ok(Some(vec![Step::pixels(input, PixelStep::Cast, self.stage(input))]))
     }
 }

@@ -1,10 +1,9 @@
 //! Steps that look at one pixel at a time, and so can be done while a filter loads or stores it.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{bytes_of, pod_collect_to_vec};
 
-use super::cast::cast_row;
 use crate::gpu::{KernelFile, kernel_file};
-use crate::simd::{Real, SimdLevel, load_row, store_row};
+use crate::ops::color;
 use crate::{DType, Format};
 
 pub(crate) static CONVERSION_HEADER: KernelFile = kernel_file!("conversion.cuh");
@@ -12,6 +11,8 @@ pub(crate) static CONVERSION_HEADER: KernelFile = kernel_file!("conversion.cuh")
 #[derive(Clone)]
 pub(crate) enum PixelStep {
     Cast,
+    /// Between interleaved images.
+    Color(color::Conversion),
 }
 
 /// Some steps in a row, possibly none.
@@ -82,17 +83,25 @@ impl Conversion {
 
     /// Instructions for one pixel.
     pub fn operations(&self) -> f64 {
-        self.steps.iter().map(|(_, output)| output.shape.channels as f64).sum()
+        let operations = self.steps.iter().map(|(step, output)| match step {
+            PixelStep::Cast => output.shape.channels as f64,
+            PixelStep::Color(color) => color.cost().operations,
+        });
+        operations.sum()
     }
 
     /// Each step, between its input's and its output's formats.
-    fn links(&self) -> impl Iterator<Item = (Format, &PixelStep, Format)> {
+    pub(super) fn links(&self) -> impl Iterator<Item = (Format, &PixelStep, Format)> {
         let inputs = std::iter::once(self.input).chain(self.steps.iter().map(|step| step.1));
         inputs.zip(&self.steps).map(|(input, (step, output))| (input, step, *output))
     }
 
     fn functors(&self) -> impl Iterator<Item = Functor> {
         self.links().map(|(input, step, output)| match step {
+            PixelStep::Color(color) => Functor {
+                name: format!("Recolor<{color}>"),
+                words: pod_collect_to_vec(bytes_of(&color.numbers())),
+            },
             PixelStep::Cast => Functor::cast(
                 input.dtype,
                 output.dtype,
@@ -110,59 +119,5 @@ impl Conversion {
     /// A conversion from `real`, and then the steps.
     pub fn storing(&self, real: DType) -> Functor {
         self.functors().fold(Functor::cast(real, self.input.dtype, self.units().0), Functor::then)
-    }
-
-    /// As [`Self::loading`], for some pixels on the CPU.
-    pub fn load<R: Real>(&self, level: SimdLevel, input: &[u8], values: &mut [R], scratch: &mut Vec<f64>) {
-        let pixels = input.len() / self.input.pixel_bytes();
-        match self.output().dtype {
-            dtype if self.steps.is_empty() => load_row(level, dtype, input, values),
-            dtype if dtype == R::DTYPE => {
-                self.convert(level, input, cast_slice_mut(values), &mut self.rows(scratch, pixels)[1..])
-            }
-            dtype => {
-                let [converted, between @ ..] = &mut self.rows(scratch, pixels);
-                let converted = &mut converted[..values.len() * dtype.size()];
-                self.convert(level, input, converted, between);
-                load_row(level, dtype, converted, values);
-            }
-        }
-    }
-
-    /// As [`Self::storing`], for some pixels on the CPU.
-    pub fn store<R: Real>(&self, level: SimdLevel, values: &[R], output: &mut [u8], scratch: &mut Vec<f64>) {
-        let dtype = self.input.dtype;
-        if self.steps.is_empty() {
-            return store_row(level, values, dtype, output);
-        }
-        let [rounded, between @ ..] = &mut self.rows(scratch, values.len() / self.input.shape.interleaved());
-        let rounded = &mut rounded[..values.len() * dtype.size()];
-        store_row(level, values, dtype, rounded);
-        self.convert(level, rounded, output, between);
-    }
-
-    /// Three rows that each hold `pixels` of any step.
-    fn rows<'a>(&self, scratch: &'a mut Vec<f64>, pixels: usize) -> [&'a mut [u8]; 3] {
-        let widest =
-            self.steps.iter().map(|step| step.1.pixel_bytes()).fold(self.input.pixel_bytes(), usize::max);
-        let length = (pixels * widest).div_ceil(size_of::<f64>());
-        scratch.resize(scratch.len().max(3 * length), 0.0);
-        let mut rows = scratch.chunks_mut(length).map(cast_slice_mut);
-        std::array::from_fn(|_| rows.next().expect("the scratch holds three rows"))
-    }
-
-    /// Takes turns with the two rows of `between`.
-    fn convert(&self, level: SimdLevel, input: &[u8], output: &mut [u8], between: &mut [&mut [u8]]) {
-        let pixels = input.len() / self.input.pixel_bytes();
-        for (index, (from, step, to)) in self.links().enumerate() {
-            between.swap(0, 1);
-            let (previous, next) = between.split_at_mut(1);
-            let source = if index == 0 { input } else { &previous[0][..pixels * from.pixel_bytes()] };
-            let last = index + 1 == self.steps.len();
-            let target = if last { &mut *output } else { &mut next[0][..pixels * to.pixel_bytes()] };
-            match step {
-                PixelStep::Cast => cast_row(level, from.dtype, source, to.dtype, target),
-            }
-        }
     }
 }

@@ -9,17 +9,17 @@ use crate::ops::convolve::Filter;
 const MOST_FOLDED_ON_A_SIDE: usize = 4;
 
 /// One stage of an operation, as a pipeline sees it.
-pub struct Step(Kind);
+pub struct Step<'a>(Kind<'a>);
 
-enum Kind {
+enum Kind<'a> {
     /// With the stage that does it alone.
-    Pixels(Conversion, Box<dyn Stencil>),
+    Pixels(Conversion, Box<dyn Stencil + 'a>),
     Filter(Box<Filter>),
-    Other(Box<dyn Stencil>),
+    Other(Box<dyn Stencil + 'a>),
 }
 
-impl Step {
-    pub(crate) fn pixels(input: Format, step: PixelStep, stage: impl Stencil + 'static) -> Self {
+impl<'a> Step<'a> {
+    pub(crate) fn pixels(input: Format, step: PixelStep, stage: impl Stencil + 'a) -> Self {
         Self(Kind::Pixels(Conversion::one(input, step, stage.output()), Box::new(stage)))
     }
 
@@ -27,13 +27,13 @@ impl Step {
         Self(Kind::Filter(Box::new(filter)))
     }
 
-    pub(crate) fn other(stage: impl Stencil + 'static) -> Self {
+    pub(crate) fn other(stage: impl Stencil + 'a) -> Self {
         Self(Kind::Other(Box::new(stage)))
     }
 }
 
 /// The stages that do the work of `steps`. A conversion joins the filter before it, or else the one after it.
-pub(super) fn fuse(steps: Vec<Step>) -> Vec<Box<dyn Stencil>> {
+pub(super) fn fuse<'a>(steps: Vec<Step<'a>>) -> Vec<Box<dyn Stencil + 'a>> {
     let mut fused: Vec<Kind> = Vec::new();
     for Step(mut step) in steps {
         match (fused.last_mut(), &mut step) {
@@ -55,7 +55,7 @@ pub(super) fn fuse(steps: Vec<Step>) -> Vec<Box<dyn Stencil>> {
     }
     let stage = |step| match step {
         Kind::Pixels(_, stage) | Kind::Other(stage) => stage,
-        Kind::Filter(filter) => filter as Box<dyn Stencil>,
+        Kind::Filter(filter) => filter as Box<dyn Stencil + 'a>,
     };
     fused.into_iter().map(stage).collect()
 }

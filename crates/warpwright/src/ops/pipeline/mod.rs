@@ -3,8 +3,10 @@
 mod cast;
 mod conversion;
 mod fusion;
+mod rows;
 #[cfg(test)]
 mod tests;
+mod workloads;
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,6 +14,8 @@ use std::sync::Arc;
 pub use cast::Cast;
 pub(crate) use conversion::{CONVERSION_HEADER, Conversion, PixelStep};
 pub use fusion::Step;
+pub(crate) use rows::RowConversion;
+pub(crate) use workloads::workloads;
 
 use super::Execute;
 use crate::exec::{Cost, Input, Output, Run, Stencil};
@@ -38,7 +42,7 @@ pub struct Pipeline {
 /// Work that needs its input whole before it starts.
 enum Segment<'a> {
     /// Stages that strips of rows pass through.
-    Stages(Vec<Box<dyn Stencil>>),
+    Stages(Vec<Box<dyn Stencil + 'a>>),
     Whole(&'a dyn Operation, Format),
 }
 
@@ -79,7 +83,7 @@ impl Pipeline {
     }
 }
 
-fn add_stages(segments: &mut Vec<Segment>, steps: Vec<Step>) {
+fn add_stages<'a>(segments: &mut Vec<Segment<'a>>, steps: Vec<Step<'a>>) {
     for stage in fusion::fuse(steps) {
         match segments.last_mut() {
             // The top rows of a wrapping stage need the bottom rows of its input.
@@ -89,8 +93,8 @@ fn add_stages(segments: &mut Vec<Segment>, steps: Vec<Step>) {
     }
 }
 
-impl Segment<'_> {
-    fn stages(&self) -> &[Box<dyn Stencil>] {
+impl<'a> Segment<'a> {
+    fn stages(&self) -> &[Box<dyn Stencil + 'a>] {
         match self {
             Self::Stages(stages) => stages,
             Self::Whole(..) => &[],
@@ -165,7 +169,7 @@ impl Execute for Pipeline {
         last.run(&run.part(share(earlier.len())..1.0), input, output)
     }
 
-    fn steps(&self, mut format: Format) -> Result<Option<Vec<Step>>> {
+    fn steps(&self, mut format: Format) -> Result<Option<Vec<Step<'_>>>> {
         let mut steps = Vec::new();
         for operation in &self.operations {
             let Some(more) = operation.steps(format)? else { return Ok(None) };
