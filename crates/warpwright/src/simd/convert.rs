@@ -72,7 +72,8 @@ fn store_bytes<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
         let mut whole = [S::i32s::splat(simd, 0); 4];
         for (index, whole) in whole.iter_mut().enumerate() {
             let value = S::f32s::from_slice(simd, &from[index * lanes..][..lanes]);
-            *whole = (value.simd_gt(zero).select(value, zero) + SHIFT).bitcast::<S::i32s>() - SHIFT.to_bits() as i32;
+            *whole = (value.simd_gt(zero).select(value, zero) + SHIFT).bitcast::<S::i32s>()
+                - SHIFT.to_bits() as i32;
         }
         let low: S::u16s = whole[0].saturating_narrow(whole[1]).bitcast();
         low.saturating_narrow(whole[2].saturating_narrow(whole[3]).bitcast()).store_slice(to);

@@ -36,7 +36,10 @@ pub(super) fn run<R: Lane>(
     }
     let case = Case { filter, large: target.region().pixels() * filter.shape().channels > 1 << 24 };
     let tiling = queue.tuned(format_args!("convolve {case}"), tilings);
-    let block_rows = queue.tuned(format_args!("convolve {case} rows"), [if filter.along_y.halo() > 20 { 96 } else { 32 }].iter().chain(tuning::BLOCK_ROWS).copied());
+    let block_rows = queue.tuned(
+        format_args!("convolve {case} rows"),
+        [if filter.along_y.halo() > 20 { 96 } else { 32 }].iter().chain(tuning::BLOCK_ROWS).copied(),
+    );
     run_tiled::<R>(filter, &tiling, block_rows.next_multiple_of(tiling.shape.step), queue, source, target)
 }
 
@@ -221,7 +224,7 @@ impl<'a, R: Lane> TwoPasses<'a, R> {
             .define("TAPS", pass.taps.len())
             .define("CONSTANT", filter.border == Border::Constant)
             .define("THREADS", threads)
-            .define("STEP", step);
+            .define("STEP_ROWS", step);
         let Block { images, along, across } = block;
         let blocks =
             (across.len() * shape.interleaved()).div_ceil(32) * along.len().div_ceil(threads / 32 * step);

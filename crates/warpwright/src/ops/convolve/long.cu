@@ -1,7 +1,7 @@
 // One pass with any number of taps. It filters down the columns and writes the result transposed, so a second
 // launch does the rows and turns the image back.
 //
-// A warp takes 32 neighbouring values and STEP rows. It slides a window of registers past the taps, one group
+// A warp takes 32 neighbouring values and STEP_ROWS rows. It slides a window of registers past the taps, one group
 // at a time.
 #include "border.cuh"
 #include "words.cuh"
@@ -38,56 +38,56 @@ struct Column {
 };
 
 // Adds one group's chains to `sums`, and moves the window past the group.
-template <int COUNT> INLINE void add_group(Real own_tap, Real (&window)[STEP - 1 + GROUP], Real (&sums)[STEP]) {
-    Real chains[STEP];
+template <int COUNT> INLINE void add_group(Real own_tap, Real (&window)[STEP_ROWS - 1 + GROUP], Real (&sums)[STEP_ROWS]) {
+    Real chains[STEP_ROWS];
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) {
         const Real tap = __shfl_sync(~0u, own_tap, k);
 #pragma unroll
-        for (int i = 0; i < STEP; ++i) chains[i] = k ? fma(tap, window[i + k], chains[i]) : tap * window[i];
+        for (int i = 0; i < STEP_ROWS; ++i) chains[i] = k ? fma(tap, window[i + k], chains[i]) : tap * window[i];
     }
 #pragma unroll
-    for (int i = 0; i < STEP; ++i) sums[i] += chains[i];
+    for (int i = 0; i < STEP_ROWS; ++i) sums[i] += chains[i];
 #pragma unroll
-    for (int i = 0; i < STEP - 1; ++i) window[i] = window[i + COUNT];
+    for (int i = 0; i < STEP_ROWS - 1; ++i) window[i] = window[i + COUNT];
 }
 
 // `first` is the row under the first tap of the first output. `total` is in shared memory, to spare registers.
 INLINE void filter(const Column& column, i32 first, const Real* taps, Real* total) {
-    Real window[STEP - 1 + GROUP], next[GROUP], part[STEP];
+    Real window[STEP_ROWS - 1 + GROUP], next[GROUP], part[STEP_ROWS];
     const auto own_tap = [&](i32 group) { return taps[min(group + i32(threadIdx.x % 32), TAPS - 1)]; };
     Real next_tap = own_tap(0);
-    column.load<STEP - 1>(first, window);
-    column.load<TAPS < GROUP ? TAPS : GROUP>(first + STEP - 1, next);
+    column.load<STEP_ROWS - 1>(first, window);
+    column.load<TAPS < GROUP ? TAPS : GROUP>(first + STEP_ROWS - 1, next);
 #pragma unroll
-    for (int i = 0; i < STEP; ++i) total[i] = part[i] = -0.0;
+    for (int i = 0; i < STEP_ROWS; ++i) total[i] = part[i] = -0.0;
     constexpr int WHOLE = TAPS / GROUP * GROUP;
 #pragma unroll 1
     for (i32 tap = 0; tap < WHOLE; tap += GROUP) {
 #pragma unroll
-        for (int i = 0; i < GROUP; ++i) window[STEP - 1 + i] = next[i];
+        for (int i = 0; i < GROUP; ++i) window[STEP_ROWS - 1 + i] = next[i];
         const Real current_tap = next_tap;
         next_tap = own_tap(tap + GROUP);
-        column.load<GROUP>(first + STEP - 1 + GROUP + tap, next);
+        column.load<GROUP>(first + STEP_ROWS - 1 + GROUP + tap, next);
         add_group<GROUP>(current_tap, window, part);
         if (TAPS > PART && (tap + GROUP) % PART == 0) {
 #pragma unroll
-            for (int i = 0; i < STEP; ++i) total[i] += part[i], part[i] = -0.0;
+            for (int i = 0; i < STEP_ROWS; ++i) total[i] += part[i], part[i] = -0.0;
         }
     }
     if constexpr (TAPS > WHOLE) {
 #pragma unroll
-        for (int i = 0; i < TAPS - WHOLE; ++i) window[STEP - 1 + i] = next[i];
+        for (int i = 0; i < TAPS - WHOLE; ++i) window[STEP_ROWS - 1 + i] = next[i];
         add_group<TAPS - WHOLE>(next_tap, window, part);
     }
 #pragma unroll
-    for (int i = 0; i < STEP; ++i) total[i] = TAPS > PART ? total[i] + part[i] : part[i];
+    for (int i = 0; i < STEP_ROWS; ++i) total[i] = TAPS > PART ? total[i] + part[i] : part[i];
 }
 
 // The region is in the input's coordinates. Columns outside the image wrap round.
-extern "C" __global__ void __launch_bounds__(THREADS, (STEP * sizeof(Real) > 64 ? 384 : 512) / THREADS) convolve_long(
+extern "C" __global__ void __launch_bounds__(THREADS, (STEP_ROWS * sizeof(Real) > 64 ? 384 : 512) / THREADS) convolve_long(
     Image input, Image output, Region region, Rows rows, i32 planes, Real outside, const Real* __restrict__ taps) {
-    constexpr int HEIGHT = WARPS * STEP;
+    constexpr int HEIGHT = WARPS * STEP_ROWS;
     __shared__ Real tile[32][HEIGHT + 1];
 
     const i32 lane = threadIdx.x % 32;
@@ -99,12 +99,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, (STEP * sizeof(Real) > 64 
     const i32 width = min(32, region.columns * CHANNELS - left);
     const i32 height = min(HEIGHT, region.first_row + region.rows - top);
 
-    if (warp * STEP < height) {
+    if (warp * STEP_ROWS < height) {
         const i32 value = left + min(lane, width - 1);
         const i32 x = resolve(wrap, region.first_column + value / CHANNELS, input.width);
         const IN* origin = input.row<IN>(image, plane, 0) + i64(x) * CHANNELS + value % CHANNELS;
         const Column column{reinterpret_cast<const char*>(origin), PITCH(input.row_pitch), input.height, rows, outside};
-        filter(column, top + warp * STEP - rows.before, taps, &tile[lane][warp * STEP]);
+        filter(column, top + warp * STEP_ROWS - rows.before, taps, &tile[lane][warp * STEP_ROWS]);
     }
     __syncthreads();  // the tile is complete
 

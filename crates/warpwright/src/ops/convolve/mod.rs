@@ -10,6 +10,7 @@ mod gpu;
 #[cfg(test)]
 mod reference;
 mod stage;
+mod strip;
 mod taps;
 #[cfg(test)]
 mod tests;

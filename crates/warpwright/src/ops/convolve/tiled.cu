@@ -1,4 +1,4 @@
-// Both passes in one kernel. A block walks down a strip of the image, STEP rows at a time.
+// Both passes in one kernel. A block walks down a strip of the image, STEP_ROWS rows at a time.
 //
 // Each thread keeps a window of rows for LOADED neighbouring values in registers, so it reads each input once.
 // It filters them vertically into shared memory. After a barrier, each thread filters STORED neighbouring values
@@ -89,10 +89,10 @@ struct Columns {
     }
 };
 
-// Filters the window vertically into STEP lines, and moves it down.
-INLINE void filter_columns(const Taps& taps, Real (&window)[TAPS_Y - 1 + STEP][LOADED], Real* lines) {
+// Filters the window vertically into STEP_ROWS lines, and moves it down.
+INLINE void filter_columns(const Taps& taps, Real (&window)[TAPS_Y - 1 + STEP_ROWS][LOADED], Real* lines) {
 #pragma unroll
-    for (int row = 0; row < STEP; ++row) {
+    for (int row = 0; row < STEP_ROWS; ++row) {
         Real sums[LOADED];
 #pragma unroll
         for (int i = 0; i < LOADED; ++i) sums[i] = weigh<TAPS_Y, LOADED>(taps.y, &window[row][i]);
@@ -101,7 +101,7 @@ INLINE void filter_columns(const Taps& taps, Real (&window)[TAPS_Y - 1 + STEP][L
 #pragma unroll
     for (int row = 0; row < TAPS_Y - 1; ++row) {
 #pragma unroll
-        for (int i = 0; i < LOADED; ++i) window[row][i] = window[row + STEP][i];
+        for (int i = 0; i < LOADED; ++i) window[row][i] = window[row + STEP_ROWS][i];
     }
 }
 
@@ -137,10 +137,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) convolve_tiled(
     const Reader reader, const Writer writer) {
     // Aligned output needs two sets of lines, used in turn. Other output passes through a staging area, whose
     // barrier makes one set enough.
-    constexpr int LINE_BYTES = STEP * LINE * sizeof(Real);
+    constexpr int LINE_BYTES = STEP_ROWS * LINE * sizeof(Real);
     extern __shared__ __align__(16) char shared[];
     char* const staging = shared + LINE_BYTES;
-    const char** const addresses = reinterpret_cast<const char**>(staging + (STAGED ? STEP * STAGED : LINE_BYTES));
+    const char** const addresses = reinterpret_cast<const char**>(staging + (STAGED ? STEP_ROWS * STAGED : LINE_BYTES));
 
     const i32 thread = threadIdx.x;
     const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
@@ -163,31 +163,31 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) convolve_tiled(
     char* target = output.row<char>(image, plane, top) + output_bytes(left);
     __syncthreads();
 
-    Real window[TAPS_Y - 1 + STEP][LOADED];
-    Loaded next[STEP];
+    Real window[TAPS_Y - 1 + STEP_ROWS][LOADED];
+    Loaded next[STEP_ROWS];
     const auto convert = [&](const Loaded& loaded, i32 row, Real* values) {
         columns.convert(reader, loaded, u32(first_input + row) < u32(input.height), outside, values);
     };
-    Loaded first[TAPS_Y - 1 + STEP];
-    columns.load<TAPS_Y - 1 + STEP>(addresses, first);
+    Loaded first[TAPS_Y - 1 + STEP_ROWS];
+    columns.load<TAPS_Y - 1 + STEP_ROWS>(addresses, first);
 #pragma unroll
     for (int row = 0; row < TAPS_Y - 1; ++row) convert(first[row], row, window[row]);
 #pragma unroll
-    for (int row = 0; row < STEP; ++row) next[row] = first[TAPS_Y - 1 + row];
+    for (int row = 0; row < STEP_ROWS; ++row) next[row] = first[TAPS_Y - 1 + row];
 
 #pragma unroll 1
-    for (i32 done = 0; done < height; done += STEP, target += STEP * output.row_pitch) {
-        Real* const lines = reinterpret_cast<Real*>(shared + (STAGED ? 0 : done / STEP % 2 * LINE_BYTES));
+    for (i32 done = 0; done < height; done += STEP_ROWS, target += STEP_ROWS * output.row_pitch) {
+        Real* const lines = reinterpret_cast<Real*>(shared + (STAGED ? 0 : done / STEP_ROWS % 2 * LINE_BYTES));
 #pragma unroll
-        for (int row = 0; row < STEP; ++row) {
+        for (int row = 0; row < STEP_ROWS; ++row) {
             convert(next[row], done + TAPS_Y - 1 + row, window[TAPS_Y - 1 + row]);
             next[row] = {};
         }
         filter_columns(taps, window, lines + thread * LOADED);
-        if (done + STEP < height) columns.load<STEP>(addresses + done + STEP + TAPS_Y - 1, next);
+        if (done + STEP_ROWS < height) columns.load<STEP_ROWS>(addresses + done + STEP_ROWS + TAPS_Y - 1, next);
         __syncthreads();  // lines are complete
 
-        const i32 count = min(STEP, height - done);
+        const i32 count = min(STEP_ROWS, height - done);
         if (stores) {
 #pragma unroll 1
             for (i32 line = first_line; line < count; line += LINES_AT_ONCE) {

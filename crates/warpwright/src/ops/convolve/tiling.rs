@@ -101,7 +101,7 @@ impl Tiling {
         kernel
             .define("THREADS", self.shape.threads)
             .define("BLOCKS", self.resident_blocks.min(1024 / self.shape.threads))
-            .define("STEP", self.shape.step)
+            .define("STEP_ROWS", self.shape.step)
             .define("LOADED", self.loaded)
             .define("STORED", self.stored)
             .define("LEAD", self.lead)

@@ -19,13 +19,40 @@ const fn tile(threads: usize, loaded: usize, stored: usize, step: usize) -> Tile
 }
 
 const SHORT: &[TileShape] = &[
-    tile(128, 2, 4, 8), tile(128, 2, 8, 8), tile(256, 2, 4, 8), tile(128, 4, 4, 8), tile(128, 4, 8, 8), tile(128, 2, 4, 16), tile(128, 2, 8, 16), tile(64, 4, 4, 8), tile(64, 4, 8, 8), tile(160, 2, 4, 8), tile(160, 2, 8, 8), tile(128, 4, 4, 4),
+    tile(128, 2, 4, 8),
+    tile(128, 2, 8, 8),
+    tile(256, 2, 4, 8),
+    tile(128, 4, 4, 8),
+    tile(128, 4, 8, 8),
+    tile(128, 2, 4, 16),
+    tile(128, 2, 8, 16),
+    tile(64, 4, 4, 8),
+    tile(64, 4, 8, 8),
+    tile(160, 2, 4, 8),
+    tile(160, 2, 8, 8),
+    tile(128, 4, 4, 4),
 ];
 const SHORT_NARROW: &[TileShape] = &[
-    tile(128, 4, 16, 8), tile(128, 4, 8, 8), tile(128, 4, 4, 8), tile(64, 4, 16, 8), tile(64, 4, 8, 8), tile(64, 4, 4, 8), tile(128, 2, 8, 8), tile(128, 2, 4, 8), tile(128, 4, 8, 4),
+    tile(128, 4, 16, 8),
+    tile(128, 4, 8, 8),
+    tile(128, 4, 4, 8),
+    tile(64, 4, 16, 8),
+    tile(64, 4, 8, 8),
+    tile(64, 4, 4, 8),
+    tile(128, 2, 8, 8),
+    tile(128, 2, 4, 8),
+    tile(128, 4, 8, 4),
 ];
 const LONG: &[TileShape] = &[
-    tile(512, 1, 8, 16), tile(256, 1, 8, 16), tile(512, 1, 16, 16), tile(256, 2, 8, 16), tile(256, 2, 8, 8), tile(128, 2, 8, 16), tile(128, 2, 8, 8), tile(384, 1, 8, 16), tile(384, 1, 8, 32),
+    tile(512, 1, 8, 16),
+    tile(256, 1, 8, 16),
+    tile(512, 1, 16, 16),
+    tile(256, 2, 8, 16),
+    tile(256, 2, 8, 8),
+    tile(128, 2, 8, 16),
+    tile(128, 2, 8, 8),
+    tile(384, 1, 8, 16),
+    tile(384, 1, 8, 32),
 ];
 const ANY: &[TileShape] = &[tile(256, 1, 4, 8)];
 

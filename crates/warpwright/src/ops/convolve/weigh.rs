@@ -81,7 +81,8 @@ fn rows_in_blocks<S: Simd, R: Lane, const N: usize>(
             spread(simd, &mut blocks, taps, index, &unsafe { load(simd, rows[index], start) });
         }
         for (r, block) in blocks.iter().enumerate() {
-            store(block, sums, r * pitch + start);
+            // SAFETY: the block ends within `length`, which `sums` has from its last row on.
+            unsafe { store(block, sums, r * pitch + start) };
         }
     }
 }
@@ -111,7 +112,8 @@ fn line_in_blocks<S: Simd, R: Lane>(simd: S, taps: &[R], line: &[R], step: usize
             // SAFETY: the block ends within `sums`, and the line is longer than that by the last tap's offset.
             accumulate(simd, &mut block, tap, &unsafe { load(simd, line, start + k * step) });
         }
-        store(&block, sums, start);
+        // SAFETY: the block ends within `sums`.
+        unsafe { store(&block, sums, start) };
     }
 }
 
@@ -147,9 +149,16 @@ unsafe fn load<S: Simd, R: Lane, const N: usize>(simd: S, row: &[R], start: usiz
     block
 }
 
+/// # Safety
+/// As for [`load`].
 #[inline(always)]
-fn store<S: Simd, V: SimdBase<S>, const N: usize>(block: &[V; N], row: &mut [V::Element], start: usize) {
-    let values = &mut row[start..start + N * V::LEN];
+unsafe fn store<S: Simd, V: SimdBase<S>, const N: usize>(
+    block: &[V; N],
+    row: &mut [V::Element],
+    start: usize,
+) {
+    // SAFETY: passed on to the caller.
+    let values = unsafe { row.get_unchecked_mut(start..start + N * V::LEN) };
     for (index, vector) in block.iter().enumerate() {
         vector.store_slice(&mut values[index * V::LEN..][..V::LEN]);
     }

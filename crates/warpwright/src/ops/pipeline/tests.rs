@@ -4,7 +4,9 @@ use super::{Cast, Pipeline};
 use crate::ColorSpace::{Bgra, Gray, Hsv, Lab, Nv12, Rgb};
 use crate::DType::{F16, F32, F64, I16, I32, U8, U16};
 use crate::testing::*;
-use crate::{Border, Color, Convolve, DType, Device, Format, Image, Layout, Operation, Regress, Shape, bench};
+use crate::{
+    Border, Color, Convolve, DType, Device, Format, Image, Layout, Operation, Pool, Regress, Shape, bench,
+};
 
 type Steps = Vec<Arc<dyn Operation>>;
 
@@ -60,6 +62,7 @@ fn steps_that_cannot_fuse_follow_each_other() {
     assert_eq!(launches(&steps![Color::new(Nv12, Rgb), blur(1)], &noise(Shape::new(18, 20, 1), U8)), 2);
     let planar = noise(Shape::new(9, 20, 3).with_layout(Layout::Planar), U8);
     assert_eq!(launches(&steps![Color::new(Rgb, Gray), blur(1)], &planar), 2);
+    assert_eq!(launches(&steps![Color::new(Rgb, Gray), blur(1), Pool::max(2), blur(1)], &frame), 3);
     assert_eq!(launches(&steps![], &frame), 1);
 }
 
@@ -73,22 +76,28 @@ fn random_pipelines_match_their_steps() {
         let mut steps = Steps::new();
         for _ in 0..random.within(1..8) {
             let spaces = [Rgb, Gray, Hsv, Bgra];
-            steps.push(match random.within(0..4) {
+            steps.push(match random.within(0..5) {
                 0 => Arc::new(Cast::new(random.pick(DType::ALL))),
                 1 => Arc::new(blur(random.pick(&[1, 2, 70])).with_border(random.pick(Border::ALL))),
+                2 => Arc::new(Pool::max(random.within(1..4))),
                 _ => Arc::new(Color::new(random.pick(&spaces), random.pick(&spaces))),
             });
             if pipeline(&steps).output_format(input.format()).is_err() {
                 steps.pop();
             }
         }
-        assert_same_bits(&same_on_cpus(&pipeline(&steps), &input), &one_by_one(&steps, &input), "random steps");
+        assert_same_bits(
+            &same_on_cpus(&pipeline(&steps), &input),
+            &one_by_one(&steps, &input),
+            "random steps",
+        );
     }
 }
 
 #[test]
 fn a_step_may_need_the_whole_image() {
-    let (steps, input) = (steps![blur(1), Regress::new(8.0), Cast::new(F64)], noise(Shape::new(20, 24, 1), F32));
+    let (steps, input) =
+        (steps![blur(1), Regress::new(8.0), Cast::new(F64)], noise(Shape::new(20, 24, 1), F32));
     let result = Device::cpu().apply(&pipeline(&steps), &input).unwrap();
     assert_same_bits(&result, &one_by_one(&steps, &input), "with a regression");
 }
@@ -103,14 +112,18 @@ fn strips_pass_through_all_steps_under_a_memory_cap() {
 #[test]
 fn a_step_that_refuses_its_input_is_named() {
     let steps = steps![Color::new(Rgb, Gray), Convolve::gaussian(-1.0)];
-    assert_eq!(refused_argument(Device::cpu().apply(&pipeline(&steps), &noise(Shape::new(2, 2, 3), U8))), "sigma");
+    assert_eq!(
+        refused_argument(Device::cpu().apply(&pipeline(&steps), &noise(Shape::new(2, 2, 3), U8))),
+        "sigma"
+    );
 }
 
 #[test]
 fn casts_round_and_saturate() {
     let values = [0.5, 1.5, -2.5, 254.5, 300.0, -40_000.0, 70_000.0, 3e9, 16_777_217.0, f64::NAN, -0.0, 1e-7];
     for (&from, &to) in DType::ALL.iter().flat_map(|from| DType::ALL.iter().map(move |to| (from, to))) {
-        let input = image_of(Format::new(Shape::new(2, 16, 3), from), |_, y, x, _| values[(x + y) % values.len()]);
+        let input =
+            image_of(Format::new(Shape::new(2, 16, 3), from), |_, y, x, _| values[(x + y) % values.len()]);
         let expected = image_of(Format::new(input.shape(), to), |i, y, x, c| value_at(&input, i, y, x, c));
         let on_gpu = [(U8, F32), (F32, I16), (F64, I32), (I32, F16)].contains(&(from, to));
         let result = if on_gpu { same_everywhere } else { same_on_cpus }(&Cast::new(to), &input);

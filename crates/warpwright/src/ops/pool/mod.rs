@@ -19,6 +19,7 @@ pub use part::PoolPart;
 pub(super) use workloads::workloads;
 
 use super::Execute;
+use super::pipeline::Step;
 use crate::exec::{Input, Output, Run};
 use crate::{Error, Format, Result, Shape};
 
@@ -178,5 +179,9 @@ impl Execute for Pool {
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
         self.whole(input.format().shape)?.execute(run, input, output)
+    }
+
+    fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
+        self.whole(input.shape)?.into_steps(input)
     }
 }

@@ -7,6 +7,7 @@ use crate::exec::{Cost, Input, Output, Run, Stencil};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
 use crate::ops::Execute;
+use crate::ops::pipeline::Step;
 use crate::simd::SimdLevel;
 use crate::{DType, Error, Format, Result, Shape};
 
@@ -74,6 +75,10 @@ impl PoolPart {
             _ => input,
         }
     }
+
+    pub(super) fn into_steps<'a>(self, input: Format) -> Result<Option<Vec<Step<'a>>>> {
+        Ok(Some(vec![Step::other(Stage::new(self, input)?)]))
+    }
 }
 
 impl Execute for PoolPart {
@@ -92,18 +97,27 @@ impl Execute for PoolPart {
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
-        let stage = Stage { pool: self, input: input.format(), output: self.describe(input.format())? };
-        run.stencil(&stage, input, output)
+        run.stencil(&Stage::new(self.clone(), input.format())?, input, output)
+    }
+
+    fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
+        self.clone().into_steps(input)
     }
 }
 
-struct Stage<'a> {
-    pool: &'a PoolPart,
+struct Stage {
+    pool: PoolPart,
     input: Format,
     output: Format,
 }
 
-impl Stencil for Stage<'_> {
+impl Stage {
+    fn new(pool: PoolPart, input: Format) -> Result<Self> {
+        Ok(Self { output: pool.describe(input)?, pool, input })
+    }
+}
+
+impl Stencil for Stage {
     fn output(&self) -> Format {
         self.output
     }
@@ -119,7 +133,7 @@ impl Stencil for Stage<'_> {
     }
 
     fn cost(&self) -> Cost {
-        let PoolPart { y, x, .. } = self.pool;
+        let PoolPart { y, x, .. } = &self.pool;
         let channels = self.input.shape.channels as f64;
         let taps = channels * (y.most_pixels() * x.most_pixels()) as f64;
         let read = channels * (y.most_pixels().min(y.stride as usize) as i64 * x.stride.min(x.size)) as f64;
@@ -130,11 +144,11 @@ impl Stencil for Stage<'_> {
     }
 
     fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
-        cpu::pool(self.pool, level, source, target);
+        cpu::pool(&self.pool, level, source, target);
         Ok(())
     }
 
     fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
-        gpu::pool(self.pool, queue, source, target)
+        gpu::pool(&self.pool, queue, source, target)
     }
 }

@@ -1,0 +1,157 @@
+//! What the CPU path keeps while it works down a strip of columns.
+
+use std::ops::Range;
+
+use bytemuck::cast_slice;
+
+use super::Filter;
+use super::weigh::{Lane, SHORTEST};
+use crate::image::Source;
+use crate::ops::pipeline::RowConversion;
+use crate::simd::SimdLevel;
+use crate::{Error, Result};
+
+/// Where each pixel of a strip's lines comes from. A line starts with the first input of the first column.
+pub(super) struct Strip {
+    pub columns: Range<usize>,
+    /// Runs of the image's columns, each with its place in the line, from left to right.
+    pub runs: Vec<(usize, Range<usize>)>,
+    /// Places that repeat another place, or hold the constant.
+    pub border: Vec<(usize, Option<usize>)>,
+}
+
+impl Strip {
+    pub fn new(filter: &Filter, columns: Range<usize>) -> Self {
+        let width = filter.shape().width;
+        let first = columns.start as isize - filter.along_x.before as isize;
+        let end = first + (columns.len() + filter.along_x.halo()) as isize;
+        let inside = first.max(0)..end.min(width as isize);
+        let place = |x: isize| (x - first) as usize;
+        let mut runs = vec![(place(inside.start), inside.start as usize..inside.end as usize)];
+        let mut border = Vec::new();
+        for x in (first..inside.start).chain(inside.end..end) {
+            match (filter.border.resolve(x, width), runs.last_mut()) {
+                (Some(column), Some((start, run)))
+                    if !inside.contains(&column)
+                        && (*start + run.len(), run.end) == (place(x), column as usize) =>
+                {
+                    run.end += 1
+                }
+                (Some(column), _) if !inside.contains(&column) => {
+                    runs.push((place(x), column as usize..column as usize + 1))
+                }
+                (column, _) => border.push((place(x), column.map(place))),
+            }
+        }
+        runs.sort_by_key(|run| run.0);
+        Self { columns, runs, border }
+    }
+
+    /// The places from the first run to the last, which the vertical pass computes.
+    pub fn computed(&self) -> Range<usize> {
+        let (start, run) = &self.runs[self.runs.len() - 1];
+        self.runs[0].0..start + run.len()
+    }
+}
+
+/// Rows of zeros, each starting on a cache line.
+pub(super) struct Rows<R> {
+    values: Vec<R>,
+    start: usize,
+}
+
+impl<R: Lane> Rows<R> {
+    const CACHE_LINE: usize = 64;
+
+    /// An odd number of cache lines spreads a column over all the cache's sets.
+    pub fn pitch(length: usize) -> usize {
+        let line = Self::CACHE_LINE / size_of::<R>();
+        (length.div_ceil(line) | 1) * line
+    }
+
+    pub fn new(count: usize, pitch: usize) -> Result<Self> {
+        let values: Vec<R> = bytemuck::allocation::try_zeroed_vec(count * pitch + Self::CACHE_LINE)
+            .map_err(|()| Error::OutOfMemory(format!("no host memory for {count} rows of {pitch} values")))?;
+        Ok(Self {
+            start: (values.as_ptr() as usize).wrapping_neg() % Self::CACHE_LINE / size_of::<R>(),
+            values,
+        })
+    }
+
+    pub fn at(&mut self, offset: usize) -> &mut [R] {
+        &mut self.values[self.start + offset..]
+    }
+}
+
+/// One strip of one plane of the input.
+pub(super) struct Place<'a> {
+    pub source: &'a Source<'a>,
+    pub image: usize,
+    pub plane: usize,
+    pub strip: &'a Strip,
+}
+
+/// A strip's latest input rows, in the type of the arithmetic.
+pub(super) struct Ring<'a, R> {
+    filter: &'a Filter,
+    reader: RowConversion<'a>,
+    rows: Rows<R>,
+    pitch: usize,
+    /// The row in each slot, before the border is applied.
+    held: Vec<Option<isize>>,
+}
+
+impl<'a, R: Lane> Ring<'a, R> {
+    pub fn new(filter: &'a Filter, level: SimdLevel, slots: usize, length: usize) -> Result<Self> {
+        let (reader, pitch) = (RowConversion::new(&filter.reader, level), Rows::<R>::pitch(length));
+        Ok(Self { filter, reader, rows: Rows::new(slots, pitch)?, pitch, held: vec![None; slots] })
+    }
+
+    pub fn clear(&mut self) {
+        self.held.fill(None);
+    }
+
+    /// Points `rows` at the computed part of the rows from `first` on. There may be as many as slots.
+    pub fn fetch<'b>(&'b mut self, place: &Place<'b>, first: isize, rows: &mut [&'b [R]]) {
+        let slots = (first.rem_euclid(self.held.len() as isize) as usize..self.held.len()).chain(0..);
+        let (runs, input) = (&place.strip.runs, self.filter.reader.input());
+        let in_place = self.filter.reader.is_plain(R::DTYPE)
+            && runs.len() == 1
+            && runs[0].1.len() * input.shape.interleaved() >= SHORTEST;
+        for ((y, slot), row) in (first..).zip(slots.clone()).zip(&mut *rows) {
+            *row = &[];
+            if in_place && let Some(stored) = self.stored(place, y) {
+                *row = cast_slice(self.pixels(stored, &runs[0].1));
+            } else if self.held[slot].replace(y) != Some(y) {
+                self.fill(slot, place.strip, self.stored(place, y));
+            }
+        }
+        for (slot, row) in slots.zip(rows).filter(|(_, row)| row.is_empty()) {
+            *row = &self.rows.values[self.rows.start + slot * self.pitch..][..self.pitch];
+        }
+    }
+
+    /// Row `y` as it lies in memory, or `None` for the constant.
+    fn stored<'b>(&self, place: &Place<'b>, y: isize) -> Option<&'b [u8]> {
+        let held = place.source.held_rows().contains(&y);
+        let y = if held { y } else { self.filter.border.resolve(y, self.filter.shape().height)? };
+        Some(place.source.row_bytes(place.image, place.plane, y))
+    }
+
+    fn pixels<'b>(&self, stored: &'b [u8], columns: &Range<usize>) -> &'b [u8] {
+        let size = self.filter.reader.input().pixel_bytes();
+        &stored[columns.start * size..columns.end * size]
+    }
+
+    fn fill(&mut self, slot: usize, strip: &Strip, stored: Option<&[u8]>) {
+        let (start, channels) = (slot * self.pitch, self.filter.shape().interleaved());
+        let Some(stored) = stored else {
+            return self.rows.at(start)[..self.pitch].fill(R::from_f64(self.filter.constant));
+        };
+        for (place, run) in &strip.runs {
+            let pixels = self.pixels(stored, run);
+            let values = self.rows.at(start + (place - strip.computed().start) * channels);
+            self.reader.load(pixels, &mut values[..run.len() * channels]);
+        }
+    }
+}
