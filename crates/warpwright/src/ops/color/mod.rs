@@ -140,9 +140,11 @@ impl Execute for Color {
             Ok(conversion) if self.reads_nv12() || input.shape.planes().max(output.shape.planes()) > 1 => {
                 Step::other(self.stage(conversion, output))
             }
-            Ok(conversion) => {
-                Step::pixels(input, PixelStep::Color(conversion.clone()), self.stage(conversion, output))
-            }
+            Ok(conversion) => Step::pixels(
+                input,
+                PixelStep::Color(conversion.clone().into()),
+                self.stage(conversion, output),
+            ),
         };
         Ok(Some(vec![step]))
     }

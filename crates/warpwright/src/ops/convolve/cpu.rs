@@ -116,7 +116,7 @@ impl<'a, R: Lane> Sweep<'a, R> {
         let (top, lines) =
             (rows.start as isize - self.filter.along_y.before as isize, rows.len().next_multiple_of(ROWS));
         let total = &mut self.lines.at(self.lead(place.strip) + computed.start * channels)[..lines * pitch];
-        sum_in_groups(level, &self.taps_y, total, self.spare.at(0), &mut |first_tap, taps, sums| {
+        sum_in_groups(level, &self.taps_y, total, self.spare.at(0), |first_tap, taps, sums| {
             let mut inputs: [&[R]; GROUP + MOST_LINES] = [&[]; _];
             let needed = rows.len() + taps.len() - 1;
             self.ring.fetch(place, top + first_tap as isize, &mut inputs[..needed]);
@@ -142,7 +142,7 @@ impl<'a, R: Lane> Sweep<'a, R> {
         let in_place = self.filter.writer.is_plain(R::DTYPE) && length >= SHORTEST;
         let total =
             if in_place { cast_slice_mut(output) } else { &mut self.sums.at(0)[..length.max(SHORTEST)] };
-        sum_in_groups(level, &self.taps_x, total, self.spare.at(0), &mut |first_tap, taps, sums| {
+        sum_in_groups(level, &self.taps_x, total, self.spare.at(0), |first_tap, taps, sums| {
             weigh_line(level, taps, &line[first_tap * channels..], channels, sums);
         });
         if !in_place {

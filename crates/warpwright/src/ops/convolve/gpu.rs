@@ -88,7 +88,7 @@ fn run_tiled<R: Lane>(
     let staged = values % tiling.stored() != 0
         || alignment(target.grid(), region.columns.start, tiling.stored_bytes) < gcd(16, tiling.stored_bytes);
     let (reader, writer) = (filter.reader.loading(R::DTYPE), filter.writer.storing(R::DTYPE));
-    let kernel = (tiling.define(Kernel::new(&TILED, "convolve_tiled"), staged))
+    let kernel = (tiling.define(Kernel::new(&TILED, "convolve_tiled").starting_early(), staged))
         .define("REAL", R::DTYPE)
         .define("READER", &reader.name)
         .define("WRITER", &writer.name)

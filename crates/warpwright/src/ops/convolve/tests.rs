@@ -24,7 +24,7 @@ impl Case {
             let gain: f64 = taps.iter().map(|tap| tap.abs()).sum();
             taps.iter().map(|tap| tap / gain).collect()
         };
-        let (input, correlation) = (Format::new(shape, input), shape.width % 2 == 0);
+        let (input, correlation) = (Format::new(shape, input), shape.width.is_multiple_of(2));
         Self { input, output, rows: taps(rows), columns: taps(columns), border, correlation }
     }
 

@@ -142,6 +142,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) convolve_tiled(
     char* const staging = shared + LINE_BYTES;
     const char** const addresses = reinterpret_cast<const char**>(staging + (STAGED ? STEP_ROWS * STAGED : LINE_BYTES));
 
+    await_earlier_launches();
     const i32 thread = threadIdx.x;
     const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
     const i32 top = region.first_row + blockIdx.y * block_rows;

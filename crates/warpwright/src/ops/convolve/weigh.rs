@@ -68,9 +68,9 @@ fn rows_in_blocks<S: Simd, R: Lane, const N: usize>(
     for start in block_starts(length, N * lanes::<S, R>(simd)) {
         let mut blocks = [empty_sums::<S, R, N>(simd); ROWS];
         // The first and the last rows count for only some of the sums. Three loops keep that test out of the rest.
-        for index in 0..ROWS - 1 {
+        for (index, row) in rows[..ROWS - 1].iter().enumerate() {
             // SAFETY: the block ends within `length`, which every row has.
-            spread(simd, &mut blocks, taps, index, &unsafe { load(simd, rows[index], start) });
+            spread(simd, &mut blocks, taps, index, &unsafe { load(simd, row, start) });
         }
         for (taps, row) in taps.windows(ROWS).zip(&rows[ROWS - 1..]) {
             // SAFETY: as above.
@@ -184,7 +184,7 @@ pub(super) fn sum_in_groups<R: Lane>(
     taps: &[R],
     total: &mut [R],
     spare: &mut [R],
-    chain: &mut dyn FnMut(usize, &[R], &mut [R]),
+    mut chain: impl FnMut(usize, &[R], &mut [R]),
 ) {
     if taps.len() <= GROUP {
         return chain(0, taps, total);
@@ -207,14 +207,14 @@ pub(super) fn sum_in_groups<R: Lane>(
 #[inline(never)]
 fn add<R: Lane>(level: SimdLevel, sums: &mut [R], terms: &[R]) {
     with_simd!(level, _simd => for (sum, &term) in sums.iter_mut().zip(terms) {
-        *sum = *sum + term;
+        *sum += term;
     });
 }
 
 /// What a pass makes of inputs that all have one value.
 pub(super) fn filtered_constant<R: Lane>(level: SimdLevel, taps: &[R], constant: R) -> R {
     let (line, mut sums, mut spare) = ([constant; SHORTEST], [constant; SHORTEST], [constant; 2 * SHORTEST]);
-    sum_in_groups(level, taps, &mut sums, &mut spare, &mut |_, taps, sums| {
+    sum_in_groups(level, taps, &mut sums, &mut spare, |_, taps, sums| {
         weigh_line(level, taps, &line, 0, sums)
     });
     sums[0]

@@ -2,6 +2,7 @@
 #include "pixel.cuh"
 
 extern "C" __global__ void cast(Image input, Image output, Region region, i32 interleaved, i32 planes) {
+    await_earlier_launches();
     const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
     const i32 y = region.first_row + blockIdx.y, left = region.first_column * interleaved;
     const auto* from = reinterpret_cast<const Pack<IN, COUNT>*>(input.row<IN>(image, plane, y) + left);

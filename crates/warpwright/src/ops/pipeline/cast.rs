@@ -100,6 +100,7 @@ impl Stencil for CastStage {
                 false => (1, 8),
             };
         let kernel = Kernel::new(&KERNEL, "cast")
+            .starting_early()
             .define("IN", self.from)
             .define("OUT", self.output.dtype)
             .define("COUNT", count)

@@ -1,5 +1,7 @@
 //! Steps that look at one pixel at a time, and so can be done while a filter loads or stores it.
 
+use std::sync::Arc;
+
 use bytemuck::{bytes_of, pod_collect_to_vec};
 
 use crate::gpu::{KernelFile, kernel_file};
@@ -12,7 +14,7 @@ pub(crate) static CONVERSION_HEADER: KernelFile = kernel_file!("conversion.cuh")
 pub(crate) enum PixelStep {
     Cast,
     /// Between interleaved images.
-    Color(color::Conversion),
+    Color(Arc<color::Conversion>),
 }
 
 /// Some steps in a row, possibly none.

@@ -36,20 +36,15 @@ impl<'a> Step<'a> {
 pub(super) fn fuse<'a>(steps: Vec<Step<'a>>) -> Vec<Box<dyn Stencil + 'a>> {
     let mut fused: Vec<Kind> = Vec::new();
     for Step(mut step) in steps {
-        match (fused.last_mut(), &mut step) {
-            (Some(Kind::Filter(filter)), Kind::Pixels(conversion, _)) => {
-                if fold(filter, |filter| filter.writer = filter.writer.then(conversion)) {
-                    continue;
-                }
-            }
-            (_, Kind::Filter(filter)) => {
-                while let Some(Kind::Pixels(conversion, _)) = fused.last()
-                    && fold(filter, |filter| filter.reader = conversion.then(&filter.reader))
-                {
-                    fused.pop();
-                }
-            }
-            _ => {}
+        if let (Some(Kind::Filter(filter)), Kind::Pixels(conversion, _)) = (fused.last_mut(), &step)
+            && fold(filter, |filter| filter.writer = filter.writer.then(conversion))
+        {
+            continue;
+        }
+        while let (Some(Kind::Pixels(conversion, _)), Kind::Filter(filter)) = (fused.last(), &mut step)
+            && fold(filter, |filter| filter.reader = conversion.then(&filter.reader))
+        {
+            fused.pop();
         }
         fused.push(step);
     }
