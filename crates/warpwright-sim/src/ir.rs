@@ -305,6 +305,8 @@ pub struct Program {
     pub registers: u32,
     pub constants: Vec<Constant>,
     pub shared: Layout,
+    /// The slot of `shared` that the driver keeps for cooperative groups, which starts as zeros.
+    pub reserved_shared: Option<usize>,
     pub local: Layout,
     /// The slot of `local` that routines keep their frames in.
     pub stack: Option<usize>,
@@ -335,6 +337,26 @@ impl Program {
                 column: *column,
             })
             .collect()
+    }
+
+    /// The instruction that ends the basic block at `pc`.
+    pub fn block_end(&self, pc: u32) -> u32 {
+        pc + self.code[pc as usize..].iter().take_while(|step| !matches!(step.op, Op::End(..))).count() as u32
+    }
+
+    /// Whether an instruction's result goes into a later one of its basic block.
+    pub fn feeds(&self, from: u32, to: u32) -> bool {
+        let mut carriers = self.code[from as usize].outputs().to_vec();
+        let reads = |step: &Instruction<u16>, carriers: &[u16]| {
+            step.inputs().iter().any(|input| carriers.contains(input))
+        };
+        for step in &self.code[from as usize + 1..to as usize] {
+            match reads(step, &carriers) {
+                true => carriers.extend(step.outputs()),
+                false => carriers.retain(|register| !step.outputs().contains(register)),
+            }
+        }
+        reads(&self.code[to as usize], &carriers)
     }
 
     /// Whether control can pass from one instruction to another within a routine.

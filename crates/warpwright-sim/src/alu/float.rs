@@ -20,9 +20,9 @@ operations! {
     fused_64 = vector!(Arithmetic, |a: f64, b: f64, c: f64| -> f64 { a.mul_add(b, c) });
     square_root_64 = serial!(Arithmetic, |a: f64| -> f64 { a.sqrt() });
 
-    /// Makes a subnormal zero. `exponent` masks the format's exponent, and `sign` its sign.
-    flush = vector!(Arithmetic, |a: u32, exponent: u32, sign: u32| -> u32 {
-        if a & exponent == 0 { a & sign } else { a }
+    /// Keeps only the `sign` of `a` where `probe` has no bit of `exponent`.
+    flush = vector!(Arithmetic, |a: u32, probe: u32, exponent: u32, sign: u32| -> u32 {
+        if probe & exponent == 0 { a & sign } else { a }
     });
     /// Clamps to 0..=1; NaN gives 0.
     saturate = vector!(Arithmetic, |a: f32| -> f32 { if a > 0.0 { a.min(1.0) } else { 0.0 } });
@@ -46,12 +46,13 @@ operations! {
     });
 
     widen = vector!(Arithmetic, |a: f32| -> f64 { a.into() });
-    narrow = vector!(Arithmetic, |a: f64| -> f32 { a as f32 });
+    narrow = vector!(Arithmetic, |a: f64| -> u32 { (a as f32).to_bits() });
     from_half = vector!(Arithmetic, |a: u32| -> f32 { half_to_single(a) });
     to_half = vector!(Arithmetic, |a: u32| -> u32 { single_to_half(a) });
 
     // These take their operands as f64 and an encoded `Target`, and give the target's bits.
     soft_convert = serial!(Arithmetic, |a: f64, to: u32| -> u64 { Target::decode(to).convert(a) });
+    soft_narrow = serial!(Arithmetic, |a: f64, to: u32| -> u64 { Target::decode(to).narrow(a) });
     soft_multiply = serial!(Arithmetic, |a: f64, b: f64, to: u32| -> u64 { Target::decode(to).multiply(a, b) });
     soft_divide = serial!(Arithmetic, |a: f64, b: f64, to: u32| -> u64 { Target::decode(to).divide(a, b) });
     soft_square_root = serial!(Arithmetic, |a: f64, to: u32| -> u64 { Target::decode(to).square_root(a) });

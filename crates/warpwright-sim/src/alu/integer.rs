@@ -69,7 +69,7 @@ operations! {
         (quotient | truth(b == 0), (a as u32).wrapping_sub(quotient.wrapping_mul(b as u32)) | truth(b == 0))
     });
     divide_64 = serial!(Arithmetic, |a: u64, b: u64| -> (u64, u64) {
-        if b == 0 { (!0, !0) } else { (a / b, a % b) }
+        a.checked_div(b).map_or((!0, !0), |quotient| (quotient, a % b))
     });
     divide_signed_64 = serial!(Arithmetic, |a: i64, b: i64| -> (i64, i64) {
         if b == 0 { (-1, -1) } else { (a.wrapping_div(b), a.wrapping_rem(b)) }

@@ -49,6 +49,18 @@ impl<'a> File<'a> {
         let row = &mut self.registers[usize::from(register)];
         if self.whole { *row = *value } else { row.blend(value, &self.mask) }
     }
+
+    /// As `set`, for a row in memory.
+    #[inline(always)]
+    pub fn set_bytes(&self, bytes: &mut [u8], value: &Row) {
+        let mut row = Row::read(bytes);
+        if self.whole {
+            row = *value
+        } else {
+            row.blend(value, &self.mask)
+        }
+        row.write(bytes);
+    }
 }
 
 /// How an uninitialised input shows in an operation's result.
@@ -181,8 +193,24 @@ pub fn each_lane(file: &mut File, operands: &Operands<u16>, [inputs, outputs]: [
 }
 
 #[cfg(target_arch = "x86_64")]
+#[inline]
 pub fn has_wide_vectors() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+}
+
+/// Runs `work`, which must be inlined, compiled for the widest vectors that the processor has.
+#[inline(always)]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if has_wide_vectors() {
+        #[target_feature(enable = "avx2,fma")]
+        fn wide<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: the processor has the features that `wide` is compiled for.
+        return unsafe { wide(work) };
+    }
+    work()
 }
 
 /// `a, b, c` to `(a, (b, c))`, as a pattern or a type.

@@ -54,8 +54,19 @@ impl Row {
         row
     }
 
+    /// The row at the start of some bytes.
+    #[inline(always)]
+    pub fn read(bytes: &[u8]) -> Row {
+        Row(bytemuck::pod_read_unaligned(&bytes[..128]))
+    }
+
+    #[inline(always)]
+    pub fn write(&self, bytes: &mut [u8]) {
+        bytes[..128].copy_from_slice(bytemuck::bytes_of(&self.0));
+    }
+
     /// The predicate that holds in the lanes of `mask`.
-    #[inline]
+    #[inline(always)]
     pub fn from_mask(mask: u32) -> Row {
         Row::from_fn(|lane| truth(mask & LANE_BITS.0[lane] == LANE_BITS.0[lane]))
     }
@@ -71,7 +82,7 @@ impl Row {
     }
 
     /// The lanes that are not zero.
-    #[inline]
+    #[inline(always)]
     pub fn mask(&self) -> u32 {
         !Row::lanes_where(|lane| self.0[lane] == 0)
     }

@@ -52,7 +52,7 @@ impl Target {
         let up = if nearest { extended & 3 > 2 || extended & 7 == 6 } else { away && extended & 3 != 0 };
         let bits =
             (((last_place - lowest) as u128) << fraction_bits) + u128::from((extended >> 2) + u64::from(up));
-        let largest = ((1u128 << exponent_bits) - 1 << fraction_bits) - u128::from(!nearest && !away);
+        let largest = (((1u128 << exponent_bits) - 1) << fraction_bits) - u128::from(!nearest && !away);
         sign | bits.min(largest) as u64
     }
 
@@ -68,6 +68,16 @@ impl Target {
         }
         let (significand, exponent) = split(value);
         self.round(value.is_sign_negative(), significand, exponent)
+    }
+
+    /// As `convert`, but a NaN keeps its sign and the top of its payload, as it does in `cvt` from f64.
+    pub fn narrow(self, value: f64) -> u64 {
+        let payload = (value.to_bits() << 12 | 1 << 63) >> (64 - self.format.fraction_bits);
+        if value.is_nan() {
+            self.convert(f64::INFINITY.copysign(value)) | payload
+        } else {
+            self.convert(value)
+        }
     }
 
     pub fn fused_multiply_add(self, a: f64, b: f64, c: f64) -> u64 {
@@ -105,7 +115,7 @@ impl Target {
         }
         let ((a_bits, a_exponent), (b_bits, b_exponent)) = (split(a), split(b));
         let scale = a_bits.leading_zeros();
-        let quotient = (a_bits << scale) / b_bits | u128::from((a_bits << scale) % b_bits != 0);
+        let quotient = ((a_bits << scale) / b_bits) | u128::from((a_bits << scale) % b_bits != 0);
         self.round((a < 0.0) != (b < 0.0), quotient, a_exponent - scale as i32 - b_exponent)
     }
 

@@ -261,7 +261,12 @@ impl History {
             record.thread(),
             record.pc(),
         );
-        if wrote { access } else { Access { action: Action::Read, ..access } }
+        // An asynchronous copy both reads and writes.
+        if wrote || !matches!(self.program(run).code[record.pc() as usize].op, Op::CopyAsync { .. }) {
+            access
+        } else {
+            Access { action: Action::Read, ..access }
+        }
     }
 
     pub fn describe_transfer(&self, transfer: &Transfer) -> Access {

@@ -3,5 +3,6 @@
 pub mod causality;
 pub mod findings;
 pub mod history;
+pub mod idioms;
 pub mod shadow;
 pub mod taint;

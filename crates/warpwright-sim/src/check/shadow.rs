@@ -6,15 +6,19 @@
 use std::ops::Range;
 
 use crate::alu::row::{Row, lanes};
+use crate::memory::area::Pattern;
 
-/// One access: 32 bits of time, a flag, 10 bits of thread and 21 of instruction. Zero is no access.
+/// One access: 32 bits of time, two flags, 10 bits of thread and 20 of instruction. Zero is no access.
 ///
 /// Time is a count of ticks that advances at every synchronisation and whenever another block takes over,
 /// so it also tells which launch and block the access belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Record(u64);
 
-const THREAD_SHIFT: u32 = 21;
+const THREAD_SHIFT: u32 = 20;
+/// A kernel may have this many instructions.
+pub const MAX_INSTRUCTIONS: usize = 1 << THREAD_SHIFT;
+const ATOMIC: u64 = 1 << 30;
 const UNANIMOUS: u64 = 1 << 31;
 
 impl Record {
@@ -40,6 +44,16 @@ impl Record {
     /// Marks a store of one value to one address by every lane of a warp.
     pub fn unanimous(self) -> Record {
         Record(self.0 | UNANIMOUS)
+    }
+
+    /// Marks an atomic write of device scope, which can race with no other such.
+    pub fn atomic(self) -> Record {
+        Record(self.0 | ATOMIC)
+    }
+
+    #[inline]
+    fn is_atomic(self) -> bool {
+        self.0 & ATOMIC != 0
     }
 
     pub fn is_unanimous(self) -> bool {
@@ -87,6 +101,7 @@ pub struct Footprint {
     pub base: usize,
     pub lanes: u32,
     pub bytes: usize,
+    pub pattern: Pattern,
 }
 
 impl Footprint {
@@ -163,7 +178,24 @@ impl Plane {
         self.pages[number]
     }
 
+    /// Enters a whole row of words at once, if they are in one page of word cells and all from before the
+    /// horizon. Returns the lanes that are left to do.
     #[inline(always)]
+    fn replace_old_row(&mut self, footprint: &Footprint, stamp: &Stamp) -> u32 {
+        let offset = footprint.offset(0);
+        let is_row =
+            footprint.pattern == Pattern::Words && footprint.lanes == u32::MAX && offset % PAGE <= PAGE - 128;
+        if let Some(&page) = self.pages.get(offset >> PAGE_BITS).filter(|&page| is_row && page & 7 == 2) {
+            let cells = &mut self.cells[Plane::range(page, offset, 128)];
+            if cells.iter().fold(true, |old, cell| old & (cell.tick() < stamp.horizon)) {
+                cells.iter_mut().enumerate().for_each(|(lane, cell)| *cell = stamp.record.in_lane(lane));
+                return 0;
+            }
+        }
+        footprint.lanes
+    }
+
+    #[inline(never)]
     fn find_suspects(&self, footprint: &Footprint, stamp: &Stamp, wrote: bool, suspects: &mut Vec<Suspect>) {
         if self.latest < stamp.horizon {
             return;
@@ -190,42 +222,68 @@ pub struct Shadow {
     /// The oldest read that later ones are not ordered after.
     reads: Plane,
     /// The latest read that is not ordered after that one, in case the first reader is also the next writer.
+    /// Or else a plain store that an atomic has replaced.
     other_reads: Plane,
-    deferred: Vec<(Footprint, Stamp)>,
+    deferred: Vec<Deferred>,
+    /// The offsets of the deferred reads that are scattered, in order.
+    scattered: Vec<Row>,
+}
+
+/// A read of shared memory, whose footprints have no base, that has not been entered.
+struct Deferred {
+    stamp: Stamp,
+    /// The offset of lane 0, unless it is scattered.
+    first: u32,
+    lanes: u32,
+    bytes: u8,
+    pattern: Pattern,
 }
 
 impl Shadow {
     /// With `defer`, the read is entered only if a write follows before the horizon passes it. In shared
     /// memory a barrier nearly always comes first.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, footprint: &Footprint, stamp: &Stamp, defer: bool, suspects: &mut Vec<Suspect>) {
-        self.writes.find_suspects(footprint, stamp, true, suspects);
+        if !self.has_no_writes(stamp) {
+            self.writes.find_suspects(footprint, stamp, true, suspects);
+        }
         if !defer {
             return self.enter_read(footprint, stamp);
         }
         if self.deferred.len() == MAX_DEFERRED || self.deferred_is_stale(stamp) {
             self.enter_deferred(stamp);
         }
-        self.deferred.push((*footprint, *stamp));
+        let &Footprint { ref offsets, lanes, bytes, pattern, .. } = footprint;
+        self.deferred.push(Deferred { stamp: *stamp, first: offsets[0], lanes, bytes: bytes as u8, pattern });
+        if pattern == Pattern::Scattered {
+            self.scattered.push(*offsets);
+        }
     }
 
+    #[inline]
     fn deferred_is_stale(&self, stamp: &Stamp) -> bool {
-        self.deferred.last().is_some_and(|(_, latest)| latest.horizon != stamp.horizon)
+        self.deferred.last().is_some_and(|latest| latest.stamp.horizon != stamp.horizon)
     }
 
     fn enter_deferred(&mut self, now: &Stamp) {
-        let stale = self.deferred_is_stale(now);
-        let mut deferred = std::mem::take(&mut self.deferred);
-        if !stale {
-            deferred.iter().for_each(|(footprint, stamp)| self.enter_read(footprint, stamp));
+        let mut rows = 0;
+        for index in 0..if self.deferred_is_stale(now) { 0 } else { self.deferred.len() } {
+            let Deferred { stamp, first, lanes, bytes, pattern } = self.deferred[index];
+            let offsets = match pattern {
+                Pattern::Same => Row::splat(first),
+                Pattern::Words => Row::from_fn(|lane| first + 4 * lane as u32),
+                Pattern::Scattered => self.scattered[rows],
+            };
+            rows += usize::from(pattern == Pattern::Scattered);
+            self.enter_read(&Footprint { offsets, base: 0, lanes, bytes: bytes.into(), pattern }, &stamp);
         }
-        deferred.clear();
-        self.deferred = deferred;
+        self.deferred.clear();
+        self.scattered.clear();
     }
 
     fn enter_read(&mut self, footprint: &Footprint, stamp: &Stamp) {
         self.reads.latest = stamp.record.tick();
-        for lane in lanes(footprint.lanes) {
+        for lane in lanes(self.reads.replace_old_row(footprint, stamp)) {
             let (own, offset) = (stamp.record.in_lane(lane), footprint.offset(lane));
             let mut shared = false;
             for cell in self.reads.exact(offset, footprint.bytes) {
@@ -233,7 +291,7 @@ impl Shadow {
             }
             if shared {
                 self.other_reads.latest = own.tick();
-                self.other_reads.exact(offset, footprint.bytes).iter_mut().for_each(|cell| *cell = own);
+                self.other_reads.exact(offset, footprint.bytes).fill(own);
             }
         }
     }
@@ -243,12 +301,19 @@ impl Shadow {
             self.enter_deferred(stamp);
         }
         self.writes.latest = stamp.record.tick();
-        for lane in lanes(footprint.lanes) {
+        for lane in lanes(self.writes.replace_old_row(footprint, stamp)) {
             let own = stamp.record.in_lane(lane);
             for cell in self.writes.exact(footprint.offset(lane), footprint.bytes) {
                 let record = std::mem::replace(cell, own);
+                if own.is_atomic() && record.is_atomic() {
+                    continue;
+                }
                 if !stamp.follows(record, own, stamp.warp_sync) {
                     add_suspect(suspects, Suspect { lane, record, wrote: true });
+                } else if own.is_atomic() && record.tick() >= stamp.horizon {
+                    // The store that starts a counter must not hide behind its own thread's atomic from the rest.
+                    self.other_reads.latest = own.tick();
+                    self.other_reads.exact(footprint.offset(lane), footprint.bytes).fill(record);
                 }
             }
         }

@@ -73,7 +73,7 @@ impl Taint {
         Mark { lanes: mark.lanes & lanes, computed: mark.computed & lanes, ..mark }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touches(&self, registers: &[u16], lanes: u32) -> bool {
         // A constant's number is beyond every mark.
         const { assert!(CONSTANT == 1 << 15) };
@@ -108,7 +108,10 @@ impl Taint {
 
     #[inline]
     pub fn clear(&mut self, register: u16, lanes: u32) {
-        if let Some(mark) = self.marks.get_mut(usize::from(register)).filter(|mark| mark.lanes & lanes != 0) {
+        if self.count > 0
+            && let Some(mark) =
+                self.marks.get_mut(usize::from(register)).filter(|mark| mark.lanes & lanes != 0)
+        {
             mark.lanes &= !lanes;
             mark.computed &= !lanes;
             self.count -= usize::from(mark.lanes == 0);
@@ -149,6 +152,7 @@ impl Taint {
 
     /// A bit of the result is uninitialised if it changes when other values stand in for the uninitialised
     /// bits of the inputs. So a masked-off byte or a zero weight needs no rule of its own.
+    #[inline(never)]
     fn propagate(&mut self, alu: Alu, step: &Instruction<u16>, file: &File) {
         let (inputs, mut from) = (step.inputs(), self.merged(step.inputs(), file.active));
         if matches!(alu.flow, Flow::Move | Flow::Not) {

@@ -1,7 +1,8 @@
 //! Atomic read-modify-write, one lane after another.
 
 use super::Exec;
-use super::access::{Addresses, Data, Span, Target};
+use super::access::Data;
+use super::locate::{Addresses, Span, Target};
 use crate::Cause;
 use crate::alu::NAN;
 use crate::alu::float::{half_to_single, single_to_half};
@@ -11,7 +12,7 @@ use crate::check::taint::{Mark, Unknown};
 use crate::ir::{Atomic, Instruction, Memory};
 
 /// The new value of `bits` bits, given the old one and the operands.
-#[inline]
+#[inline(always)]
 pub fn combine(atomic: Atomic, bits: u32, old: u64, [operand, swap]: [u64; 2]) -> u64 {
     let signed_less = |a: u64, b: u64| ((a << (64 - bits)) as i64) < ((b << (64 - bits)) as i64);
     let less = |a, b, signed| if signed { signed_less(a, b) } else { a < b };
@@ -70,7 +71,10 @@ impl Exec<'_, '_> {
             }
             self.prepare_write(&at, &span, memory.strength, None);
             self.atomic_states(&at, &span, atomic, &operands, &mut old);
-            self.modify(&span, atomic, &operands, &mut old);
+            match memory.bytes {
+                4 => self.modify(&span, 4, atomic, &operands, &mut old),
+                size => self.modify(&span, size.into(), atomic, &operands, &mut old),
+            }
             for lane in lanes(if self.grid.causality.is_empty() { 0 } else { span.footprint.lanes }) {
                 self.observe(at.get(lane), lane);
                 self.publish(at.get(lane), lane, true);
@@ -82,8 +86,9 @@ impl Exec<'_, '_> {
         self.deliver(step.outputs(), &old);
     }
 
-    fn modify(&mut self, span: &Span, atomic: Atomic, operands: &Data, olds: &mut Data) {
-        let (size, words) = (span.footprint.bytes, span.footprint.bytes.div_ceil(4));
+    #[inline(always)]
+    fn modify(&mut self, span: &Span, size: usize, atomic: Atomic, operands: &Data, olds: &mut Data) {
+        let words = size.div_ceil(4);
         let (bits, memory) = (8 * size as u32, self.area(span.target).bytes_mut());
         let flushes = atomic == Atomic::AddFloat && size == 4 && matches!(span.target, Target::Global(_));
         let flush = |value: u64| if flushes { flush_subnormal(value) } else { value };

@@ -10,7 +10,6 @@ use crate::alu::File;
 use crate::alu::row::{Row, first_lane};
 use crate::check::history::coordinates;
 use crate::hash::Mixer;
-use crate::ir::Op;
 use crate::memory::area::Area;
 use crate::{Access, Action, Cause, Ending, Error, MemoryKind, Severity};
 
@@ -74,6 +73,10 @@ impl Block {
         state.arrivals = Default::default();
         state.parting_stores.clear();
         state.shared.iter_mut().for_each(Area::forget_values);
+        if let Some(reserved) = grid.program.reserved_shared.map(|slot| &mut state.shared[slot]) {
+            reserved.bytes_mut().fill(0);
+            reserved.set_states(0, reserved.bytes().len(), None);
+        }
         self.warps.iter_mut().for_each(|warp| warp.state.start(grid.program));
         self.watched_at = None;
     }
@@ -168,7 +171,7 @@ impl Block {
                 let pc = if parked {
                     group.pc
                 } else {
-                    state.last_poll.unwrap_or_else(|| loop_end(grid, group.pc))
+                    state.last_poll.unwrap_or_else(|| grid.program.block_end(group.pc))
                 };
                 waits.push((parked, state.index * 32 + first_lane(group.lanes) as u32, pc));
             }
@@ -186,10 +189,4 @@ impl Block {
         }
         grid.halt = Some(Ok(Ending::Aborted));
     }
-}
-
-/// The end of the basic block at `pc`, whose source line is that of the loop's test.
-fn loop_end(grid: &Grid, pc: u32) -> u32 {
-    pc + grid.program.code[pc as usize..].iter().take_while(|step| !matches!(step.op, Op::End(..))).count()
-        as u32
 }

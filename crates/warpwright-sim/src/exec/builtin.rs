@@ -1,7 +1,8 @@
 //! The rarer steps: real calls, asynchronous copies, and the functions that the CUDA runtime provides.
 
 use super::Exec;
-use super::access::{Addresses, Data};
+use super::access::Data;
+use super::locate::Addresses;
 use super::warp::Wait;
 use crate::alu::row::{Row, first_lane, lanes};
 use crate::check::taint::{Mark, Unknown};

@@ -106,6 +106,7 @@ impl Forecast {
     }
 
     /// Looks at an operation that the watched warp is about to run, after `now` instructions.
+    #[inline(never)]
     pub fn observe(&mut self, pc: u32, alu: Alu, inputs: &[u16], file: &File, now: u64) {
         let Some(&(_, words, signed)) =
             self.comparisons.iter().find(|known| fn_addr_eq(known.0.run, alu.run))

@@ -8,10 +8,12 @@ mod builtin;
 mod collective;
 mod forecast;
 mod grid;
+mod locate;
 mod order;
 mod print;
 mod race;
 mod report;
+mod states;
 mod texture;
 mod warp;
 
@@ -104,13 +106,13 @@ struct Exec<'a, 'g> {
 
 impl Exec<'_, '_> {
     /// Writes an initialised value to the active lanes of a register.
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, register: u16, value: &Row) {
         self.file.set(register, value);
         self.warp.taint.clear(register, self.file.active);
     }
 
-    #[inline]
+    #[inline(always)]
     fn activate(&mut self, lanes: u32) {
         (self.file.active, self.file.whole) = (lanes, lanes == self.warp.live);
         if !self.file.whole {

@@ -1,7 +1,7 @@
 //! How synchronisation orders the threads of a launch.
 
 use super::Exec;
-use super::access::{Addresses, Span};
+use super::locate::{Addresses, Span};
 use crate::alu::row::{Row, lanes};
 use crate::check::causality::{Causality, Fence, Known, Released};
 use crate::check::shadow::Record;

@@ -3,7 +3,8 @@
 use std::ffi::CString;
 
 use super::Exec;
-use super::access::{Addresses, Data};
+use super::access::Data;
+use super::locate::Addresses;
 use crate::Cause;
 use crate::ir::Strength;
 

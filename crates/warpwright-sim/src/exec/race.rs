@@ -1,10 +1,12 @@
 //! Decides which of the shadow's suspects are races.
 
 use super::Exec;
-use super::access::{Addresses, Data, Span, Target};
+use super::access::Data;
+use super::locate::{Addresses, Span, Target};
 use crate::alu::row::{first_lane, lanes};
+use crate::check::idioms::{is_hint, is_spin, is_update};
 use crate::check::shadow::{Footprint, Record, Stamp, Suspect};
-use crate::ir::{Atomic, Op, Scope, Strength};
+use crate::ir::{Op, Scope, Strength};
 use crate::memory::PARAMETER_ADDRESS;
 use crate::memory::area::Pattern;
 use crate::{Access, Action, Cause, Severity};
@@ -16,17 +18,14 @@ fn strength_of(op: Op) -> Strength {
     }
 }
 
-/// A plain read is how a compare-and-swap loop gets its first guess, and a stale guess does no harm.
-fn is_guess_and_swap(a: Op, b: Op) -> bool {
-    matches!((a, b), (Op::Load(_), Op::Atomic(_, Atomic::CompareAndSwap)))
-}
-
 /// The current access of a span.
 struct Current<'a> {
     at: &'a Addresses,
     span: &'a Span,
     strength: Strength,
     writes: bool,
+    /// Every live lane stores one value to one address.
+    unanimous: bool,
     /// What a store stores.
     data: Option<&'a Data>,
 }
@@ -45,7 +44,7 @@ impl Exec<'_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check_read(&mut self, at: &Addresses, span: &Span, strength: Strength) {
         let (stamp, grid) = (self.stamp(matches!(span.target, Target::Shared(_))), &mut *self.grid);
         let mut ends;
@@ -62,7 +61,7 @@ impl Exec<'_, '_> {
                     return;
                 }
                 // Two readers are all that a cell keeps, and one will do where no kernel can write.
-                if span.pattern == Pattern::Same && allocation.area.shadow.has_no_writes(&stamp) {
+                if span.footprint.pattern == Pattern::Same && allocation.area.shadow.has_no_writes(&stamp) {
                     let last =
                         if span.target == Target::ReadOnly(index) { 0 } else { 1 << footprint.lanes.ilog2() };
                     ends = *footprint;
@@ -76,7 +75,7 @@ impl Exec<'_, '_> {
             }
         }
         self.warp.order.has_read = true;
-        self.judge(&Current { at, span, strength, writes: false, data: None });
+        self.judge(&Current { at, span, strength, writes: false, unanimous: false, data: None });
     }
 
     pub fn check_write(&mut self, at: &Addresses, span: &Span, strength: Strength, data: Option<&Data>) {
@@ -87,17 +86,29 @@ impl Exec<'_, '_> {
             (self.stamp(matches!(span.target, Target::Shared(_))), first_lane(self.warp.live));
         let agreed =
             |data: &Data| lanes(self.warp.live).all(|lane| same_value(data, &span.footprint, lane, lead));
-        if span.pattern == Pattern::Same && span.footprint.lanes == self.warp.live && data.is_some_and(agreed)
+        if span.footprint.pattern == Pattern::Same
+            && span.footprint.lanes == self.warp.live
+            && data.is_some_and(agreed)
         {
             stamp.record = stamp.record.unanimous();
+        }
+        if strength == Strength::Atomic(Scope::Device) {
+            stamp.record = stamp.record.atomic();
         }
         let mut suspects = std::mem::take(&mut self.grid.suspects);
         self.area(span.target).shadow.write(&span.footprint, &stamp, &mut suspects);
         self.grid.suspects = suspects;
-        self.judge(&Current { at, span, strength, writes: true, data });
+        self.judge(&Current {
+            at,
+            span,
+            strength,
+            writes: true,
+            unanimous: stamp.record.is_unanimous(),
+            data,
+        });
     }
 
-    #[inline]
+    #[inline(always)]
     fn judge(&mut self, current: &Current) {
         if !self.grid.suspects.is_empty() {
             self.judge_suspects(current);
@@ -114,6 +125,7 @@ impl Exec<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn judge_suspects(&mut self, current: &Current) {
         let mut suspects = std::mem::take(&mut self.grid.suspects);
         // Lanes that store what an unordered store has already put there. Writes come first among the suspects.
@@ -160,23 +172,31 @@ impl Exec<'_, '_> {
             _ if record.thread() / 32 != self.warp.index => Cause::RaceInBlock,
             _ => Cause::RaceInWarp,
         };
-        let (earlier, own) =
-            (history.program(run).code[record.pc() as usize].op, self.grid.program.code[self.pc as usize].op);
+        let (earlier, program) = (history.program(run).code[record.pc() as usize].op, self.grid.program);
         let strengths = [strength_of(earlier), current.strength];
         let needed = if matches!(cause, Cause::RaceInWarp | Cause::RaceInBlock) {
             Scope::Block
         } else {
             Scope::Device
         };
-        // Volatile accesses pass as atomic, except where they stand in for `__syncwarp`, as old reductions do.
-        let lockstep = strengths == [Strength::Volatile; 2]
-            && cause == Cause::RaceInWarp
-            && matches!(current.span.target, Target::Shared(_));
-        let atomic = strengths.iter().all(|strength| strength.scope() >= Some(needed)) && !lockstep;
-        // This lane made the same store itself.
-        let own_store = !current.writes && record.is_unanimous() && cause == Cause::RaceInWarp;
-        let excused =
-            atomic || own_store || is_guess_and_swap(earlier, own) || is_guess_and_swap(own, earlier);
+        let is_data = || {
+            let shared = matches!(current.span.target, Target::Shared(_));
+            let load = if current.writes { (!wrote).then_some(record.pc()) } else { Some(self.pc) };
+            match load {
+                Some(load) if shared && cause == Cause::RaceInWarp => !is_spin(program, load),
+                Some(load) => shared && !program.feeds(load, program.block_end(load)),
+                None => is_update(program, self.pc),
+            }
+        };
+        // Volatile accesses pass as atomic, unless they plainly carry data rather than a flag: they stand in
+        // for `__syncwarp`, or read shared memory without branching on it, or store what was just read.
+        let misused = strengths == [Strength::Volatile; 2] && cause != Cause::RaceAcrossStreams && is_data();
+        let atomic = strengths.iter().all(|strength| strength.scope() >= Some(needed)) && !misused;
+        // This lane made the same store itself, or is making it.
+        let making_it = record.pc() == self.pc && record.tick() == history.tick && current.unanimous;
+        let own_store = cause == Cause::RaceInWarp && record.is_unanimous() && (!current.writes || making_it);
+        let hint = || is_hint(program, record.pc(), self.pc) || is_hint(program, self.pc, record.pc());
+        let excused = atomic || own_store || cause != Cause::RaceAcrossStreams && hint();
         let ordered =
             excused || cause != Cause::RaceAcrossStreams && self.is_ordered(record, wrote, run.block, lane);
         (!ordered).then_some(cause)

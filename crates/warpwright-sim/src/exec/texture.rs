@@ -1,7 +1,8 @@
 //! Textures and surfaces. Texels are read like any other global memory, so every checker sees them.
 
 use super::Exec;
-use super::access::{Addresses, Data};
+use super::access::Data;
+use super::locate::Addresses;
 use crate::alu::float::half_to_single;
 use crate::alu::row::{Row, first_lane, lanes, truth};
 use crate::check::taint::Mark;
@@ -131,7 +132,11 @@ impl Exec<'_, '_> {
                         position[axis][lane] | truth(position[axis][lane] >= texture.size[axis])
                     })
                 };
-                self.texels(texture, [&inside(0), &inside(1), &inside(2)], active)
+                self.texels(
+                    &Texture { border: [0.0; 4], ..*texture },
+                    [&inside(0), &inside(1), &inside(2)],
+                    active,
+                )
             }
             Sampling::Gather { channel } => {
                 let ([x, y], mut result) =
@@ -151,6 +156,13 @@ impl Exec<'_, '_> {
                 let linear = texture.linear && returns_floats(texture);
                 let taps = [0, 1, 2].map(|axis| match axis {
                     _ if axis < axes.into() => Taps::new(texture, axis, &position[axis], linear),
+                    // A GPU samples a row as an image, at y = 0, where filtering can reach the border.
+                    1 => Taps::new(
+                        texture,
+                        axis,
+                        &Row::ZERO,
+                        linear && texture.address_modes[1] == AddressMode::Border,
+                    ),
                     2 if layered => Taps::at(Row::from_fn(|lane| position[2][lane].min(texture.size[2] - 1))),
                     _ => Taps::at(Row::ZERO),
                 });
@@ -194,10 +206,12 @@ impl Exec<'_, '_> {
     fn filter(&mut self, texture: &Texture, taps: &[Taps; 3]) -> Data {
         let (mut sums, mut result) = ([[0f64; 32]; 4], Data::default());
         for corner in 0..8 {
-            let weight = |axis: usize, lane| {
-                if corner >> axis & 1 == 1 { taps[axis].weight[lane] } else { ONE - taps[axis].weight[lane] }
-            };
-            let weights = Row::from_fn(|lane| weight(0, lane) * weight(1, lane) * weight(2, lane));
+            let weights = Row::from_fn(|lane| {
+                let [x, y, z] = taps.each_ref().map(|taps| taps.weight[lane]);
+                // A GPU rounds the product of two weights to eight bits too.
+                let both = (x * y + ONE / 2) / ONE;
+                [ONE + both - x - y, x - both, y - both, both][corner % 4] * [ONE - z, z][corner / 4]
+            });
             let weighted = weights.mask() & self.file.active;
             if weighted == 0 {
                 continue;
@@ -216,7 +230,7 @@ impl Exec<'_, '_> {
             }
         }
         result.words =
-            sums.map(|sums| Row::from_fn(|lane| ((sums[lane] / f64::from(ONE.pow(3))) as f32).to_bits()));
+            sums.map(|sums| Row::from_fn(|lane| ((sums[lane] / f64::from(ONE * ONE)) as f32).to_bits()));
         result
     }
 

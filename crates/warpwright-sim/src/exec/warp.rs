@@ -4,7 +4,8 @@ use super::Exec;
 use super::builtin::{AsyncCopies, CallStack};
 use super::order::WarpOrder;
 use crate::Cause;
-use crate::alu::row::{Row, lanes};
+use crate::alu::row::{Row, first_lane, lanes};
+use crate::alu::vectorized;
 use crate::check::history::{Shape, coordinates};
 use crate::check::taint::{Mark, Origin, Taint};
 use crate::hash::{Map, mix};
@@ -167,10 +168,10 @@ impl Exec<'_, '_> {
             let group = self.warp.groups.remove(index);
             self.activate(group.lanes);
             self.warp.spinning = false;
-            let paused_at = match is_watched {
-                true => self.run_group::<true>(group.pc, deadline),
-                false => self.run_group::<false>(group.pc, deadline),
-            };
+            let paused_at = vectorized(
+                #[inline(always)]
+                || self.run_group(group.pc, deadline, is_watched),
+            );
             if let Some(pc) = paused_at {
                 // A long loop with strong reads in it may be waiting for the other lanes.
                 let polled = self.warp.poll_count != polls;
@@ -195,13 +196,14 @@ impl Exec<'_, '_> {
 
     /// Runs the active lanes until they exit, wait or catch up with others. If instead they should pause at
     /// the top of a loop, it returns where.
-    fn run_group<const WATCHED: bool>(&mut self, mut pc: u32, deadline: u64) -> Option<u32> {
+    #[inline(always)]
+    fn run_group(&mut self, mut pc: u32, deadline: u64, is_watched: bool) -> Option<u32> {
         let code = &self.grid.program.code[..];
         let mut meeting = self.warp.earliest().map_or(u32::MAX, |index| self.warp.groups[index].pc);
         loop {
             let step = &code[pc as usize];
             if let Op::Alu(alu) = step.op {
-                if WATCHED && let Some(forecast) = &mut self.grid.forecast {
+                if is_watched && let Some(forecast) = &mut self.grid.forecast {
                     forecast.observe(pc, alu, step.inputs(), &self.file, self.warp.instructions);
                 }
                 match self.warp.taint.count {
@@ -213,7 +215,11 @@ impl Exec<'_, '_> {
             }
             self.pc = pc;
             let Op::End(end, cost) = step.op else {
-                self.step(step)?;
+                match step.op {
+                    Op::Load(memory) => self.load(step, memory),
+                    Op::Store(memory) => self.store(step, memory),
+                    _ => self.step(step)?,
+                }
                 pc += 1;
                 continue;
             };
@@ -228,14 +234,16 @@ impl Exec<'_, '_> {
                 self.warp.park(target, self.file.active, Wait::Ready);
                 return None;
             }
-            if target <= pc && (self.warp.spinning || self.warp.instructions >= deadline) {
+            if target <= pc
+                && (self.warp.spinning || self.warp.instructions >= deadline || self.grid.halt.is_some())
+            {
                 return Some(target);
             }
             pc = target;
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, cost: Cost) {
         let (counts, all) = (&mut self.grid.counts, u64::from(cost.all));
         let active = if self.file.active == u32::MAX { 32 } else { self.file.active.count_ones() };
@@ -247,7 +255,7 @@ impl Exec<'_, '_> {
     }
 
     /// Returns where to go. If the lanes part, those with the later target wait there.
-    #[inline]
+    #[inline(always)]
     fn branch(&mut self, step: &Instruction<u16>, [yes, no]: [u32; 2], meeting: &mut u32) -> u32 {
         let active = self.file.active;
         self.require_initialized(step.inputs(), Cause::UninitializedBranch);
@@ -269,7 +277,7 @@ impl Exec<'_, '_> {
         self.warp.live &= !self.file.active;
         let (store, lanes) = self.warp.last_store;
         if lanes & self.file.active != 0 && !self.block.parting_stores.iter().any(|known| known.0 == store) {
-            let thread = self.thread(crate::alu::row::first_lane(lanes & self.file.active));
+            let thread = self.thread(first_lane(lanes & self.file.active));
             self.block.parting_stores.push((store, thread));
         }
         None
@@ -279,8 +287,6 @@ impl Exec<'_, '_> {
     #[inline(never)]
     fn step(&mut self, step: &Instruction<u16>) -> Option<()> {
         match step.op {
-            Op::Load(memory) => self.load(step, memory),
-            Op::Store(memory) => self.store(step, memory),
             Op::Special(special) => self.special(step, special),
             Op::Atomic(memory, atomic) => self.atomic(step, memory, atomic),
             Op::Texture(sampling) => self.texture(step, sampling),
@@ -289,10 +295,7 @@ impl Exec<'_, '_> {
             Op::Collective(collective) => self.collective(step, collective)?,
             Op::FreshLocals { first, words } => self.fresh_locals(first, words, self.file.active),
             Op::Undefine => {
-                let from = Mark {
-                    origin: self.origin(crate::alu::row::first_lane(self.file.active), 0),
-                    ..Mark::default()
-                };
+                let from = Mark { origin: self.origin(first_lane(self.file.active), 0), ..Mark::default() };
                 self.file.set(step.operands.outputs[0], &Row::ZERO);
                 self.warp.taint.set(step.operands.outputs[0], self.file.active, &Row::splat(!0), from);
             }

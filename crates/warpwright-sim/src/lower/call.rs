@@ -9,7 +9,7 @@ use crate::ptx::{Function, Operand, Space, Symbol, Type};
 
 const MAX_INLINE_DEPTH: usize = 48;
 /// Past this many instructions, calls are no longer inlined.
-const MAX_INLINED: usize = 1 << 20;
+const MAX_INLINED: usize = 600_000;
 
 /// A `.param` variable of a call, as registers.
 #[derive(Clone)]

@@ -146,7 +146,10 @@ impl Lowering<'_> {
         rounding: Option<Rounding>,
         finish: Finish,
     ) -> Value {
-        let mut value = self.computable(value, finish.flush && from == Type::F32, from);
+        let mut value = self.computable(value, finish.flush && from == Type::F32 && to.bits > 16, from);
+        if finish.flush && (from, to) == (Type::F32, Type::F32) {
+            value = self.value(vector!(Arithmetic, |a: f32| -> f32 { a }), &value[..1]);
+        }
         if let Some(round) = self.integral(from) {
             value = self.apply(round, from.words(), &[value], &[]);
         }

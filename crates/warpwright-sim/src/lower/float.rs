@@ -28,7 +28,9 @@ const APPROXIMATE: [&str; 6] = ["rsqrt", "sin", "cos", "lg2", "ex2", "tanh"];
 fn approximate(function: u32, a: f64) -> f64 {
     let functions: [fn(f64) -> f64; 6] =
         [|a| 1.0 / a.sqrt(), f64::sin, f64::cos, f64::log2, f64::exp2, f64::tanh];
-    functions[function as usize](a)
+    let result = functions[function as usize](a);
+    // This NaN narrows to the canonical one.
+    if result.is_nan() { f64::from_bits(u64::MAX >> 1) } else { result }
 }
 
 impl Lowering<'_> {
@@ -49,16 +51,21 @@ impl Lowering<'_> {
         self.word(Target { format: format(ty), rounding }.encode())
     }
 
-    pub fn flushed(&mut self, mut value: Value, flush: bool, ty: Type) -> Value {
-        let (exponent, sign) = match format(ty) {
-            _ if !flush => return value,
+    pub fn flushed(&mut self, value: Value, flush: bool, ty: Type) -> Value {
+        if flush { self.flush_below(value, value, 0, ty) } else { value }
+    }
+
+    /// Makes `value` zero where `probe` is under `2^doublings` times the smallest normal number.
+    fn flush_below(&mut self, mut value: Value, probe: Value, doublings: u32, ty: Type) -> Value {
+        let (exponent, sign): (u32, _) = match format(ty) {
             soft::HALF => (0x7c00, 0x8000),
             soft::BRAIN => (0x7f80, 0x8000),
             soft::SINGLE => (0x7f80_0000, 1 << 31),
             _ => (0x7ff0_0000, 1 << 31),
         };
-        let inputs = [value[ty.words() - 1], self.word(exponent), self.word(sign)];
-        value[ty.words() - 1] = self.one(float::flush(), &inputs);
+        let top = ty.words() - 1;
+        let inputs = [value[top], probe[top], self.word(exponent & exponent << doublings), self.word(sign)];
+        value[top] = self.one(float::flush(), &inputs);
         value
     }
 
@@ -86,7 +93,8 @@ impl Lowering<'_> {
             (64, soft::SINGLE, Rounding::Nearest) => self.value(float::narrow(), &value),
             _ => {
                 let (double, target) = (self.as_double(value, from), self.target(to, rounding));
-                self.apply(float::soft_convert(), 2, &[double], &[target])
+                let alu = if from.bits == 64 { float::soft_narrow() } else { float::soft_convert() };
+                self.apply(alu, 2, &[double], &[target])
             }
         }
     }
@@ -116,7 +124,8 @@ impl Lowering<'_> {
 
     pub fn float(&mut self, name: &str) -> Lowered {
         let packed = self.ty()?;
-        let (ty, finish, rounding) = (packed.element(), self.finish_modifiers(), self.rounding());
+        let (ty, finish, rounding) =
+            (packed.element(), self.finish_modifiers(), self.rounding().unwrap_or(Rounding::Nearest));
         let (approx, full, keep_nan) = (self.flag("approx"), self.flag("full"), self.flag("NaN"));
         let count = match name {
             "fma" | "mad" => 3,
@@ -141,12 +150,26 @@ impl Lowering<'_> {
                 }
                 _ => match APPROXIMATE.iter().position(|&function| function == name) {
                     Some(function) => this.transcendental(function as u32, values[0], ty),
-                    None => this.arithmetic(name, values, rounding.unwrap_or(Rounding::Nearest), ty),
+                    None if finish.flush && matches!(name, "mul" | "fma" | "mad" | "div") => {
+                        this.flushed_product(name, values, rounding, ty)
+                    }
+                    None => this.arithmetic(name, values, rounding, ty),
                 },
             };
             Ok(this.finish(result, finish, ty))
         })?;
         self.result(result)
+    }
+
+    /// A GPU also flushes a result that is only normal because it was rounded to the coarser steps of the
+    /// subnormals. Twice the result shows that, since it is rounded to full precision.
+    fn flushed_product(&mut self, name: &str, mut values: Vec<Value>, rounding: Rounding, ty: Type) -> Value {
+        let result = self.arithmetic(name, values.clone(), rounding, ty);
+        for value in values.iter_mut().step_by(2) {
+            *value = self.apply(float::add(), 1, &[*value; 2], &[]);
+        }
+        let doubled = self.arithmetic(name, values, rounding, ty);
+        self.flush_below(result, doubled, 1, ty)
     }
 
     fn arithmetic(&mut self, name: &str, mut values: Vec<Value>, rounding: Rounding, ty: Type) -> Value {

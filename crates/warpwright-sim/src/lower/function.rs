@@ -132,6 +132,8 @@ impl<'a> Lowering<'a> {
             Ok(()) if self.modifiers.is_empty() && self.operands_used >= self.operands.len() => return Ok(()),
             Ok(()) => None,
             Err(Reject::Unsupported(feature)) => feature,
+            // An unknown modifier may be what changed the operands.
+            Err(Reject::Malformed(_)) if !self.modifiers.is_empty() => None,
             Err(other) => return Err(other),
         };
         let step = Op::Unsupported(self.program.unsupported.len() as u32);
@@ -327,24 +329,37 @@ impl<'a> Lowering<'a> {
         Ok(self.number(address.wrapping_add_signed(offset)))
     }
 
+    /// The shared memory that the driver keeps for cooperative groups.
+    pub fn reserved_shared(&mut self) -> Lowered<Value> {
+        let name = "reserved shared memory".into();
+        let slot = Slot { kind: MemoryKind::Shared, name, address: 0, bytes: 1024, storage: 0 };
+        let address = self.shared_slot(Some(usize::MAX), slot).ok_or(UNSUPPORTED)?;
+        self.program.reserved_shared = self.program.shared.near(address);
+        Ok(self.number(address.into()))
+    }
+
+    fn shared_slot(&mut self, key: Option<usize>, slot: Slot) -> Option<u32> {
+        if !self.shared_addresses.contains_key(&key) {
+            self.shared_addresses.insert(key, self.program.shared.add(slot)?);
+        }
+        Some(self.shared_addresses[&key])
+    }
+
     fn shared_address(&mut self, index: usize) -> Option<u32> {
         let variable = &self.module.syntax.variables[index];
         // Every `extern __shared__` array is the same memory.
         let key = (!variable.external).then_some(index);
-        if let Some(&address) = self.shared_addresses.get(&key) {
-            return Some(address);
-        }
+        let first_use = !self.shared_addresses.contains_key(&key);
         let (kind, bytes) = match key {
             Some(_) => (MemoryKind::Shared, u32::try_from(variable.bytes).ok()?),
             None => (MemoryKind::DynamicShared, 0),
         };
         let slot = Slot { kind, name: variable.name.as_str().into(), address: 0, bytes, storage: 0 };
-        let address = self.program.shared.add(slot)?;
-        if key.is_some() {
+        let address = self.shared_slot(key, slot)?;
+        if key.is_some() && first_use {
             let total = &mut self.program.info.static_shared_bytes;
             *total = total.next_multiple_of(variable.align as u32) + bytes;
         }
-        self.shared_addresses.insert(key, address);
         Some(address)
     }
 }

@@ -17,15 +17,13 @@ mod texture;
 mod video;
 
 use crate::alu::{CONSTANT, Operands};
+use crate::check::shadow::MAX_INSTRUCTIONS;
 use crate::hash::Map;
 use crate::ir::{Instruction, Op, Program, Routine, VIRTUAL_CONSTANT, Virtual};
 use crate::optimize::{self, Block, Constants};
 use crate::ptx::{Module, Operand};
 use crate::{Error, Parameter};
 use function::Instance;
-
-/// A race record has 21 bits for the instruction.
-pub const MAX_INSTRUCTIONS: usize = 1 << 21;
 
 /// A parsed module and where its parts lie in memory.
 pub struct Loaded {
@@ -190,6 +188,10 @@ impl Lowering<'_> {
             "atom" | "red" => self.atomic(name == "atom"),
             "cp" => self.copy_async(),
             "prefetch" | "prefetchu" | "pmevent" | "griddepcontrol" => self.ignore(),
+            "createpolicy" => {
+                let policy = self.number(0);
+                self.result(policy).and(self.ignore())
+            }
             "cvt" => self.convert(),
             "setp" => self.set_predicate(),
             "set" => self.set(),

@@ -297,6 +297,7 @@ impl<'a> Lowering<'a> {
                 (Special::Timer, stem.ends_with("hi"))
             }
             ("%envreg1" | "%envreg2", None) => (Special::GridWorkspace, stem == "%envreg1"),
+            ("%reserved_smem_offset_1", None) => return self.reserved_shared(),
             _ => return self.lane_mask(name).ok_or_else(|| Reject::Unsupported(Some(name.into()))),
         };
         let long = matches!(special, Special::Clock | Special::Timer | Special::GridWorkspace);

@@ -1,4 +1,7 @@
 //! The video instructions, scalar (`vadd`) and packed (`vadd2`, `vadd4`).
+//!
+//! Scalar forms on which a GPU departs from the ISA's text are unsupported: a merge into part of the
+//! destination, and unsigned sums that saturate or shift.
 
 use super::compare::{UNORDERED, outcomes};
 use super::{Lowered, Lowering, Reject, UNSUPPORTED};
@@ -50,6 +53,11 @@ impl Step {
         self.clamp(exact.into()) as i64
     }
 
+    fn is_disputed(self) -> bool {
+        let sums = matches!(OPERATIONS[self.operation as usize], "vadd" | "vsub" | "vabsdiff");
+        sums && self.saturate && !self.signed
+    }
+
     fn clamp(self, value: i128) -> i128 {
         match (self.saturate, self.signed) {
             (false, _) => value,
@@ -59,8 +67,10 @@ impl Step {
     }
 }
 
-/// A selector such as `b3210` or `h1`: the width of its fields, and their numbers from the lowest.
-fn selector(text: &str) -> Lowered<(u32, Vec<u32>)> {
+/// Such as `b3210` or `h1`: the width of its fields, and their numbers from the lowest.
+type Selector = (u32, Vec<u32>);
+
+fn selector(text: &str) -> Lowered<Selector> {
     let (bits, digits) = match text.split_at_checked(1) {
         Some(("b", digits)) => (8, digits),
         Some(("h", digits)) => (16, digits),
@@ -74,7 +84,7 @@ fn selector(text: &str) -> Lowered<(u32, Vec<u32>)> {
 }
 
 /// An operand without its selector, and the selector.
-fn split(operand: &Operand) -> Lowered<(Operand, Option<(u32, Vec<u32>)>)> {
+fn split(operand: &Operand) -> Lowered<(Operand, Option<Selector>)> {
     Ok(match operand {
         Operand::Part(register, part) => (Operand::Register(*register), Some(selector(part)?)),
         other => (other.clone(), None),
@@ -125,14 +135,12 @@ impl Lowering<'_> {
     }
 
     fn video_scalar(&mut self, step: Step, classes: [Class; 2]) -> Lowered<Virtual> {
-        let (a, b, (_, merge)) = (self.operand(1)?, self.operand(2)?, split(self.operand(0)?)?);
-        let fields = [self.video_operand(a, classes[0])?, self.video_operand(b, classes[1])?];
-        let result =
-            self.video_step(Step { bits: merge.as_ref().map_or(32, |merge| merge.0), ..step }, fields);
-        if let Some((bits, fields)) = merge {
-            let other = self.source_word(3)?;
-            return Ok(self.insert(other, result[0], fields[0] * bits % 32, bits));
+        let (a, b) = (self.operand(1)?, self.operand(2)?);
+        if matches!(self.operand(0)?, Operand::Part(..)) || step.is_disputed() {
+            return Err(UNSUPPORTED);
         }
+        let fields = [self.video_operand(a, classes[0])?, self.video_operand(b, classes[1])?];
+        let result = self.video_step(step, fields);
         let Some(second) = self.choice(&[("add", 0), ("min", 3), ("max", 4)]) else { return Ok(result[0]) };
         let other = self.operand(3)?;
         let other = self.video_operand(other, if step.signed { Class::Signed } else { Class::Unsigned })?;
@@ -142,9 +150,9 @@ impl Lowering<'_> {
     fn video_packed(&mut self, step: Step, classes: [Class; 2]) -> Lowered<Virtual> {
         let count = 32 / step.bits;
         let (mut words, mut choices) = ([0; 2], Vec::new());
-        for side in 0..2 {
+        for (side, word) in words.iter_mut().enumerate() {
             let (operand, part) = split(self.operand(side + 1)?)?;
-            words[side] = self.read(&operand, Type::U32)?[0];
+            *word = self.read(&operand, Type::U32)?[0];
             choices.push(
                 part.map_or_else(|| (side as u32 * count..).take(count as usize).collect(), |part| part.1),
             );
@@ -188,6 +196,9 @@ impl Lowering<'_> {
             values.push(self.video_operand(operand, class)?);
         }
         let shift = self.choice(&[("shr7", 7), ("shr15", 15)]).unwrap_or(0);
+        if !signed && (step.saturate || shift > 0) {
+            return Err(UNSUPPORTED);
+        }
         let detail =
             u32::from(negate_product) | u32::from(negated[2]) << 1 | u32::from(plus_one) << 2 | shift << 3;
         let alu = serial!(Arithmetic, |a: i64, b: i64, c: i64, step: u32| -> u32 {

@@ -2,7 +2,7 @@
 
 use crate::HostMemory;
 use crate::alu::row::{Row, lanes};
-use crate::check::shadow::Shadow;
+use crate::check::shadow::{Footprint, Shadow};
 use crate::check::taint::Origin;
 
 // The state of a byte. Zero is "never written", so that fresh zeroed pages need no touching.
@@ -119,13 +119,21 @@ impl Area {
         }
     }
 
-    /// Stores the states of `size` bytes for each lane.
-    #[inline]
-    pub fn scatter_states(&mut self, start: usize, offsets: &Row, active: u32, size: usize, states: &Row) {
+    /// Stores the states of one word, or less, for each lane.
+    #[inline(always)]
+    pub fn scatter_states(&mut self, start: usize, footprint: &Footprint, states: &Row) {
+        let &Footprint { ref offsets, lanes: active, bytes: size, pattern, .. } = footprint;
         let initialized =
             |word: u32| ((word & every_byte(INITIALIZED)).wrapping_mul(every_byte(1)) >> 24) as usize;
         let all = &mut self.states[start..];
         let mut missing = self.uninitialized;
+        if pattern == Pattern::Words && active == u32::MAX {
+            let (row, count) = (&mut all[offsets[0] as usize..], |row: &Row| {
+                row.0.iter().map(|&word| initialized(word)).sum::<usize>()
+            });
+            self.uninitialized = missing + count(&Row::read(row)) - count(states);
+            return states.write(row);
+        }
         by_size!(size, N => for lane in lanes(active) {
             let at = offsets[lane] as usize;
             missing = missing + initialized(read::<N>(all, at)) - initialized(states[lane] << (32 - 8 * N));
@@ -179,23 +187,24 @@ pub enum Pattern {
 }
 
 /// Reads `size` bytes (1, 2 or 4) for every lane.
-#[inline]
-pub fn gather(bytes: &[u8], offsets: &Row, size: usize, pattern: Pattern, into: &mut Row) {
+#[inline(always)]
+pub fn gather(bytes: &[u8], offsets: &Row, size: usize, pattern: Pattern) -> Row {
     match pattern {
-        Pattern::Same => *into = Row::splat(by_size!(size, N => read::<N>(bytes, offsets[0] as usize))),
-        Pattern::Words => {
-            bytemuck::bytes_of_mut(&mut into.0).copy_from_slice(&bytes[offsets[0] as usize..][..128]);
-        }
-        Pattern::Scattered => by_size!(size, N => for lane in 0..32 {
-            into[lane] = read::<N>(bytes, offsets[lane] as usize);
-        }),
+        Pattern::Same => Row::splat(by_size!(size, N => read::<N>(bytes, offsets[0] as usize))),
+        Pattern::Words => Row::read(&bytes[offsets[0] as usize..]),
+        Pattern::Scattered => gather_scattered(bytes, offsets, size),
     }
+}
+
+#[inline(never)]
+fn gather_scattered(bytes: &[u8], offsets: &Row, size: usize) -> Row {
+    by_size!(size, N => Row::from_fn(|lane| read::<N>(bytes, offsets[lane] as usize)))
 }
 
 #[inline]
 pub fn scatter(bytes: &mut [u8], offsets: &Row, active: u32, size: usize, pattern: Pattern, values: &Row) {
     if pattern == Pattern::Words && active == u32::MAX {
-        return bytes[offsets[0] as usize..][..128].copy_from_slice(bytemuck::bytes_of(&values.0));
+        return values.write(&mut bytes[offsets[0] as usize..]);
     }
     by_size!(size, N => for lane in lanes(active) {
         write::<N>(bytes, offsets[lane] as usize, values[lane]);

@@ -21,6 +21,9 @@ const NARROW_GAP: u64 = 1 << 24;
 /// How far outside a mapped host buffer an address still counts as an overrun of it.
 const HOST_REACH: u64 = 1 << 16;
 
+/// How many freed buffers are remembered, at least. A pointer to an older one is just invalid.
+const FREED_KEPT: usize = 1024;
+
 pub struct Allocation {
     pub info: Buffer,
     pub area: Area,
@@ -43,6 +46,7 @@ pub struct Global {
     pub allocations: Vec<Allocation>,
     pub free_bytes: u64,
     next: u64,
+    freed: usize,
 }
 
 fn takes_card_memory(kind: MemoryKind) -> bool {
@@ -51,7 +55,7 @@ fn takes_card_memory(kind: MemoryKind) -> bool {
 
 impl Global {
     pub fn new(capacity: u64) -> Global {
-        Global { allocations: Vec::new(), free_bytes: capacity, next: FIRST_BUFFER }
+        Global { allocations: Vec::new(), free_bytes: capacity, next: FIRST_BUFFER, freed: 0 }
     }
 
     pub fn allocate(
@@ -114,6 +118,20 @@ impl Global {
         }
         (allocation.info.freed, allocation.area, allocation.transfers) =
             (Some(tag), Area::default(), Vec::new());
+        self.freed += 1;
+        if self.freed.is_multiple_of(FREED_KEPT) {
+            let mut extra = self
+                .allocations
+                .iter()
+                .filter(|old| old.info.freed.is_some())
+                .count()
+                .saturating_sub(FREED_KEPT);
+            self.allocations.retain(|old| {
+                let forgotten = extra > 0 && old.info.freed.is_some();
+                extra -= usize::from(forgotten);
+                !forgotten
+            });
+        }
     }
 
     /// The buffer that holds an address, or else the nearest one within reach.

@@ -186,13 +186,6 @@ impl Simulator {
         Ok(located.rows().map(|row| self.area(located).count_uninitialized(row) as u64).sum())
     }
 
-    /// Counts all global memory as initialised: for use after a launch that ran only in part.
-    pub fn assume_initialized(&mut self) {
-        for allocation in &mut self.device.memory.allocations {
-            (allocation.area.states, allocation.area.uninitialized) = (Vec::new(), 0);
-        }
-    }
-
     /// Counts all memory of the kinds `Device`, `Array` and `Global` as uninitialised. After a launch that ran
     /// only in part, that shows which later values depend on it.
     pub fn assume_uninitialized(&mut self) {

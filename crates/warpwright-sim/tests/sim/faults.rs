@@ -77,6 +77,8 @@ fn a_race_names_both_threads() {
 #[test]
 fn races_within_a_block() {
     check(&BUILDS, "missing_barrier", [1, 64], Cause::RaceInBlock);
+    check(&BUILDS, "volatile_is_no_barrier", [1, 64], Cause::RaceInBlock);
+    check(&BUILDS, "counter_started_without_barrier", [1, 64], Cause::RaceInBlock);
     check(&BUILDS, "missing_syncwarp", [1, 32], Cause::RaceInWarp);
     check(&BUILDS, "syncwarp_of_the_wrong_half", [1, 32], Cause::RaceInWarp);
     check(&BUILDS, "first_reader_writes", [1, 32], Cause::RaceInWarp);
@@ -84,7 +86,13 @@ fn races_within_a_block() {
 
 #[test]
 fn races_between_blocks() {
-    for name in ["neighbouring_bytes", "lost_update", "block_scoped_atomic"] {
+    for name in [
+        "neighbouring_bytes",
+        "counter_started_by_one_block",
+        "lost_update",
+        "lost_volatile_update",
+        "block_scoped_atomic",
+    ] {
         check(&BUILDS, name, [4, 32], Cause::RaceInGrid);
     }
 }

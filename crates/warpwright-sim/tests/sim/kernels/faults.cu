@@ -107,6 +107,36 @@ KERNEL(lost_update) {
     else if (T == 0) *data += 1;  // here
 }
 
+KERNEL(lost_volatile_update) {
+    volatile int* total = data;
+    if (mend) atomicAdd(data, 1);
+    else if (T == 0) *total += 1;  // here
+}
+
+KERNEL(volatile_is_no_barrier) {
+    __shared__ volatile int tile[64];
+    tile[T] = 0;
+    __syncthreads();
+    tile[T] = T;  // here
+    if (mend) __syncthreads();
+    data[T] = tile[63 - T];  // here
+}
+
+KERNEL(counter_started_without_barrier) {
+    __shared__ int total;
+    if (T == 0) total = 0;  // here
+    if (mend) __syncthreads();
+    atomicAdd(&total, T);  // here
+    __syncthreads();
+    data[T] = total;
+}
+
+KERNEL(counter_started_by_one_block) {
+    if (!mend && blockIdx.x + T == 0) *data = 0;  // here
+    __syncthreads();
+    atomicAdd(data, 1);  // here
+}
+
 KERNEL(block_scoped_atomic) {
     if (mend) atomicAdd(data, 1);
     else atomicAdd_block(data, 1);  // here
