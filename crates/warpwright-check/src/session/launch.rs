@@ -66,6 +66,7 @@ fn product(size: [u32; 3]) -> u64 {
 impl Session<'_> {
     pub(super) fn launch(&mut self, arguments: &[u64; 24]) -> Served {
         let [stub, gx, gy, gz, bx, by, bz, shared, stream, pointers, cooperative, ..] = *arguments;
+        self.admit_local_memory(stub)?;
         let entry = self.entry(stub)?;
         let order = Order {
             grid: [gx, gy, gz].map(|n| n as u32),

@@ -92,15 +92,25 @@ impl Session<'_> {
         })
     }
 
-    pub(super) fn entry(&mut self, stub: u64) -> Served<Entry> {
+    /// The module and the mangled name of the kernel with this host stub.
+    pub(super) fn registered_kernel(&self, stub: u64) -> Served<(Module, String)> {
         let known = self.modules.kernels.get(&stub).cloned();
-        let (module, mangled) =
-            known.ok_or(Code::INVALID_HANDLE.because("the function is not a __global__ one"))?;
-        let kernel = self.gpu.kernel(module, &mangled).map_err(|error| self.failure_from(error))?;
+        Ok(known.ok_or(Code::INVALID_HANDLE.because("the function is not a __global__ one"))?)
+    }
+
+    /// The index of a kernel's optimised build, and what it needs there.
+    pub(super) fn resources_of(&self, mangled: &str) -> (Option<usize>, Resources) {
         let builds = &self.program.optimized;
-        let optimized = builds.iter().position(|build| build.kernels.contains_key(&mangled));
-        let mut resources = optimized.map(|index| builds[index].kernels[&mangled]).unwrap_or_default();
+        let optimized = builds.iter().position(|build| build.kernels.contains_key(mangled));
+        let mut resources = optimized.map(|index| builds[index].kernels[mangled]).unwrap_or_default();
         resources.registers = resources.registers.min(self.card.registers_per_thread);
+        (optimized, resources)
+    }
+
+    pub(super) fn entry(&mut self, stub: u64) -> Served<Entry> {
+        let (module, mangled) = self.registered_kernel(stub)?;
+        let kernel = self.gpu.kernel(module, &mangled).map_err(|error| self.failure_from(error))?;
+        let (optimized, resources) = self.resources_of(&mangled);
         Ok(Entry { kernel, name: plain_name(&mangled), resources, module, optimized })
     }
 

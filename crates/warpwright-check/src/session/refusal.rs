@@ -5,7 +5,7 @@ use warpwright_sim::{Limit, Refusal};
 use super::failure::{Code, Failure};
 use super::launch::Order;
 use super::{Served, Session};
-use crate::report::wording::{bytes, counted, number, shape};
+use crate::report::wording::{bytes, counted, number, plain_name, shape};
 use crate::report::{Finding, Severity};
 
 /// The block size to suggest: it suits every card.
@@ -16,7 +16,7 @@ impl Session<'_> {
     pub(super) fn admit(&mut self, order: &Order) -> Served<()> {
         let mut launch = order.launch_of(order.entry.kernel);
         launch.registers = order.entry.resources.registers;
-        let Err(refusal) = self.gpu.admit(&launch) else { return self.admit_local_memory(order) };
+        let Err(refusal) = self.gpu.admit(&launch) else { return Ok(()) };
         let code = match refusal.limit {
             Limit::Registers => Code::OUT_OF_RESOURCES,
             Limit::ResidentBlocks => Code::COOPERATIVE_TOO_LARGE,
@@ -38,16 +38,18 @@ impl Session<'_> {
         Err(Failure::Quiet(code))
     }
 
-    fn admit_local_memory(&mut self, order: &Order) -> Served<()> {
-        let asked = order.entry.resources.stack_bytes.into();
+    /// This comes before the kernel is prepared, since the simulator has the same limit.
+    pub(super) fn admit_local_memory(&mut self, stub: u64) -> Served<()> {
+        let (_, mangled) = self.registered_kernel(stub)?;
+        let asked = self.resources_of(&mangled).1.stack_bytes.into();
         if asked <= MOST_LOCAL_BYTES {
             return Ok(());
         }
-        let (name, asked, most) = (&order.entry.name, bytes(asked), bytes(MOST_LOCAL_BYTES));
+        let (name, asked, most) = (plain_name(&mangled), bytes(asked), bytes(MOST_LOCAL_BYTES));
         let message = format!(
             "`{name}` cannot be launched: each thread has {asked} of local arrays, and the limit is {most}"
         );
-        let finding = Finding::error("invalid-launch", message).at(&self.callers(self.tag), order.shape());
+        let finding = Finding::error("invalid-launch", message).at(&self.callers(self.tag), "launched here");
         self.report
             .add(finding.help("keep large arrays in a buffer from cudaMalloc, with a part for each thread"));
         Err(Failure::Quiet(Code::INVALID_VALUE))

@@ -61,3 +61,13 @@ faulty![
 ];
 
 clean![clean_keypoint_records, clean_last_block_sum, clean_saturation_flag, clean_vertical_difference];
+
+#[test]
+fn the_manual_shows_real_reports() {
+    let page = include_str!("../../../../docs/check-examples.md");
+    for case in ["max_pool_stack", "regression_watchdog", "color_block_size", "sum_reduction", "texture_rows"]
+    {
+        let snapshot = std::fs::read_to_string(format!("tests/check/snapshots/{case}.snap")).unwrap();
+        assert!(page.contains(snapshot.splitn(3, "---\n").last().unwrap().trim()), "{case}");
+    }
+}
