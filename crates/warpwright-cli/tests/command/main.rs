@@ -1,5 +1,6 @@
 //! The binary, run as a user would run it.
 
+mod check;
 mod compare;
 mod failures;
 mod operations;

@@ -1,0 +1,56 @@
+//! `check` as a command. Its own crate tests what it finds.
+
+use std::fs::{self, File};
+
+use serde_json::Value;
+
+use crate::Folder;
+
+const PROGRAM: &str = r#"#include <cstdio>
+__global__ void store(int* to, int at) { to[at] = 1; }
+int main(int, char** argv) {
+    int at, *buffer;
+    std::scanf("%d", &at);
+    std::printf("%s\n", argv[1]);
+    std::fputs("own words\n", stderr);
+    cudaMalloc(&buffer, COUNT * sizeof(int));
+    store<<<1, 1>>>(buffer, at);
+    cudaFree(buffer);
+    return 7;
+}"#;
+
+#[test]
+fn streams_and_arguments_pass_through_and_only_errors_fail() {
+    let folder = Folder::new();
+    folder.write("store.cu", PROGRAM);
+    for (input, status, kind) in [("3", 0, Value::Null), ("4", 1, "out-of-bounds".into())] {
+        folder.write("input", input);
+        let line = "check -O3 store.cu -DCOUNT=4 -arch sm_80 --json r.json --sarif r.sarif -- --budget";
+        let output = folder.command(line).stdin(File::open(folder.path("input")).unwrap()).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(
+            (output.status.code(), &output.stdout[..]),
+            (Some(status), &b"--budget\n"[..]),
+            "{stderr}"
+        );
+        assert!(stderr.starts_with("own words\n"), "{stderr}");
+
+        let read = |name| serde_json::from_slice::<Value>(&fs::read(folder.path(name)).unwrap()).unwrap();
+        assert_eq!(
+            (&read("r.json")["findings"][0]["kind"], &read("r.json")["exit_status"]),
+            (&kind, &7.into())
+        );
+        assert_eq!(read("r.sarif")["runs"][0]["results"][0]["ruleId"], kind);
+    }
+}
+
+#[test]
+fn what_cannot_be_checked_has_its_own_status() {
+    let folder = Folder::new();
+    folder.write("typo.cu", "int main() { return 0 }");
+    folder.write("old.cu", "texture<float, 2> image;\nint main() {}");
+    folder.refuses("check missing.cu", "cannot read missing.cu");
+    folder.refuses("check typo.cu", "typo.cu(1): error");
+    folder.refuses("check typo.cu --json old.cu", "would overwrite old.cu");
+    assert!(folder.ends_with(3, "check old.cu").1.contains("texture objects"));
+}
