@@ -209,6 +209,15 @@ impl Device {
         self.queue().or_else(opened).map_or(Ok(()), |queue| queue.synchronize())
     }
 
+    /// Orders this device's later work after what `earlier` has enqueued so far, without waiting on the host.
+    /// The two are [streams](Self::with_stream) of one GPU.
+    pub fn follow(&self, earlier: &Self) -> Result<()> {
+        match (self.queue(), earlier.queue()) {
+            (Some(later), Some(earlier)) if Arc::ptr_eq(&later.card, &earlier.card) => later.follow(&earlier),
+            _ => Err(Error::invalid("device", "can follow only another stream of the same GPU")),
+        }
+    }
+
     /// The queue of the GPU that was asked for by name.
     pub(crate) fn queue(&self) -> Option<Queue> {
         let queue = self.settings.queue(self.card.clone()?);

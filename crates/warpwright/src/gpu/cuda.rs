@@ -355,6 +355,11 @@ impl Driver for Cuda {
         cuda!(cuEventSynchronize(event.0 as _))
     }
 
+    fn order_after(&self, stream: Stream, event: EventHandle) -> Result<()> {
+        let _entered = self.enter()?;
+        cuda!(cuStreamWaitEvent(stream.0 as _, event.0 as _, 0))
+    }
+
     fn time_between(&self, start: EventHandle, end: EventHandle) -> Result<Option<Duration>> {
         let _entered = self.enter()?;
         let mut milliseconds = 0.0f32;

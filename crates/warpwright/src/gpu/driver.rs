@@ -99,6 +99,8 @@ pub(crate) trait Driver: Send + Sync {
 
     fn record_event(&self, stream: Stream) -> Result<EventHandle>;
     fn wait_for_event(&self, event: EventHandle) -> Result<()>;
+    /// Holds back the stream's later work until the event has happened.
+    fn order_after(&self, stream: Stream, event: EventHandle) -> Result<()>;
     /// `None` until both events have happened.
     fn time_between(&self, start: EventHandle, end: EventHandle) -> Result<Option<Duration>>;
     fn destroy_event(&self, event: EventHandle);

@@ -142,6 +142,11 @@ impl Queue {
         Ok(Event { handle: self.card.driver.record_event(self.stream)?, driver: self.card.driver.clone() })
     }
 
+    /// Holds back this queue's later work until `earlier` has done what it has been given so far.
+    pub fn follow(&self, earlier: &Self) -> Result<()> {
+        self.card.driver.order_after(self.stream, earlier.record()?.handle)
+    }
+
     /// Runs `work` with a texture over rows of f32, and waits for it.
     pub fn with_texture(
         &self,

@@ -231,6 +231,13 @@ impl Driver for Simulated {
         })
     }
 
+    fn order_after(&self, stream: Stream, event: EventHandle) -> Result<()> {
+        self.call(|state| {
+            state.simulator.wait_event(state.streams[stream.0], state.events[event.0]);
+            Ok(())
+        })
+    }
+
     /// Simulated work takes no device time.
     fn time_between(&self, _: EventHandle, _: EventHandle) -> Result<Option<Duration>> {
         Ok(Some(Duration::ZERO))
