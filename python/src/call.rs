@@ -39,6 +39,14 @@ impl Device {
     }
 }
 
+/// Makes the stream `later` wait for what `earlier` has been given so far.
+#[pyfunction]
+pub fn order_streams(ordinal: usize, earlier: usize, later: usize) -> PyResult<()> {
+    // SAFETY: the array's library named both as streams of this card.
+    let on = |stream: usize| Ok(unsafe { warpwright::Device::cuda(ordinal)?.with_stream(stream as *mut _) });
+    on(later).and_then(|later| later.follow(&on(earlier)?)).map_err(|error| exception(error, "x"))
+}
+
 /// A device, the caller's stream for device arrays, whether to verify, and who hears of progress.
 #[derive(FromPyObject)]
 pub struct Call(Py<Device>, usize, bool, Option<Py<PyAny>>);

@@ -24,7 +24,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        call::Device,
+        call::{Device, order_streams},
         errors::{MismatchError, UnavailableError},
         operation::Operation,
         reduction::Reduction,

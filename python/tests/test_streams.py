@@ -118,6 +118,13 @@ def test_jax_orders_its_work_around_ours():
         assert_same_bits(result, expected)
 
 
+def test_jax_orders_reductions_too():
+    jax = pytest.importorskip("jax")
+    hosts = [noise(1 << 22, seed=seed) for seed in range(9)]
+    sums = [ww.sum(jax.numpy.asarray(host)) for host in hosts]
+    assert [float(total) for total in sums] == [ww.sum(host) for host in hosts]
+
+
 def test_host_and_device_are_not_mixed():
     x = torch.rand(8, 8, device="cuda")
     with pytest.raises(ValueError, match="^out: is on the CPU, but x is on cuda:0"):

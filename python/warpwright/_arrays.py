@@ -7,12 +7,14 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
 from ._types import AnyArray
+
+_AS_IT_IS = contextlib.nullcontext()
 
 
 class Library:
@@ -48,7 +50,7 @@ class Library:
 
     def wide(self) -> contextlib.AbstractContextManager[object]:
         """A context in which 64-bit types stay as they are."""
-        return contextlib.nullcontext()
+        return _AS_IT_IS
 
 
 class Torch(Library):
@@ -129,8 +131,23 @@ def _after(stream: Any, read: Callable[[], AnyArray]) -> Callable[[], AnyArray]:
     return wait_and_read
 
 
+class _Pending(NamedTuple):
+    """Exports an array that work on `stream` has yet to fill."""
+
+    array: AnyArray
+    ordinal: int
+    stream: int
+
+    def __dlpack_device__(self) -> object:
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, *, stream: int, **options: object) -> object:
+        _native.order_streams(self.ordinal, self.stream, stream)
+        return self.array.__dlpack__(stream=stream, **options)
+
+
 class Jax(Library):
-    """JAX has no current stream. Work goes on the one at which it expects other libraries' arrays."""
+    """JAX has no current stream. Work goes on one of those that it keeps for other libraries' arrays."""
 
     name = "JAX"
     mutable = False
@@ -141,6 +158,7 @@ class Jax(Library):
         self._jax = sys.modules["jax"]
         self.module = self._jax.numpy
         self._keeper = ThreadPoolExecutor(1, "warpwright-jax")
+        self._streams: dict[object, int] = {}
 
     def view(self, x: AnyArray, argument: str) -> _native.View:  # type: ignore[override]
         if isinstance(x, self._jax.core.Tracer):
@@ -159,14 +177,16 @@ class Jax(Library):
             return x.reshape(-1).reshape(x.shape)
 
     def stream(self, x: AnyArray, ordinal: int) -> int:
-        return int(x.device.get_stream_for_external_ready_events())
+        # JAX hands these out in turn, and all parts of a call must agree on one.
+        return self._streams.setdefault(x.device, x.device.get_stream_for_external_ready_events())
 
     def finish(self, result: AnyArray, source: _native.View) -> AnyArray:
         if source.ordinal is None:
             return result
+        pending = _Pending(result, source.ordinal, self.stream(result, source.ordinal))
         with self.wide():
             # An imported array shares the memory, and is ready once our stream has come this far.
-            finished, marker = (self._jax.dlpack.from_dlpack(result) for _ in range(2))
+            finished, marker = (self._jax.dlpack.from_dlpack(pending) for _ in range(2))
         # JAX reuses freed memory in the order of its own stream, so the input must outlive our work.
         self._keeper.submit(lambda: (marker.block_until_ready(), source))
         return finished

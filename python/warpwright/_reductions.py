@@ -1,8 +1,6 @@
 """Sums, statistics and histograms. The arguments that all functions share are in `help(warpwright)`."""
 
-import functools
 import math
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -59,8 +57,11 @@ class _Job(NamedTuple):
 
     def total(self, name: str) -> tuple[_native.Reduction, AnyArray]:
         """The pieces' records added up word by word."""
-        reductions, records = zip(*(self.record(name, piece) for _, piece in self.pieces()), strict=True)
-        return reductions[0], functools.reduce(operator.add, records)
+        total = None
+        for _, piece in self.pieces():
+            reduction, record = self.record(name, piece)
+            total = record if total is None else total + record
+        return reduction, total
 
 
 def sum(
@@ -120,10 +121,7 @@ def _stats(job: _Job) -> Stats:
     with job.library.wide():
         readers = [_reader(job, start, piece) for start, piece in job.pieces()]
 
-    def read() -> list[Figures]:
-        return merge([reader() for reader in readers])
-
-    return Stats(functools.cache(read) if job.library is NUMPY else read, job.options["per_channel"])
+    return Stats(lambda: merge([reader() for reader in readers]), job.options["per_channel"])
 
 
 def _reader(job: _Job, start: int, piece: AnyArray) -> Callable[[], list[Figures]]:
@@ -133,7 +131,7 @@ def _reader(job: _Job, start: int, piece: AnyArray) -> Callable[[], list[Figures
     number = float if reduction.has_floats else int
 
     def position(index: int | None) -> Position | None:
-        return None if index is None else tuple(map(int, np.unravel_index(start + index, shape)))
+        return None if index is None else _unravel(start + index, shape)
 
     def read() -> list[Figures]:
         found = reduction.figures(_native.numpy_view(fetch(), "record"))
@@ -143,6 +141,14 @@ def _reader(job: _Job, start: int, piece: AnyArray) -> Callable[[], list[Figures
         ]
 
     return read
+
+
+def _unravel(index: int, shape: tuple[int, ...]) -> Position:
+    position: Position = ()
+    for size in reversed(shape):
+        index, within = divmod(index, size)
+        position = (within, *position)
+    return position
 
 
 def _lazy_stats(job: _Job) -> Any:
