@@ -16,7 +16,7 @@ distributed = pytest.importorskip("distributed")
 zarr = pytest.importorskip("zarr")
 
 WORKER_BYTES = 256 << 20
-CHUNK = (1024, 1024)
+CHUNK = (1024, 512)
 SHAPE = (256 * CHUNK[0], 2 * CHUNK[1])
 # The rows repeat, out of step with the chunks, so that a small array says what all of the result must be.
 PERIOD = 1021
@@ -28,12 +28,13 @@ def repeated(period, start, stop):
 
 def test_a_cluster_survives_a_killed_worker(tmp_path):
     # Long runs of equal values keep the files small.
-    period = noise((PERIOD, 9)).repeat(250, axis=1)[:, : SHAPE[1]]
+    period = noise((PERIOD, 5), "float64").repeat(250, axis=1)[:, : SHAPE[1]]
     options = {
         "shape": SHAPE,
         "chunks": CHUNK,
-        "dtype": "f4",
+        "dtype": "f8",
         "compressors": zarr.codecs.BloscCodec(cname="lz4", shuffle="noshuffle"),
+        "config": {"write_empty_chunks": True},
     }
     source, target = (zarr.create_array(tmp_path / name, **options) for name in ("source", "target"))
     assert source.nbytes >= 4 * 2 * WORKER_BYTES
@@ -58,19 +59,20 @@ def test_a_cluster_survives_a_killed_worker(tmp_path):
         distributed.Client(cluster) as client,
     ):
         victim = min(client.run(os.getpid).values())
-        writing = ww.blur(da.from_zarr(source), 2.0).store(target, lock=False, compute=False)
+        writing = ww.blur(da.from_zarr(source), 0.5).store(target, lock=False, compute=False)
         future = client.compute(writing)
-        while target.nchunks_initialized < target.nchunks // 8 and not future.done():
-            time.sleep(0.1)
+        written = tmp_path / "target" / "c"
+        while len(list(written.glob("*"))) < 32 and not future.done():
+            time.sleep(0.2)
         os.kill(victim, signal.SIGKILL)
         assert not future.done()
         future.result()
         assert victim not in client.run(os.getpid).values()
 
-    edge = 8
-    expected = ww.blur(repeated(period, -edge, PERIOD + edge), 2.0)[edge:-edge]
+    edge = 2
+    expected = ww.blur(repeated(period, -edge, PERIOD + edge), 0.5)[edge:-edge]
     for start, stop in strips:
         start, stop = max(start, edge), min(stop, SHAPE[0] - edge)
         assert np.array_equal(target[start:stop], repeated(expected, start, stop))
-    assert_same_bits(target[:edge], ww.blur(source[: 2 * edge], 2.0)[:edge])
-    assert_same_bits(target[-edge:], ww.blur(source[-2 * edge :], 2.0)[edge:])
+    assert_same_bits(target[:edge], ww.blur(source[: 2 * edge], 0.5)[:edge])
+    assert_same_bits(target[-edge:], ww.blur(source[-2 * edge :], 0.5)[edge:])

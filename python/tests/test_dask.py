@@ -124,6 +124,11 @@ def test_a_deviation_far_below_the_mean_survives_many_merges():
     assert ww.stats(da.full(1000, 0.1, chunks=7)).std == 0
 
 
+def test_chunks_are_kept_unless_the_halo_is_longer():
+    x = da.ones((25, 25), chunks=(10, 3))
+    assert ww.blur(x, 2.0).chunks == ((10, 10, 5), (9, 9, 7))
+
+
 def test_nothing_is_read_until_it_is_needed():
     reads = []
 

@@ -125,6 +125,18 @@ def test_jax_orders_reductions_too():
     assert [float(total) for total in sums] == [ww.sum(host) for host in hosts]
 
 
+def test_dask_arrays_of_cupy_blocks_stay_on_the_gpu():
+    da = pytest.importorskip("dask.array")
+    x = da.from_array(cupy.array(FRAMES[0]), (100, 90, 2), asarray=False)
+    result = PIPELINE(x).compute()
+    assert isinstance(result, cupy.ndarray)
+    assert_same_bits(result.get(), PIPELINE(FRAMES[0]))
+    assert ww.sum(x).compute() == ww.sum(FRAMES[0])
+    assert_same_bits(
+        ww.histogram(x, 16, (0, 256))[0].compute().get(), ww.histogram(FRAMES[0], 16, (0, 256))[0]
+    )
+
+
 def test_host_and_device_are_not_mixed():
     x = torch.rand(8, 8, device="cuda")
     with pytest.raises(ValueError, match="^out: is on the CPU, but x is on cuda:0"):

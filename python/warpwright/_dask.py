@@ -108,9 +108,13 @@ def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da
     return da.Array(graph, name, tuple(chunks), meta=meta_from_array(x, len(shape), dtype))
 
 
-def _blocks(chunks: Sequence[int]) -> list[range]:
-    edges = itertools.accumulate(chunks, initial=0)
-    return [range(start, stop) for start, stop in itertools.pairwise(edges) if stop > start]
+def _blocks(chunks: Sequence[int], shortest: int = 1) -> list[range]:
+    """The chunks as ranges, joined until all but the last have the length `shortest`."""
+    edges, size = [0], sum(chunks)
+    for edge in itertools.accumulate(chunks):
+        if edge - edges[-1] >= shortest or edges[-1] < edge == size:
+            edges.append(edge)
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
 def _spans(
@@ -127,7 +131,8 @@ def _spans(
     if reach is None:
         return [_Span(range(length), range(size))]
     wraps = str(options.get("border")).lower() == "wrap"
-    return [_with_halo(block, reach, size, wraps) for block in _blocks(chunks)]
+    # A block much shorter than its halo would spend nearly all its time on that.
+    return [_with_halo(block, reach, size, wraps) for block in _blocks(chunks, max(reach, 1))]
 
 
 def _reach(operation: Operation, side: int) -> int | None:
