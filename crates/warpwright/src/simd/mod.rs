@@ -68,6 +68,18 @@ impl SimdLevel {
     }
 }
 
+/// Asks for a cache line that will soon be read. Any address is harmless.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Compiles `$body` once for each level, with `$simd` as its token, and runs the one for `$level`.
 #[cfg(target_arch = "x86_64")]
 macro_rules! with_simd {

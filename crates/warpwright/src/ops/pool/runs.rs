@@ -1,10 +1,18 @@
 //! The CPU's loops over runs of values. They take bytes, so that the code around them is compiled once.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use fearless_simd::u8x16;
 
 use super::PoolOp;
 use crate::DType;
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{SimdLevel, prefetch, with_simd};
+
+/// Bytes that one shuffle picks from, at every level.
+const SHUFFLED: usize = 16;
+
+const BLOCK_BYTES: usize = 512;
+const AHEAD_BYTES: usize = 4096;
 
 /// Ordered as pooling orders values: NaN wins, and −0 is below +0.
 trait Ordered: Pod + PartialOrd {
@@ -48,7 +56,9 @@ macro_rules! ordered_floats {
 
             #[inline(always)]
             fn greater(self, other: Self) -> Self {
-                -(-self).lesser(-other)
+                let (one, two) = (if self > other { self } else { other }, if other > self { other } else { self });
+                let unordered = if self.is_nan() | other.is_nan() { !0 } else { 0 };
+                Self::from_bits(one.to_bits() & two.to_bits() | unordered)
             }
 
             /// The two orders of a vector `min` differ only for NaN and zeros, where the union of bits is right.
@@ -114,15 +124,32 @@ fn combine<T: Pod>(
     op: impl Fn(T, T) -> T,
 ) {
     let (into, first, second) =
-        (cast_slice_mut::<u8, T>(into), first.map(cast_slice::<u8, T>), cast_slice(second));
-    with_simd!(level, _simd => match first {
-        Some(first) => for ((into, &a), &b) in into.iter_mut().zip(first).zip(second) {
-            *into = op(a, b);
-        },
-        None => for (into, &b) in into.iter_mut().zip(second) {
-            *into = op(*into, b);
-        },
+        (cast_slice_mut::<u8, T>(into), first.map(cast_slice::<u8, T>), cast_slice::<u8, T>(second));
+    with_simd!(level, _simd => {
+        let (length, mut done) = (into.len(), 0);
+        while done < length {
+            let block = done..length.min(done + BLOCK_BYTES / size_of::<T>());
+            let (into, second) = (&mut into[block.clone()], fetching_ahead(&second[block.clone()]));
+            match first {
+                Some(first) => for ((into, &a), &b) in into.iter_mut().zip(fetching_ahead(&first[block.clone()])).zip(second) {
+                    *into = op(a, b);
+                },
+                None => for (into, &b) in into.iter_mut().zip(second) {
+                    *into = op(*into, b);
+                },
+            }
+            done = block.end;
+        }
     });
+}
+
+/// The hardware stops fetching ahead at the end of each page.
+#[inline(always)]
+fn fetching_ahead<T>(block: &[T]) -> &[T] {
+    for offset in (AHEAD_BYTES..AHEAD_BYTES + BLOCK_BYTES).step_by(64) {
+        prefetch(block.as_ptr().cast::<u8>().wrapping_add(offset));
+    }
+    block
 }
 
 /// Fills `values` with what changes no other value when combined with it.
@@ -141,20 +168,21 @@ pub(super) fn gather(level: SimdLevel, from: &[u8], pixel_bytes: usize, stride: 
     match (pixel_bytes, stride) {
         (_, 1) => into.copy_from_slice(&from[..into.len()]),
         (1, 2) => every_second::<u8>(level, from, into),
-        (2, 2) if is_aligned::<u16>(from, into) => every_second::<u16>(level, from, into),
-        (4, 2) if is_aligned::<u32>(from, into) => every_second::<u32>(level, from, into),
-        (1, _) => copy_pixels::<1>(from, step, 1, into),
-        (2, _) => copy_pixels::<2>(from, step, 2, into),
-        (3..=4, _) => copy_pixels::<4>(from, step, pixel_bytes, into),
-        (5..=8, _) => copy_pixels::<8>(from, step, pixel_bytes, into),
-        (9..=16, _) => copy_pixels::<16>(from, step, pixel_bytes, into),
-        (17..=32, _) => copy_pixels::<32>(from, step, pixel_bytes, into),
+        (4, 2) if from.as_ptr().cast::<u32>().is_aligned() && into.as_ptr().cast::<u32>().is_aligned() => {
+            every_second::<u32>(level, from, into)
+        }
+        _ if step + pixel_bytes <= SHUFFLED => shuffle_pixels(level, from, step, pixel_bytes, into),
+        (1, _) => copy_pixels::<1>(from, step, into),
+        (2, _) => copy_pixels::<2>(from, step, into),
+        (3, _) => copy_pixels::<3>(from, step, into),
+        (4, _) => copy_pixels::<4>(from, step, into),
+        (6, _) => copy_pixels::<6>(from, step, into),
+        (8, _) => copy_pixels::<8>(from, step, into),
+        (12, _) => copy_pixels::<12>(from, step, into),
+        (16, _) => copy_pixels::<16>(from, step, into),
+        (32, _) => copy_pixels::<32>(from, step, into),
         _ => copy_exactly(from, step, pixel_bytes, into),
     }
-}
-
-fn is_aligned<T>(from: &[u8], into: &[u8]) -> bool {
-    from.as_ptr().cast::<T>().is_aligned() && into.as_ptr().cast::<T>().is_aligned()
 }
 
 fn every_second<T: Pod>(level: SimdLevel, from: &[u8], into: &mut [u8]) {
@@ -166,13 +194,33 @@ fn every_second<T: Pod>(level: SimdLevel, from: &[u8], into: &mut [u8]) {
     });
 }
 
-/// Moves `N` bytes a pixel, which is one instruction. The next pixel overwrites any surplus.
-fn copy_pixels<const N: usize>(from: &[u8], step: usize, pixel_bytes: usize, into: &mut [u8]) {
-    let before_last = into.len() / pixel_bytes - 1;
-    for pixel in 0..before_last {
-        into[pixel * pixel_bytes..][..N].copy_from_slice(&from[pixel * step..][..N]);
+/// Picks several pixels out of each 16 bytes. The next ones overwrite any surplus.
+fn shuffle_pixels(level: SimdLevel, from: &[u8], step: usize, pixel_bytes: usize, into: &mut [u8]) {
+    let pixels = (SHUFFLED - pixel_bytes) / step + 1;
+    let mut picks = [0; SHUFFLED];
+    for pixel in 0..pixels {
+        (0..pixel_bytes).for_each(|byte| picks[pixel * pixel_bytes + byte] = (pixel * step + byte) as u8);
     }
-    copy_exactly(&from[before_last * step..], step, pixel_bytes, &mut into[before_last * pixel_bytes..]);
+    let (read, written) = with_simd!(level, simd => {
+        let (mut read, mut written) = (0, 0);
+        while let Some(to) = into[written..].first_chunk_mut() && let Some(bytes) = from[read..].first_chunk() {
+            u8x16::load_array_ref(simd, bytes).swizzle_dyn_within_blocks(picks).store_array(to);
+            (read, written) = (read + pixels * step, written + pixels * pixel_bytes);
+        }
+        (read, written)
+    });
+    for (to, from) in into[written..].chunks_exact_mut(pixel_bytes).zip(from[read..].chunks(step)) {
+        to.iter_mut().zip(from).for_each(|(to, &from)| *to = from);
+    }
+}
+
+/// A copy of a known size is an instruction or two, not a call.
+fn copy_pixels<const N: usize>(from: &[u8], step: usize, into: &mut [u8]) {
+    let Some((last, rest)) = into.as_chunks_mut::<N>().0.split_last_mut() else { return };
+    last.copy_from_slice(&from[rest.len() * step..][..N]);
+    for (into, from) in rest.iter_mut().zip(from.chunks_exact(step)) {
+        into.copy_from_slice(&from[..N]);
+    }
 }
 
 fn copy_exactly(from: &[u8], step: usize, pixel_bytes: usize, into: &mut [u8]) {

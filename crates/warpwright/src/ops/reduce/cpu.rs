@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::lanes::{self, Float, Integer, Keyed, Keys, Lines, PowerLanes};
+use super::floats::{self, Float, MomentLanes};
+use super::integers::{self, Integer, PowerLanes};
+use super::leaders::Leaders;
+use super::lines::{Keyed, Lines};
 use super::record::{Extreme, Moments, Powers, Sums};
 use super::tree::{CHAINS, LANES, TWIGS, Tree, halving};
 use super::{Kind, Record};
@@ -103,37 +106,50 @@ impl Leaf<'_> {
         let edge =
             |twig: usize, lane: usize| (twig * self.tree.lines * self.tree.lanes + lane).min(values.len());
         let values = &values[edge(twigs.start, self.lanes.start)..edge(twigs.end, 0)];
-        Lines { values, stride: self.tree.lanes, width: self.lanes.len() }
+        let (stride, width) = (self.tree.lanes, self.lanes.len());
+        Lines { values, stride, width, packed_lines: if stride == width { self.tree.lines } else { 0 } }
     }
 
     fn floats<T: Float, const SKIP_NAN: bool>(&self, records: &mut [Record]) {
         let rounds = halving(self.lanes.len(), records.len());
         if self.tree.kind == Kind::Sum {
-            let twig = |twig| lanes::float_sums::<T, SKIP_NAN>(self.level, self.lines(twig..twig + 1));
-            let mut sums =
-                merge_twigs(twig, |sums, more| (0..LANES).for_each(|lane| sums[lane] += more[lane]));
+            let twig = |twig, sums: &mut _| {
+                *sums = floats::sums::<T, SKIP_NAN>(self.level, self.lines(twig..twig + 1))
+            };
+            let add = |sums: &mut [f64; LANES], more: &[f64; LANES]| {
+                sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
+            };
+            let mut scratch = [[0.0; LANES]; 3];
+            let sums = merge_twigs(&mut scratch, twig, add);
             rounds.for_each(|(count, step)| (0..count).for_each(|lane| sums[lane] += sums[lane + step]));
-            for (record, sum) in records.iter_mut().zip(sums) {
+            for (record, &mut sum) in records.iter_mut().zip(sums) {
                 record.sums = Sums::Float(Moments { sum, ..Moments::default() });
             }
             return;
         }
 
-        let mut leaders = Leaders::<T>::default();
-        let twig = |twig| {
-            let (moments, keys) = lanes::float_moments::<T, SKIP_NAN>(self.level, self.lines(twig..twig + 1));
-            leaders.take_in(twig, &keys);
-            moments
+        let (mut scratch, mut leaders) = (<[MomentLanes; 3]>::default(), Leaders::<T>::default());
+        let twig = |twig, lanes: &mut _| {
+            floats::moments::<T, SKIP_NAN>(
+                self.level,
+                self.lines(twig..twig + 1),
+                twig as u8,
+                lanes,
+                &mut leaders,
+            )
         };
-        let mut moments = merge_twigs(twig, |moments, more| moments.merge(self.level, more, LANES, 0));
-        rounds.for_each(|(count, step)| moments.halve(self.level, count, step));
+        let lanes =
+            merge_twigs(&mut scratch, twig, |lanes, more| lanes.merge(self.level, Some(more), LANES, 0));
+        rounds.for_each(|(count, step)| lanes.merge(self.level, None, count, step));
         for (result, record) in records.iter_mut().enumerate() {
-            let moments = moments.get(result).centred();
-            let nan = (!SKIP_NAN && moments.sum.is_nan())
-                .then(|| self.first(result, 0..TWIGS, |_| true, T::is_nan))
-                .flatten();
+            let moments = lanes.get(result).centred();
+            let first_nan = || {
+                self.first(0, &Vec::from_iter(self.lanes_of(result).map(|lane| lane as u8)), |value: T| {
+                    value.into().is_nan()
+                })
+            };
             record.sums = Sums::Float(moments);
-            record.extremes = match nan {
+            record.extremes = match (!SKIP_NAN && moments.sum.is_nan()).then(first_nan).flatten() {
                 Some(index) => [Extreme { key: Extreme::NAN_KEY, index }; 2],
                 None if moments.count == 0.0 => [Extreme::NONE; 2],
                 None => self.extremes(&leaders, result),
@@ -142,105 +158,82 @@ impl Leaf<'_> {
     }
 
     fn integers<T: Integer>(&self, records: &mut [Record]) {
-        let (mut powers, mut leaders) = (PowerLanes::<T>::default(), Leaders::<T>::default());
-        let (whole, statistics) = (self.lines::<T>(0..TWIGS), self.tree.kind == Kind::Statistics);
+        let (mut lanes, mut leaders) = (PowerLanes::default(), Leaders::<T>::default());
+        let statistics = self.tree.kind == Kind::Statistics;
+        let powers =
+            if statistics { integers::powers::<T, true, 16> } else { integers::powers::<T, false, 32> };
         for twig in 0..TWIGS {
-            let lines = self.lines(twig..twig + 1);
-            match statistics {
-                true => leaders.take_in(twig, &lanes::integer_powers(self.level, lines, &mut powers)),
-                false => lanes::integer_sums::<T>(self.level, lines, &mut powers.sums),
-            }
+            powers(self.level, self.lines(twig..twig + 1), twig as u8, &mut lanes, &mut leaders);
         }
+        let values = self.lines::<T>(0..TWIGS).values.len();
         for (result, record) in records.iter_mut().enumerate() {
-            let count = whole.values.len().saturating_sub(result).div_ceil(self.tree.side_by_side) as i64;
-            let sum = self.lanes_of(result).map(|lane| powers.sums[lane].into()).sum();
-            let squares = self.lanes_of(result).map(|lane| powers.squares[lane].into()).sum();
+            let count = values.saturating_sub(result).div_ceil(self.tree.side_by_side) as i64;
+            let (sum, squares) = lanes.totals::<T>(self.lanes_of(result), statistics);
             record.sums = Sums::Integer(Powers { sum, squares, count });
-            if statistics {
+            if statistics && count > 0 {
                 record.extremes = self.extremes(&leaders, result);
             }
         }
     }
 
-    fn lanes_of(&self, result: usize) -> impl Iterator<Item = usize> + use<> {
+    fn lanes_of(&self, result: usize) -> impl Iterator<Item = usize> + Clone + use<> {
         (result..self.lanes.len()).step_by(self.tree.side_by_side)
     }
 
-    /// Searches only the lanes that hold an extreme, in the first twig that does.
     fn extremes<T: Keyed>(&self, leaders: &Leaders<T>, result: usize) -> [Extreme; 2] {
-        [(&leaders.keys.low, 0, 0), (&leaders.keys.high, 1, !0)].map(
-            |(keys, side, inversion): (_, usize, i64)| {
-                let rank = |lane: usize| (keys[lane].into() ^ inversion, leaders.twigs[side][lane]);
-                let best @ (key, twig) = self.lanes_of(result).map(rank).min().expect("a result has lanes");
-                let twigs = usize::from(twig)..usize::from(twig) + 1;
-                let found = self.first(
-                    result,
-                    twigs,
-                    |lane| rank(lane) == best,
-                    |value: T| value.key().into() ^ inversion == key,
-                );
-                found.map_or(Extreme::NONE, |index| Extreme { key, index })
-            },
-        )
+        [self.extreme(leaders, result, 0), self.extreme(leaders, result, 1)]
     }
 
-    /// The index of a result's first `wanted` value in some twigs and lanes.
-    fn first<T: Keyed>(
-        &self,
-        result: usize,
-        twigs: Range<usize>,
-        searched: impl Fn(usize) -> bool,
-        wanted: impl Fn(T) -> bool,
-    ) -> Option<i64> {
-        let (lines, mut first) = (self.lines::<T>(twigs.clone()), None);
-        for lane in self.lanes_of(result).filter(|&lane| searched(lane)) {
-            let before = first.map_or(usize::MAX, |(line, _)| line);
-            first = lines.lane(lane).take(before).position(&wanted).map(|line| (line, lane)).or(first);
+    /// Searches only the lanes that hold the extreme, in the first twig that does.
+    fn extreme<T: Keyed>(&self, leaders: &Leaders<T>, result: usize, side: usize) -> Extreme {
+        let inversion = -(side as i64);
+        let (mut best, mut lanes, mut count) = ((i64::MAX, i64::MAX), [0; LANES], 0);
+        for lane in self.lanes_of(result) {
+            let rank = (leaders.keys[side][lane].into() ^ inversion, leaders.twigs[side][lane].into());
+            if rank < best {
+                (best, count) = (rank, 0);
+            }
+            lanes[count] = lane as u8;
+            count += usize::from(rank == best);
         }
-        let (line, lane) = first?;
-        Some(
-            (self.first_index
-                + (twigs.start * self.tree.lines + line) * self.tree.lanes
-                + self.lanes.start
-                + lane) as i64,
-        )
+        let (key, twig) = best;
+        let index =
+            self.first(twig as usize, &lanes[..count], |value: T| value.key().into() ^ inversion == key);
+        Extreme { key, index: index.expect("the twig has its own extreme") }
+    }
+
+    /// The index of the first `wanted` value in some lanes, from a twig on.
+    fn first<T: Keyed>(&self, twig: usize, lanes: &[u8], wanted: impl Fn(T) -> bool) -> Option<i64> {
+        let Lines { values, stride, .. } = self.lines::<T>(twig..TWIGS);
+        for start in (0..values.len()).step_by(stride) {
+            for at in lanes.iter().map(|&lane| start + usize::from(lane)) {
+                if at < values.len() && wanted(values[at]) {
+                    return Some(
+                        (self.first_index + twig * self.tree.lines * stride + self.lanes.start + at) as i64,
+                    );
+                }
+            }
+        }
+        None
     }
 }
 
 /// Makes the twigs in order, and merges them in pairs and then in order.
-fn merge_twigs<L>(mut twig: impl FnMut(usize) -> L, merge: impl Fn(&mut L, &L)) -> L {
-    let mut pair = |first| {
-        let mut lanes = twig(first);
-        merge(&mut lanes, &twig(first + 1));
-        lanes
-    };
-    let mut lanes = pair(0);
-    (2..TWIGS).step_by(2).for_each(|first| merge(&mut lanes, &pair(first)));
-    lanes
-}
-
-/// Each lane's extreme keys, and the first twigs that have them.
-struct Leaders<T: Keyed> {
-    keys: Keys<T>,
-    twigs: [[u8; LANES]; 2],
-}
-
-impl<T: Keyed> Default for Leaders<T> {
-    fn default() -> Self {
-        Self { keys: Keys::default(), twigs: [[0; LANES]; 2] }
-    }
-}
-
-impl<T: Keyed> Leaders<T> {
-    fn take_in(&mut self, twig: usize, keys: &Keys<T>) {
-        let (own, [low_twigs, high_twigs]) = (&mut self.keys, &mut self.twigs);
-        for lane in 0..LANES {
-            low_twigs[lane] = low_twigs[lane].max(twig as u8 * u8::from(keys.low[lane] < own.low[lane]));
-            high_twigs[lane] = high_twigs[lane].max(twig as u8 * u8::from(keys.high[lane] > own.high[lane]));
-            (own.low[lane], own.high[lane]) =
-                (own.low[lane].min(keys.low[lane]), own.high[lane].max(keys.high[lane]));
+fn merge_twigs<L>(
+    [all, pair, second]: &mut [L; 3],
+    mut twig: impl FnMut(usize, &mut L),
+    merge: impl Fn(&mut L, &L),
+) -> &mut L {
+    for first in (0..TWIGS).step_by(2) {
+        let into = if first == 0 { &mut *all } else { &mut *pair };
+        twig(first, into);
+        twig(first + 1, second);
+        merge(into, second);
+        if first > 0 {
+            merge(all, pair);
         }
     }
+    all
 }
 
 /// Merges packed partial results into one record for each result.

@@ -1,8 +1,9 @@
-// Reads four neighbouring values from each line of a twig, whatever the pitch and the alignment. Macros:
+// Reads four neighbouring values from line after line of a plane, whatever the pitch and the alignment. Macros: INPUT,
 // LANES (values in a line), PITCHED (rows have gaps) and ALIGNED (every four are, and none cross a gap).
 #pragma once
-#include "record.cuh"
+#include "pixel.cuh"
 
+typedef INPUT T;
 constexpr int OWNED = 4;
 typedef Pack<T, OWNED> Four;
 
@@ -29,7 +30,7 @@ struct Loaded {
 // Walks down a thread's four lanes.
 struct Cursor {
     const T* at;
-    // The place in a row, the values in a row, and the gap between rows; or, with no gaps, those of the twig.
+    // The place in a row, the values in a row, and the gap between rows; or, with no gaps, those of all that may be read.
     i32 x, width;
     i64 gap;
     i32 x_step;

@@ -11,7 +11,9 @@ type Reduce<'a> = &'a dyn Fn(&Run, Input, &mut Image) -> Result<()>;
 
 /// A plane with fewer values costs more to start and to merge than to read.
 const SMALL_PLANE: usize = 8192;
-const MANY_PLANES: usize = 64;
+/// With fewer pixels, the records of a plane's channels would rival its size.
+const FEW_PIXELS: usize = 256;
+const MANY_PLANES: usize = 16;
 
 pub(super) fn reduce(
     run: &Run,
@@ -58,7 +60,8 @@ fn verified(run: &Run, scope: Scope, input: Input, record: &mut Image, stages: R
 fn joined(run: &Run, scope: Scope, input: Input, record: &mut Image, stages: Reduce) -> Result<()> {
     let (shape, keep_planes) = (input.format().shape, scope.per_channel);
     let planes = shape.batch * if keep_planes { 1 } else { shape.planes() };
-    if planes <= MANY_PLANES || plane_values(shape) >= SMALL_PLANE {
+    if planes <= MANY_PLANES || plane_values(shape) >= SMALL_PLANE.max(FEW_PIXELS * scope.side_by_side(shape))
+    {
         return stages(run, input, record);
     }
     match input {

@@ -1,5 +1,6 @@
 //! The launches of sums and statistics.
 
+use super::cursor::{CURSOR, Cursor};
 use super::tree::{CHAINS, Tree};
 use super::{Kind, tuning};
 use crate::exec::{Run, Stencil};
@@ -10,7 +11,6 @@ use crate::{Image, Result};
 
 static RECORD: KernelFile = kernel_file!("record.cuh", [&EXTREME_HEADER]);
 static LANE: KernelFile = kernel_file!("lane.cuh");
-static CURSOR: KernelFile = kernel_file!("cursor.cuh");
 static LEAVES: KernelFile =
     kernel_file!("leaves.cu" as "reduce_leaves.cu", [&CURSOR, &LANE, &RECORD, &EXTREME_HEADER]);
 static MERGE: KernelFile = kernel_file!("merge.cu" as "reduce_merge.cu", [&RECORD, &EXTREME_HEADER]);
@@ -51,23 +51,13 @@ pub(super) fn leaves(
     results: Option<usize>,
 ) -> Result<()> {
     let (grid, region, shape) = (source.grid(), target.region(), tree.input.shape);
-    let pitched = shape.height > 1 && grid.pitch.row != tree.input.row_bytes();
-    let pack_bytes = (4 * tree.input.dtype.size()).min(16);
-    let mut sheets = *grid;
-    sheets.format.shape.height = 1;
-    let aligned = tree.lanes.is_multiple_of(4)
-        && match pitched {
-            true => grid.alignment() >= pack_bytes && tree.row_values().is_multiple_of(4),
-            false => sheets.alignment() >= pack_bytes,
-        };
-    let depth = tuning::depth(queue, tree, aligned);
-    let kernel = kernel(tree, &LEAVES, "reduce_leaves")
+    let cursor = Cursor::new(grid, tree.lanes, false);
+    let depth = tuning::depth(queue, tree, cursor.aligned);
+    let kernel = cursor
+        .define(kernel(tree, &LEAVES, "reduce_leaves"))
         .define("SKIP_NAN", tree.scope.skip_nan)
-        .define("LANES", tree.lanes)
         .define("SIDE_BY_SIDE", tree.side_by_side)
         .define("PLANAR", shape.planes() > 1)
-        .define("PITCHED", pitched)
-        .define("ALIGNED", aligned)
         .define("BATCH", depth.lines.min(tree.lines))
         .define("BLOCKS", depth.blocks);
 

@@ -1,10 +1,14 @@
 //! Reductions: sums, statistics and histograms of a whole batch, or of each of its channels.
 
 mod cpu;
+mod cursor;
 mod driver;
+mod floats;
 mod gpu;
 mod histogram;
-mod lanes;
+mod integers;
+mod leaders;
+mod lines;
 mod record;
 #[cfg(test)]
 mod reference;

@@ -1,5 +1,7 @@
 //! What is known about some of the values, and how two such records merge. `record.cuh` is the GPU's twin.
 
+use std::ops::{Add, Mul, Sub};
+
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
 
 use super::Total;
@@ -36,31 +38,39 @@ pub(super) struct Moments {
 }
 
 impl Moments {
-    #[inline(always)]
-    fn shifted(self, shift: f64) -> Self {
-        let step = self.shift - shift;
-        let deviations = self.deviations + self.count * step;
-        Self { shift, deviations, squares: self.squares + step * (self.deviations + deviations), ..self }
-    }
-
-    /// Keeps the shift of the larger side.
-    #[inline(always)]
     pub fn merge(self, other: Self) -> Self {
-        let (large, small) = if other.count > self.count { (other, self) } else { (self, other) };
-        let small = small.shifted(large.shift);
-        Self {
-            sum: self.sum + other.sum,
-            count: self.count + other.count,
-            shift: large.shift,
-            deviations: large.deviations + small.deviations,
-            squares: large.squares + small.squares,
-        }
+        let larger = |own, theirs| if other.count > self.count { theirs } else { own };
+        bytemuck::cast(merged::<f64>(bytemuck::cast(self), bytemuck::cast(other), larger))
     }
 
     /// Moves the shift to the mean.
     pub fn centred(self) -> Self {
-        if self.count == 0.0 { self } else { self.shifted(self.shift + self.deviations / self.count) }
+        let mean = self.shift + self.deviations / self.count;
+        if self.count == 0.0 { self } else { bytemuck::cast(shifted(bytemuck::cast(self), mean)) }
     }
+}
+
+/// An `f64`, or a vector of them.
+pub(super) trait Number: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {}
+impl<N: Copy + Add<Output = N> + Sub<Output = N> + Mul<Output = N>> Number for N {}
+
+#[inline(always)]
+fn shifted<N: Number>([sum, count, shift, deviations, squares]: [N; 5], to: N) -> [N; 5] {
+    let step = shift - to;
+    let moved = deviations + count * step;
+    [sum, count, to, moved, squares + step * (deviations + moved)]
+}
+
+/// Merges the fields of two [`Moments`], keeping the shift of the larger side. Given one of `a`'s fields and
+/// the same of `b`'s, `larger` takes `b`'s if its count is greater.
+#[inline(always)]
+pub(super) fn merged<N: Number>(a: [N; 5], b: [N; 5], larger: impl Fn(N, N) -> N) -> [N; 5] {
+    let (mut large, mut small) = (a, b);
+    for field in 1..5 {
+        (large[field], small[field]) = (larger(a[field], b[field]), larger(b[field], a[field]));
+    }
+    let small = shifted(small, large[2]);
+    [a[0] + b[0], a[1] + b[1], large[2], large[3] + small[3], large[4] + small[4]]
 }
 
 /// Exact sums over integers.

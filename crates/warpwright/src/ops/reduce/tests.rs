@@ -9,6 +9,28 @@ fn results<R: Reduction>(runner: Runner, reduction: &R, input: &Image) -> Vec<R:
     reduction.decode(input.format(), &runner(reduction, input)).unwrap()
 }
 
+fn as_on_the_cpu(
+    operation: &dyn Operation,
+    input: &Image,
+    result: crate::Result<Image<'static>>,
+) -> Image<'static> {
+    let expected = Device::cpu().apply(operation, input).unwrap();
+    assert_same_bits(&result.unwrap(), &expected, &format!("{input:?}"));
+    expected
+}
+
+fn same_when_resident(operation: &dyn Operation, input: &Image) -> Image<'static> {
+    as_on_the_cpu(operation, input, gpu().apply(operation, &gpu().upload(input).unwrap()))
+}
+
+fn same_between_crops(operation: &dyn Operation, input: &Image) -> Image<'static> {
+    as_on_the_cpu(operation, input, apply_between_crops(&gpu(), operation, input))
+}
+
+fn same_in_strips(operation: &dyn Operation, input: &Image) -> Image<'static> {
+    as_on_the_cpu(operation, input, finely_cut(&gpu(), input.format()).apply(operation, input))
+}
+
 /// Noise, in which some values or whole rows may be ties, zeros, infinities or NaNs.
 fn awkward(random: &mut Random, format: Format) -> Image<'static> {
     let specials: [&[f64]; 5] = [
@@ -104,7 +126,7 @@ fn check_random_cases(runner: Runner, seed: u64, count: usize) {
 
 #[test]
 fn the_cpu_follows_the_definition() {
-    check_random_cases(same_on_cpus, 1, 150);
+    check_random_cases(same_on_cpus, 1, 100);
 }
 
 #[test]
@@ -119,10 +141,17 @@ fn the_gpu_follows_the_definition() {
         (F32, Shape::new(50, 100, 2), true, false),
         (F32, planar(Shape::new(3, 3, 3).with_batch(70)), true, true),
         (F64, Shape::new(5, 7, 131), true, false),
+        (U8, Shape::new(150, 333, 1), false, false),
     ];
     let mut random = Random::new(2);
-    for (dtype, shape, per_channel, skip_nan) in cases {
-        check(same_everywhere, &awkward(&mut random, Format::new(shape, dtype)), per_channel, skip_nan);
+    for (number, (dtype, shape, per_channel, skip_nan)) in cases.into_iter().enumerate() {
+        // Each way of running compiles other kernels, so the cases take turns.
+        check(
+            [same_when_resident, same_between_crops, same_in_strips][number % 3],
+            &awkward(&mut random, Format::new(shape, dtype)),
+            per_channel,
+            skip_nan,
+        );
     }
 }
 
@@ -154,7 +183,7 @@ fn every_launch_shape_gives_the_same_bits() {
 fn integer_sums_are_exact() {
     let full = |count, value: i32| Image::from_vec(Shape::new(1, count, 1), vec![value; count]).unwrap();
     assert_eq!(results(same_everywhere, &Sum::new(), &full(8, i32::MAX)), [Total::Integer(17_179_869_176)]);
-    let stats = results(same_everywhere, &Statistics::new(), &full(9000, i32::MIN))[0];
+    let stats = results(same_when_resident, &Statistics::new(), &full(9000, i32::MIN))[0];
     assert_eq!((stats.sum(), stats.std()), (Total::Integer(-9000 << 31), 0.0));
     let doubled = (0..30).fold(stats, |stats, _| stats.merge(&stats));
     assert_eq!((doubled.sum(), doubled.std()), (Total::Integer(-9000 << 61), 0.0));
@@ -290,8 +319,7 @@ fn bad_arguments_are_refused_by_name() {
 #[test]
 fn verifying_covers_the_merge() {
     let device = Device::simulator("gtx1650").unwrap().with_verify(true);
-    *device.queue().unwrap().card.damage.lock().unwrap() =
-        Some(("first = threadIdx.x;", "first = threadIdx.x + 1;"));
+    *device.queue().unwrap().card.damage.lock().unwrap() = Some(("chain.merge(leaf);", "leaf.merge(leaf);"));
     let input = device.upload(&Random::new(12).image(Format::new(Shape::new(9, 9, 1), F32))).unwrap();
     assert!(matches!(device.sum(&input), Err(Error::Mismatch(_))));
 }

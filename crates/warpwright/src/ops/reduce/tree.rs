@@ -20,14 +20,14 @@ pub(super) const TWIGS: usize = 8;
 pub(super) const CHAINS: usize = 256;
 
 /// Small images are still cut this often, so that they spread over a GPU.
-const FEWEST_LEAVES: usize = 128;
+const FEWEST_LEAVES: usize = 64;
 /// Larger twigs would leave most of a GPU idle while the last ones finish.
 const LARGEST_TWIG_BYTES: usize = 64 << 10;
 /// A leaf has at least this much input for each of its records.
 const BYTES_PER_RECORD: usize = 2 << 10;
 /// Less would cost a CPU more to merge than to read.
 const SMALLEST_LEAF_BYTES: usize = 16 << 10;
-/// A line's number fits beside a 16-bit value, and a leaf's lane of such values sums in an `i32`.
+/// A line's number fits beside a 16-bit value, and such values sum down a whole leaf in an `i32`.
 const MOST_LINES: usize = 1 << 12;
 
 #[derive(Clone, Copy, Debug)]

@@ -3,9 +3,10 @@
 use super::stage::Counting;
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Region, Source};
+use crate::ops::reduce::cursor::{CURSOR, Cursor, OWNED};
 use crate::{DType, Result};
 
-static KERNEL: KernelFile = kernel_file!("kernel.cu" as "histogram.cu");
+static KERNEL: KernelFile = kernel_file!("kernel.cu" as "histogram.cu", [&CURSOR]);
 
 const THREADS: usize = 256;
 /// 32 kB, which every card gives a block.
@@ -30,7 +31,8 @@ pub(super) fn count(
     let by_value = input.dtype == DType::U8 && side_by_side * 256 <= MOST_SHARED_COUNTS;
     let wanted = side_by_side * if by_value { 256 } else { bins.count };
     let shared = if wanted <= MOST_SHARED_COUNTS { wanted } else { 0 };
-    let kernel = Kernel::new(&KERNEL, "count_bands")
+    let kernel = Cursor::new(source.grid(), OWNED * THREADS, true)
+        .define(Kernel::new(&KERNEL, "count_bands"))
         .define("INPUT", input.dtype)
         .define("SIDE_BY_SIDE", side_by_side)
         .define("BY_VALUE", by_value)

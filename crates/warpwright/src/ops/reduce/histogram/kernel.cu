@@ -1,9 +1,8 @@
-// Several blocks count one plane of a band of rows. Macros: INPUT, SIDE_BY_SIDE (histograms that take turns along
-// a row), SHARED (a block counts in shared memory first) and BY_VALUE (it counts bytes there, not bins).
-#include "pixel.cuh"
+// Several blocks count one plane of a band of rows. Further macros: SIDE_BY_SIDE (histograms that take turns
+// along a row), SHARED (a block counts in shared memory first) and BY_VALUE (it counts bytes there, not bins).
+#include "cursor.cuh"
 
-typedef INPUT T;
-constexpr int THREADS = 256, IN_FLIGHT = 8;
+constexpr int THREADS = LANES / OWNED, IN_FLIGHT = 4;
 
 // `Bins` in Rust.
 struct Bins {
@@ -40,30 +39,29 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting
     for (i32 slot = threadIdx.x; slot < counting.shared_counts; slot += THREADS) shared[slot] = 0;
     __syncthreads();  // the counts are clear
 
-    const u32 width = counting.row_values, values = min(counting.band_rows, counting.input.height - first_row) * width;
-    const u32 share = (values + counting.blocks * THREADS - 1) / (counting.blocks * THREADS) * THREADS;
-    const u32 first = blockIdx.x % counting.blocks * share, end = min(first + share, values);
-    const i64 gap = counting.input.row_pitch / i64(sizeof(T)) - width, step = THREADS + THREADS / width * gap;
-    const u32 x_step = THREADS % width;
-    u32 index = first + threadIdx.x, x = index % width;
-    const T* at = counting.input.row<T>(image, plane, first_row + index / width) + x;
-    for (; index < end; index += IN_FLIGHT * THREADS) {
-        T loaded[IN_FLIGHT] = {};
+    const u32 values = min(counting.band_rows, counting.input.height - first_row) * counting.row_values;
+    const u32 share = (values + counting.blocks * LANES - 1) / (counting.blocks * LANES) * LANES;
+    const i32 first = blockIdx.x % counting.blocks * share, end = min(first + share, values);
+    i32 index = first + threadIdx.x * OWNED;
+    Cursor cursor(counting.input.row<T>(image, plane, first_row), counting.input.row_pitch, counting.row_values, index, end - index);
+    const auto tally = [&](const Four& four, u32 first_index, i32 count) {
 #pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i) {
-            if (index + i * THREADS < end) loaded[i] = *at;
-            at += step, x += x_step;
-            if (x >= width) x -= width, at += gap;
-        }
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i) {
-            const i32 slot = BY_VALUE ? convert<i32>(loaded[i]) : bins.of(convert<f64>(loaded[i]));
-            const i32 result = (index + i * THREADS) % SIDE_BY_SIDE;
-            if (index + i * THREADS >= end || slot < 0) continue;
+        for (int i = 0; i < OWNED && i < count; ++i) {
+            const i32 slot = BY_VALUE ? convert<i32>(four[i]) : bins.of(convert<f64>(four[i]));
+            const i32 result = (first_index + i) % SIDE_BY_SIDE;
+            if (slot < 0) continue;
             if constexpr (SHARED) atomicAdd(shared + result * slots + slot, 1);
             else add(counts, result * slots + slot, 1);
         }
+    };
+    for (; index + (IN_FLIGHT - 1) * LANES + OWNED <= end; index += IN_FLIGHT * LANES) {
+        Loaded batch[IN_FLIGHT];
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; ++i) batch[i] = cursor.load(OWNED), cursor.advance();
+#pragma unroll
+        for (int i = 0; i < IN_FLIGHT; ++i) tally(batch[i].values(), index + i * LANES, OWNED);
     }
+    for (; index < end; index += LANES, cursor.advance()) tally(cursor.gather(end - index), index, end - index);
 
     __syncthreads();  // the counts are complete
     for (i32 slot = threadIdx.x; slot < counting.shared_counts; slot += THREADS) {
