@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::{Run, check, marks};
+use crate::{Run, check, fixed, marks};
 
 /// Every marked line is named with its kind, and every error is at a marked line.
 fn check_all_marks(name: &str) -> Run {
@@ -74,4 +74,10 @@ fn errors_have_the_codes_of_a_real_card() {
     let differences: Vec<_> =
         run.stdout.lines().zip(recorded.lines()).filter(|(ours, real)| ours != real).collect();
     assert_eq!((differences, run.stdout.lines().count()), (vec![], recorded.lines().count()));
+}
+
+#[test]
+fn subtle_faults_are_found_and_their_mends_are_clean() {
+    check_all_marks("programs/subtle_faults");
+    check("programs/subtle_faults", fixed).assert_clean("ok\n");
 }
