@@ -43,6 +43,11 @@ impl Session<'_> {
             finding = finding.note(self.origin_of(found, parameters));
         }
         match found.severity {
+            // CUDA leaves the value undefined, but NVIDIA's own samples count on its being harmless.
+            _ if is_from_absent_lane(found) => finding
+                .note("CUDA leaves that value undefined; here it is zero")
+                .help("let the whole warp take part, with a neutral value in the spare lanes")
+                .with_severity(Severity::Warning),
             sim::Severity::Error => finding.help(self.advice(found)),
             sim::Severity::Warning => finding
                 .help("harmless while they all store the same value; an atomic, or a single writer, makes that plain")
@@ -105,6 +110,9 @@ impl Session<'_> {
             name.as_ref().map_or(String::new(), |name| format!(" from {name}"))
         );
         match &found.cause {
+            _ if is_from_absent_lane(found) => {
+                format!("{who} uses a value shuffled from a lane that takes no part")
+            }
             Cause::OutOfBounds if found.offset() < Some(0) => {
                 format!("{who} {verb} before the start of {memory}")
             }
@@ -142,6 +150,9 @@ impl Session<'_> {
             return format!("{} it on {}", verb(access.action), stream_name(access));
         };
         let deed = match (found.kind, access.action) {
+            (sim::Kind::UninitializedRead, Action::Wait) if is_other => {
+                "reads from an absent lane".to_owned()
+            }
             (sim::Kind::UninitializedRead, _) if is_other => "reads what nothing has written".to_owned(),
             (sim::Kind::UninitializedRead, _) => "uses the value".to_owned(),
             (sim::Kind::Assert | sim::Kind::StackOverflow, _) => "fails here".to_owned(),
@@ -251,6 +262,11 @@ impl Session<'_> {
             _ => "CUDA does not clear new memory: cudaMemset it, or write every element, borders included",
         }
     }
+}
+
+fn is_from_absent_lane(found: &sim::Finding) -> bool {
+    found.kind == sim::Kind::UninitializedRead
+        && found.other.as_ref().is_some_and(|fetch| fetch.action == Action::Wait)
 }
 
 fn place_in(found: &sim::Finding, buffer: &Buffer) -> String {

@@ -40,11 +40,14 @@ fn several_sources_link_their_device_code_and_faults_name_the_right_file() {
 }
 
 #[test]
-fn old_code_runs_with_a_note_and_a_leak_is_a_warning() {
+fn old_code_runs_with_a_note_and_warnings() {
     let run = check("programs/old_tutorial", |_| {});
     run.assert_clean("ok\n");
     assert!(run.text.contains("`cudaThreadSynchronize` (now cudaDeviceSynchronize)"), "{}", run.text);
-    assert_eq!(run.findings("warning"), [("leak".to_owned(), vec![17])]);
+    assert_eq!(
+        run.findings("warning"),
+        [("uninitialized-read".to_owned(), vec![7, 6]), ("leak".to_owned(), vec![17])]
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-// Written as in 2010. It never frees its buffer.
+// Written as in 2010. It shuffles from lanes that are not there, and never frees its buffer.
 #include <cutil_inline.h>
 
 __global__ void warpSum(int* out) {
@@ -15,11 +15,11 @@ int main(int argc, char** argv) {
     cutilCheckError(cutStartTimer(timer));
     int *d_sum, sum;
     cutilSafeCall(cudaMalloc((void**)&d_sum, sizeof(int)));
-    warpSum<<<1, 32>>>(d_sum);
+    warpSum<<<1, 24>>>(d_sum);
     cutilCheckMsg("warpSum");
     cutilSafeCall(cudaThreadSynchronize());
     cutilSafeCall(cudaMemcpy(&sum, d_sum, sizeof(int), cudaMemcpyDeviceToHost));
     cutilCheckError(cutStopTimer(timer));
-    puts(sum == 496 && card.clockRate > 0 && cutGetTimerValue(timer) > 0 ? "ok" : "mismatch");
+    puts(sum == 276 && card.clockRate > 0 && cutGetTimerValue(timer) > 0 ? "ok" : "mismatch");
     cutilExit(argc, argv);
 }
