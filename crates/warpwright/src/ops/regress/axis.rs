@@ -53,6 +53,12 @@ impl Axis {
         self.spread == 1
     }
 
+    /// Whether both axes have the same splines and taps.
+    pub fn has_tables_of(&self, other: &Self) -> bool {
+        let key = |axis: &Self| (axis.step, axis.radius, axis.sigma, axis.unit);
+        key(self) == key(other)
+    }
+
     pub fn pixels_per_node(&self) -> f64 {
         self.step as f64 / TICKS as f64
     }

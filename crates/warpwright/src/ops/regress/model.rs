@@ -18,6 +18,9 @@ pub(super) const LEAST_WEIGHT: f64 = 1e-9;
 /// [`LEAST_PIVOT`] for the polynomial of the whole image, which is solved in f64.
 pub(super) const LEAST_FORM_PIVOT: f64 = 1e-13;
 
+/// Nodes that add up longer cells do so in f64.
+const LONGEST_F32_CELL: f64 = 512.0;
+
 /// The biweight's limit over the median residual: three deviations of normal noise.
 pub(super) const LIMIT_PER_MEDIAN: f64 = 4.447806655517;
 /// A point has moved if its fit changed by this share of the limit.
@@ -39,13 +42,15 @@ pub(super) struct Model {
     /// Whether to make only one more once the surface has settled.
     pub stops_early: bool,
     pub fill: bool,
-    /// Whether the moments are f64. In a hole the fit extrapolates, which magnifies their errors.
+    /// Whether the moments are f64. In a hole the fit extrapolates, which magnifies their errors, and
+    /// a long cell's sums lose digits.
     pub precise: bool,
 }
 
 impl Model {
     pub fn new(size: [usize; 2], sigma: [f64; 2], order: usize, fill: bool) -> Self {
-        let precise = fill && order > 0;
+        let long_cells = (0..2).any(|axis| Axis::new(size[axis], sigma[axis], 3.0).pixels_per_node() > LONGEST_F32_CELL);
+        let precise = long_cells || (fill && order > 0);
         // A strip just wide enough to be well posed then errs by a third of the tolerance.
         let nodes_per_sigma = if precise { 7.0 } else { [3.0, 4.0, 5.0][order] };
         let [x, y] = [0, 1].map(|axis| Axis::new(size[axis], sigma[axis], nodes_per_sigma));
@@ -76,10 +81,9 @@ impl Model {
         10.0 + 2.0 * (self.y.spread as f64 + self.x.spread as f64 / self.y.pixels_per_node())
     }
 
-    /// The multiply-adds for one node's moments: along y, and along x.
-    pub fn convolve_operations(&self) -> [f64; 2] {
-        [(self.half_moments(), &self.y), (self.moments(), &self.x)]
-            .map(|(sums, axis)| (sums * (2 * axis.radius + 1)) as f64)
+    /// The multiply-adds for one node's moments.
+    pub fn convolve_operations(&self) -> f64 {
+        (self.half_moments() * (2 * self.y.radius + 1) + self.moments() * (2 * self.x.radius + 1)) as f64
     }
 
     /// The multiply-adds that interpolate one pixel's moments and solve its equations.
@@ -97,8 +101,7 @@ impl Model {
 
     /// One pass, for one pixel.
     pub fn pass_cost(&self) -> Cost {
-        let convolving = self.convolve_operations().iter().sum::<f64>()
-            / (self.x.pixels_per_node() * self.y.pixels_per_node());
+        let convolving = self.convolve_operations() / (self.x.pixels_per_node() * self.y.pixels_per_node());
         self.cost_of(16.0, self.shrink_operations() + convolving + self.fit_operations(), 20.0)
     }
 

@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use super::Pass;
-use super::simd::{Aligned, LANES, Product, Real, solve, stride_for};
+use super::simd::{Aligned, LANES, Product, Real, stride_for};
+use super::solve::{CHUNK, solve};
 use crate::image::{Region, Target};
 use crate::ops::regress::axis::{SPREAD, TICKS};
 use crate::ops::regress::model::{LEAST_MOVE, cut};
 use crate::simd::with_simd;
 
-/// The columns that are interpolated together. Their nodes stay in the first-level cache.
-const CHUNK: usize = 32;
 /// The rows that are interpolated together.
 const GROUP: usize = 5;
 
@@ -113,7 +112,7 @@ impl<T: Real> Pass<'_, T> {
                     let lines = self.interpolate_down(&window[top * line..], first, part.len(), &mut group);
                     for (row, moments) in (first..).zip(lines.chunks(line).take(part.len())) {
                         let fitted = &mut fitted[(row - rows.start) * fitted_stride + chunk.start..][..CHUNK];
-                        solve(level, model.order, moments, CHUNK, fitted);
+                        solve(level, model.order, moments, fitted);
                     }
                 }
             }

@@ -6,6 +6,7 @@ mod form;
 mod median;
 mod shrink;
 mod simd;
+mod solve;
 
 use channel::Channel;
 use fit::Tile;

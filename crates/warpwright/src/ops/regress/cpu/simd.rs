@@ -1,5 +1,4 @@
-//! The two vector loops of the CPU path: weighted sums of rows, and the solution of many small
-//! normal equations side by side.
+//! The vector loop that does most of the CPU path's arithmetic: weighted sums of rows.
 
 use std::ops::{Deref, DerefMut};
 
@@ -7,7 +6,6 @@ use fearless_simd::SimdFloatElement;
 use fearless_simd::prelude::*;
 
 use crate::Element;
-use crate::ops::regress::model::{LEAST_PIVOT, LEAST_WEIGHT, SOLID_WEIGHT, terms};
 use crate::simd::{SimdLevel, with_simd};
 
 /// Row lengths are multiples of this, the lanes of the widest vector.
@@ -98,11 +96,12 @@ impl<T: Real> Product<'_, T> {
         let (last_in, last_out) = (self.input_rows - 1, self.output_rows - 1);
         assert!(last_in * self.input_stride + self.width <= self.input.len());
         assert!(last_out * self.tap_strides[0] + last_in * self.tap_strides[1] < self.taps.len());
+        assert!(last_out * self.output_stride + self.width <= output.len());
         with_simd!(level, simd => self.all_rows(simd, output, add));
     }
 
     #[inline(always)]
-    fn all_rows<S: Simd>(&self, simd: S, output: &mut [T], add: bool) {
+    fn all_rows<S: Simd>(self, simd: S, output: &mut [T], add: bool) {
         let mut row = 0;
         while row < self.output_rows {
             row += match self.output_rows - row {
@@ -150,9 +149,11 @@ impl<T: Real> Product<'_, T> {
         let lanes = <T::Vector<S>>::LEN;
         let zero = <T::Vector<S>>::splat(simd, T::default());
         let mut sums = [[zero; U]; K];
+        let place = |k: usize| (first + k) * self.output_stride + x;
         if add {
             for k in 0..K {
-                let row = &output[(first + k) * self.output_stride + x..][..U * lanes];
+                // SAFETY: `run` checked the end of the last row, and `rows` keeps the block within the rows.
+                let row = unsafe { output.get_unchecked(place(k)..place(k) + U * lanes) };
                 for u in 0..U {
                     sums[k][u] = <T::Vector<S>>::from_slice(simd, &row[u * lanes..][..lanes]);
                 }
@@ -173,99 +174,11 @@ impl<T: Real> Product<'_, T> {
             }
         }
         for k in 0..K {
-            let row = &mut output[(first + k) * self.output_stride + x..][..U * lanes];
+            // SAFETY: as for reading these values above.
+            let row = unsafe { output.get_unchecked_mut(place(k)..place(k) + U * lanes) };
             for u in 0..U {
                 sums[k][u].store_slice(&mut row[u * lanes..][..lanes]);
             }
         }
-    }
-}
-
-/// Repeats a block for each term below `$n`. LLVM does not unroll triangular loops by itself.
-macro_rules! each_term {
-    ($i:ident < $n:expr, $body:block) => {
-        each_term!(@ $i, $n, $body, 0 1 2 3 4 5)
-    };
-    (@ $i:ident, $n:expr, $body:block, $($value:literal)*) => {$(
-        if const { $value < $n } {
-            let $i: usize = $value;
-            $body
-        }
-    )*};
-}
-
-/// Solves the fits of a run of pixels. `moments` holds one row of `stride` values for each moment;
-/// `fitted` receives the constant terms, and NaN where there is no weight.
-pub(super) fn solve<T: Real>(level: SimdLevel, order: usize, moments: &[T], stride: usize, fitted: &mut [T]) {
-    with_simd!(level, simd => match order {
-        0 => solve_run::<_, T, 0, 1>(simd, moments, stride, fitted),
-        1 => solve_run::<_, T, 1, 3>(simd, moments, stride, fitted),
-        _ => solve_run::<_, T, 2, 6>(simd, moments, stride, fitted),
-    });
-}
-
-/// The powers of x and y in each term.
-const TERMS: [(usize, usize); 6] = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)];
-
-/// The row of x^j y^k among the moments up to a degree, which are sorted by `k` and then by `j`.
-#[inline(always)]
-const fn moment(degree: usize, j: usize, k: usize) -> usize {
-    k * (2 * degree + 3 - k) / 2 + j
-}
-
-/// Elimination for the `N` terms of a polynomial of degree `ORDER`.
-#[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
-fn solve_run<S: Simd, T: Real, const ORDER: usize, const N: usize>(
-    simd: S,
-    moments: &[T],
-    stride: usize,
-    fitted: &mut [T],
-) {
-    let lanes = <T::Vector<S>>::LEN;
-    let zero = <T::Vector<S>>::splat(simd, T::default());
-    let one = zero + T::nearest(1.0);
-    for (run, fitted) in fitted.chunks_exact_mut(lanes).enumerate() {
-        let moments = &moments[run * lanes..];
-        let (mut a, mut b, mut inverse) = ([[zero; N]; N], [zero; N], [zero; N]);
-        let mut largest = zero + T::nearest(SOLID_WEIGHT);
-        each_term!(i < N, {
-            for j in i..N {
-                let entry = moment(2 * ORDER, TERMS[i].0 + TERMS[j].0, TERMS[i].1 + TERMS[j].1);
-                a[i][j] = <T::Vector<S>>::from_slice(simd, &moments[entry * stride..][..lanes]);
-            }
-            let entry = terms(2 * ORDER) + moment(ORDER, TERMS[i].0, TERMS[i].1);
-            b[i] = <T::Vector<S>>::from_slice(simd, &moments[entry * stride..][..lanes]);
-            largest = largest.max(a[i][i]);
-        });
-        let floor = largest * T::nearest(LEAST_PIVOT);
-        each_term!(i < N, {
-            inverse[i] = if i == 0 {
-                one / a[0][0].max(T::nearest(LEAST_WEIGHT))
-            } else {
-                let reciprocal = one / a[i][i].max(floor);
-                a[i][i].max(zero) * reciprocal * reciprocal
-            };
-            for j in i + 1..N {
-                let factor = -(a[i][j] * inverse[i]);
-                b[j] = factor.mul_add_precise(b[i], b[j]);
-                for k in 0..N {
-                    if k >= j {
-                        a[j][k] = factor.mul_add_precise(a[i][k], a[j][k]);
-                    }
-                }
-            }
-        });
-        each_term!(from_last < N, {
-            let i = N - 1 - from_last;
-            for j in i + 1..N {
-                b[i] = (-a[i][j]).mul_add_precise(b[j], b[i]);
-            }
-            b[i] *= inverse[i];
-        });
-        a[0][0]
-            .simd_ge(T::nearest(LEAST_WEIGHT))
-            .select(b[0], zero + T::nearest(f64::NAN))
-            .store_slice(fitted);
     }
 }

@@ -1,6 +1,6 @@
 // What the kernels of the regression filter share. Their arithmetic is that of the CPU path, step
 // for step. The host defines:
-//   INPUT, OUTPUT        the pixel types
+//   INPUT                the pixels' type
 //   REAL                 f32 or f64, for the moments
 //   ORDER, ROBUST        the polynomial's degree; whether there is more than one pass
 //   SPREAD_X, SPREAD_Y   the nodes that a pixel touches along each axis, 8 or 1
@@ -11,7 +11,6 @@
 #define UNROLL _Pragma("unroll")
 
 typedef INPUT Input;
-typedef OUTPUT Output;
 typedef REAL Real;
 
 // Monomials are numbered 1, x, y, x², xy, y², x³ and so on.
@@ -28,14 +27,53 @@ constexpr int MOMENTS = WEIGHT_MOMENTS + TERMS;
 constexpr int POWERS = 2 * ORDER + 1;
 constexpr int HALF_MOMENTS = POWERS + ORDER + 1;
 
-struct alignas(2 * sizeof(Real)) Pair { Real weight, height; };
-struct alignas(16) Quad { Real v[4]; };
+__device__ float fused(float a, float b, float c) { return fmaf(a, b, c); }
+__device__ double fused(double a, double b, double c) { return fma(a, b, c); }
+__device__ float larger(float a, float b) { return fmaxf(a, b); }
+__device__ double larger(double a, double b) { return fmax(a, b); }
+
+// The correctly rounded 1 / a for a normal a and result: the compiler's own steps, without its branch.
+__device__ float reciprocal(float a) {
+    float guess;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(a));
+    return fmaf(guess, -fmaf(a, guess, -1), guess);
+}
+__device__ double reciprocal(double a) { return 1 / a; }
+
+__device__ bool is_measured(Input z) {
+    if constexpr (same_type<Input, f64>) return fabs(convert<f64>(z)) <= 1.7976931348623157e308;
+    return !is_float<Input> || fabsf(convert<f32>(z)) <= 3.4028234e38f;
+}
+
+struct alignas(2 * sizeof(Real)) Pair {
+    Real weight, height;
+    __device__ void add(Real factor, Pair other) {
+        weight = fused(factor, other.weight, weight);
+        height = fused(factor, other.height, height);
+    }
+};
+
 __device__ constexpr int quads(int values) { return (values + 3) / 4; }
+template <int N> struct alignas(16) Reals { Real v[4 * quads(N)]; };
+typedef Reals<4> Quad;
+// The weights of a pixel's nodes.
+typedef Reals<8> Spline;
+// The tap of each power, at one offset.
+typedef Reals<POWERS> Taps;
+
+// Steps down a column.
+template <class T> struct Walk {
+    char* address;
+    i64 step;
+    __device__ T& operator*() const { return *reinterpret_cast<T*>(address); }
+    __device__ void next() { address += step; }
+};
 
 // Part of one channel, with distances in bytes. `origin` is where pixel (0, 0) of the whole would be.
 template <class T> struct Plane {
     char* origin;
     i64 row, column;
+    __device__ Walk<T> walk(int y, int x) const { return {origin + y * row + x * column, row}; }
     __device__ T& at(int y, int x) const { return *reinterpret_cast<T*>(origin + y * row + x * column); }
 };
 
@@ -44,9 +82,12 @@ struct Span {
     __device__ int size() const { return end - start; }
 };
 
-// As in axis.rs. `splines` holds two quads for each phase.
+// As in axis.rs, with its tables.
 struct Axis {
-    const Quad* splines;
+    // For each phase; the same weights along one node's eight cells, for each tick; from -radius to radius.
+    Spline* splines;
+    Real* bell;
+    Taps* taps;
     int pixels, step, nodes, radius;
     __device__ int cell(int pixel) const { return (i64)pixel * TICKS / step; }
     __device__ int cell_start(int cell) const {
@@ -54,14 +95,7 @@ struct Axis {
         return pixel < pixels ? (int)pixel : pixels;
     }
     __device__ int phase(int pixel, int cell) const { return (i64)pixel * TICKS - (i64)cell * step; }
-    template <int SPREAD> __device__ void weights(int phase, Real (&out)[SPREAD]) const {
-        if constexpr (SPREAD == 1) {
-            out[0] = 1;
-        } else {
-            const Quad low = splines[2 * phase], high = splines[2 * phase + 1];
-            UNROLL for (int i = 0; i < 4; i++) out[i] = low.v[i], out[i + 4] = high.v[i];
-        }
-    }
+    template <int SPREAD> __device__ Spline spline(int phase) const { return SPREAD == 1 ? Spline{{1}} : splines[phase]; }
 };
 
 // The image's own polynomial, in coordinates that run from -1 to 1, and the power of two that
@@ -71,21 +105,23 @@ struct Form {
     double x_step, y_step;
 };
 
-__device__ double coordinate(int pixel, double step) { return fma(pixel + 0.5, step, -1.0); }
+// `middle` is a pixel's index plus a half.
+__device__ double coordinate(double middle, double step) { return fma(middle, step, -1.0); }
 
-// The form along one column.
+// The form down one column.
 struct FormColumn {
-    double constant, linear, square, y_step;
-    __device__ FormColumn(const Form& form, int column) {
-        const double x = coordinate(column, form.x_step), *c = form.coefficients;
+    double constant, linear, square, y_step, middle;
+    __device__ FormColumn(const Form& form, int row, int column) {
+        const double x = coordinate(column + 0.5, form.x_step), *c = form.coefficients;
         constant = ORDER == 0 ? c[0] : fma(ORDER == 1 ? c[1] : fma(c[3], x, c[1]), x, c[0]);
         linear = ORDER == 1 ? c[2] : fma(c[4], x, c[2]);
         square = c[5];
         y_step = form.y_step;
+        middle = row + 0.5;
     }
-    __device__ double at(int row) const {
+    __device__ double next() {
         if (ORDER == 0) return constant;
-        const double y = coordinate(row, y_step);
+        const double y = coordinate(middle++, y_step);
         return fma(ORDER == 1 ? linear : fma(square, y, linear), y, constant);
     }
 };
@@ -99,12 +135,6 @@ struct Robust {
     u64 counts[2][MEDIAN_BINS];
 };
 
-__device__ bool is_measured(double z) { return fabs(z) <= 1.7976931348623157e308; }
-__device__ float fused(float a, float b, float c) { return fmaf(a, b, c); }
-__device__ double fused(double a, double b, double c) { return fma(a, b, c); }
-__device__ float larger(float a, float b) { return fmaxf(a, b); }
-__device__ double larger(double a, double b) { return fmax(a, b); }
-
 // Solves the normal equations by elimination. A term whose pivot is under `least_pivot` times the
 // largest diagonal entry (or `solid`, if that is larger) fades out.
 template <class T>
@@ -117,7 +147,7 @@ __device__ void solve(const T (&moments)[MOMENTS], T least_pivot, T solid, T (&b
         largest = larger(largest, a[i][i]);
     }
     UNROLL for (int i = 0; i < TERMS; i++) {
-        const T r = 1 / larger(a[i][i], i == 0 ? (T)LEAST_WEIGHT : largest * least_pivot);
+        const T r = reciprocal(larger(a[i][i], i == 0 ? (T)LEAST_WEIGHT : largest * least_pivot));
         inverse[i] = i == 0 ? r : larger(a[i][i], (T)0) * r * r;
         UNROLL for (int j = i + 1; j < TERMS; j++) {
             const T factor = -(a[i][j] * inverse[i]);
@@ -131,8 +161,8 @@ __device__ void solve(const T (&moments)[MOMENTS], T least_pivot, T solid, T (&b
     }
 }
 
-// Most kernels give each thread a run of `length` places along one line of the data, with
-// neighbouring threads on neighbouring lines. The run of a thread with no work is empty.
+// A thread's run of `length` places down one line of the data, with neighbouring threads on
+// neighbouring lines. The run of a thread with no work is empty.
 struct Run {
     int line;
     Span places;

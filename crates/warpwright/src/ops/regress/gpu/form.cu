@@ -23,25 +23,26 @@ regress_form_sums(Span tiles_down, Span tiles_across, Plane<const Input> input, 
     const int count = column < width ? min(tile_rows, height - top) : 0;
 
     double weights[POWERS] = {}, heights[ORDER + 1] = {}, largest = 0;
-    for (int done = 0; done < count; done += BATCH) {
-        Input batch[BATCH] = {};
-        UNROLL for (int i = 0; i < BATCH; i++)
-            if (done + i < count) batch[i] = input.at(top + done + i, column);
-        UNROLL for (int i = 0; i < BATCH; i++) {
-            const double z = convert<f64>(batch[i]), y = coordinate(top + done + i, y_step);
-            if (done + i < count && is_measured(z)) {
+    Walk<const Input> pixel = input.walk(top, column);
+    double middle = top + 0.5;
+    for (int left = count; left > 0; left -= GATHER) {
+        Input batch[GATHER];
+        UNROLL for (int i = 0; i < GATHER; i++, pixel.next()) batch[i] = i < left ? *pixel : Input{};
+        UNROLL for (int i = 0; i < GATHER; i++) {
+            const double z = convert<f64>(batch[i]), y = coordinate(middle++, y_step);
+            if (i < left && is_measured(batch[i])) {
                 double power = 1;
                 UNROLL for (int k = 0; k < POWERS; k++, power *= y) {
                     weights[k] += power;
                     if (k <= ORDER) heights[k] = fma(z, power, heights[k]);
                 }
-                largest = fmax(largest, fabs(z));
+                if (fabs(z) > largest) largest = fabs(z);
             }
         }
     }
 
     double sums[SUMS], power = 1;
-    const double x = coordinate(column, x_step);
+    const double x = coordinate(column + 0.5, x_step);
     UNROLL for (int j = 0; j < POWERS; j++, power *= x) {
         UNROLL for (int k = 0; j + k < POWERS; k++) sums[term(j, k)] = weights[k] * power;
         UNROLL for (int k = 0; j + k <= ORDER; k++) sums[WEIGHT_MOMENTS + term(j, k)] = heights[k] * power;

@@ -1,12 +1,22 @@
-// From pixels to the moments at the nodes. Each kernel walks down the slow axis of its input and
-// writes its output transposed, so that reads are coalesced in all four passes.
+// From pixels to the moments at the nodes.
 #include "regress.cuh"
 
-// The spline weights of both axes, one thread for each phase: spline_weights of axis.rs.
-extern "C" __global__ void regress_splines(Real* table, int x_phases, int y_phases) {
-    const int entry = blockIdx.x * blockDim.x + threadIdx.x;
-    if (entry >= x_phases + y_phases) return;
-    const double t = entry < x_phases ? (double)entry / x_phases : (double)(entry - x_phases) / y_phases;
+// The taps of each power from offset 0 on.
+struct HalfTaps { Real at[MAX_RADIUS + 1][POWERS]; };
+
+// Writes an axis's tables. They are not copied from the host, since that could wait.
+extern "C" __global__ void regress_tables(Axis axis, const HalfTaps half) {
+    const int thread = blockIdx.x * blockDim.x + threadIdx.x;
+    if (thread <= 2 * axis.radius) {
+        const int offset = thread - axis.radius;
+        Taps taps = {};
+        UNROLL for (int k = 0; k < POWERS; k++) taps.v[k] = half.at[abs(offset)][k] * (k % 2 && offset < 0 ? -1 : 1);
+        axis.taps[thread] = taps;
+    }
+    if (thread >= axis.step) return;
+
+    // spline_weights of axis.rs.
+    const double t = (double)thread / axis.step;
     double weights[8] = {1};
     UNROLL for (int degree = 1; degree < 8; degree++) {
         UNROLL for (int i = degree; i >= 0; i--) {
@@ -14,158 +24,153 @@ extern "C" __global__ void regress_splines(Real* table, int x_phases, int y_phas
             weights[i] = (rising + (i + 1 - t) * weights[i]) * (1.0 / degree);
         }
     }
-    UNROLL for (int i = 0; i < 8; i++) table[entry * 8ll + i] = weights[i] < 1e-15 ? 0 : weights[i];
+    UNROLL for (int i = 0; i < 8; i++) {
+        const Real weight = weights[i] < 1e-15 ? 0 : weights[i];
+        axis.splines[thread].v[i] = weight;
+        axis.bell[(7 - i) * axis.step + thread] = weight;
+    }
 }
 
-// Spreads a line of pixels onto `nodes`. Every node adds its pixels in their order, whatever the run.
-// `source.load` only reads, so that a batch of reads is in flight before `source.pair` needs one.
-template <int SPREAD, class Source>
-__device__ void shrink(const Axis& axis, Span nodes, const Source& source, Pair* out) {
-    Pair sums[SPREAD] = {};
-    int cell = max(nodes.start - (SPREAD - 1), 0);
-    const int start = axis.cell_start(cell), end = axis.cell_start(nodes.end);
-    int phase = axis.phase(start, cell);
+// Reads down a column of the image, a batch of rows at a time.
+struct Column {
+    Walk<const Input> input;
+    Walk<const float> residuals;
+    bool weighted;
+    Input heights[BATCH];
+    float before[BATCH];
+
+    __device__ void load(int count) {
+        UNROLL for (int i = 0; i < BATCH; i++) {
+            heights[i] = i < count ? *input : Input{};
+            before[i] = i < count && weighted ? *residuals : 0;
+            input.next();
+            residuals.next();
+        }
+    }
+};
+
+// The weight of a pixel, and its weight times the scaled height that the form leaves.
+__device__ Pair weigh(Input height, double form, double scale, float ratio) {
+    const float root = fmaxf(1 - ratio * ratio, 0);
+    const Real weight = ROBUST ? root * root : 1, left = (convert<f64>(height) - form) * scale;
+    return is_measured(height) ? Pair{weight, weight * left} : Pair{};
+}
+
+// Spreads the image's columns onto rows of nodes, and writes them transposed, as `out[column][node]`.
+// Every node adds its pixels in their order, whatever the run. `pass` counts from 0.
+extern "C" __global__ void __launch_bounds__(THREADS)
+regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> input, Plane<const float> residuals,
+                 const Form* whole_form, const Robust* robust, int pass, Axis y, Plane<Pair> out) {
+    const Run run(columns, all_nodes, length);
+    const Span nodes = run.places;
+    if (nodes.size() == 0) return;
+    int cell = max(nodes.start - (SPREAD_Y - 1), 0);
+    const int start = y.cell_start(cell);
+    int left = y.cell_start(nodes.end) - start, phase = y.phase(start, cell);
+    Column column{input.walk(start, run.line), residuals.walk(start, run.line), ROBUST && pass > 0};
+    column.load(left);
+    FormColumn form(*whole_form, start, run.line);
+    const double scale = whole_form->scale;
+    const float inverse_limit = column.weighted ? robust->inverse_limit : 0;
+
+    Pair sums[SPREAD_Y] = {}, *line = &out.at(run.line, 0);
     auto finish_cell = [&] {
-        if (cell >= nodes.start) out[cell] = sums[0];
-        UNROLL for (int i = 1; i < SPREAD; i++) sums[i - 1] = sums[i];
-        sums[SPREAD - 1] = {};
+        if (cell >= nodes.start) line[cell] = sums[0];
+        UNROLL for (int i = 1; i < SPREAD_Y; i++) sums[i - 1] = sums[i];
+        sums[SPREAD_Y - 1] = {};
         cell++;
     };
-    for (int first = start; first < end; first += BATCH) {
-        typename Source::Loaded batch[BATCH];
-        UNROLL for (int i = 0; i < BATCH; i++) batch[i] = source.load(min(first + i, end - 1));
+    for (; left > 0; left -= BATCH) {
+        Pair pairs[BATCH];
+        UNROLL for (int i = 0; i < BATCH; i++)
+            pairs[i] = weigh(column.heights[i], form.next(), scale, column.before[i] * inverse_limit);
+        column.load(left - BATCH);
         UNROLL for (int i = 0; i < BATCH; i++) {
-            if (first + i >= end) break;
-            const Pair pair = source.pair(batch[i], first + i);
-            Real weights[SPREAD];
-            axis.weights(phase, weights);
-            UNROLL for (int n = 0; n < SPREAD; n++) {
-                sums[n].weight = fused(weights[n], pair.weight, sums[n].weight);
-                sums[n].height = fused(weights[n], pair.height, sums[n].height);
-            }
+            const Spline spline = y.spline<SPREAD_Y>(phase);
+            UNROLL for (int n = 0; n < SPREAD_Y; n++) sums[n].add(spline.v[n], pairs[i]);
             phase += TICKS;
-            if (phase >= axis.step) {
-                phase -= axis.step;
+            if (phase >= y.step) {
+                phase -= y.step;
                 finish_cell();
+                // What follows the last cell was not loaded.
+                if (cell == nodes.end) return;
             }
+            if (i + 1 == left) break;
         }
     }
     while (cell < nodes.end) finish_cell();
 }
 
-// A column of the image as weights, and weights times the heights that the form leaves.
-struct Column {
-    struct Loaded { Input z; float residual; };
-    Plane<const Input> input;
-    Plane<const float> residuals;
-    int column;
-    FormColumn form;
-    double scale;
-    float inverse_limit;
-
-    __device__ Loaded load(int row) const {
-        return {input.at(row, column), ROBUST && inverse_limit > 0 ? residuals.at(row, column) : 0.0f};
-    }
-    __device__ Pair pair(Loaded loaded, int row) const {
-        const double z = convert<f64>(loaded.z);
-        const float ratio = loaded.residual * inverse_limit, root = fmaxf(1 - ratio * ratio, 0);
-        const Real weight = ROBUST ? root * root : 1;
-        return is_measured(z) ? Pair{weight, weight * (Real)((z - form.at(row)) * scale)} : Pair{};
-    }
-};
-
-// Image to `out[column][node row]`. `pass` counts from 0, and the first is unweighted.
-extern "C" __global__ void __launch_bounds__(THREADS)
-regress_shrink_y(Span nodes, Span columns, int length, Plane<const Input> input, Plane<const float> residuals,
-                 const Form* form, const Robust* robust, int pass, Axis y, Plane<Pair> out) {
-    const Run run(columns, nodes, length);
-    if (run.places.size() == 0) return;
-    const float inverse_limit = ROBUST && pass > 0 ? robust->inverse_limit : 0;
-    const Column column{input, residuals, run.line, FormColumn(*form, run.line), form->scale, inverse_limit};
-    shrink<SPREAD_Y>(y, run.places, column, &out.at(run.line, 0));
-}
-
-struct NodeRow {
-    typedef Pair Loaded;
-    Plane<const Pair> input;
-    int row;
-    __device__ Pair load(int column) const { return input.at(column, row); }
-    __device__ Pair pair(Pair loaded, int) const { return loaded; }
-};
-
-// `input[column][node row]` to `out[node row][node column]`.
-extern "C" __global__ void __launch_bounds__(THREADS)
-regress_shrink_x(Span rows, Span nodes, int length, Plane<const Pair> input, Axis x, Plane<Pair> out) {
-    const Run run(rows, nodes, length);
-    if (run.places.size() == 0) return;
-    shrink<SPREAD_X>(x, run.places, NodeRow{input, run.line}, &out.at(run.line, 0));
-}
-
-// The taps of each power from offset 0 on, with zeros beyond the radius.
-struct Taps { Real at[MAX_RADIUS + 2][POWERS]; };
-
-// Slides over the nodes around OUTPUTS neighbours from `first` on. Nodes outside `valid` count as
-// zero. `add(output, node, taps)` is called in the order of the offsets.
-template <class Node, class Load, class Add>
-__device__ void convolve(const Taps& taps, int radius, int first, Span valid, Load load, Add add) {
-    auto node = [&](int at) { return at >= valid.start && at < valid.end ? load(at) : Node{}; };
-    Node window[OUTPUTS - 1 + TAP_BATCH];
-    UNROLL for (int i = 0; i < OUTPUTS - 1; i++) window[i] = node(first - radius + i);
-    for (int offset = -radius; offset <= radius; offset += TAP_BATCH) {
-        UNROLL for (int i = OUTPUTS - 1; i < OUTPUTS - 1 + TAP_BATCH; i++) window[i] = node(first + offset + i);
-        UNROLL for (int i = 0; i < TAP_BATCH; i++) {
-            Real tap[POWERS];
-            UNROLL for (int k = 0; k < POWERS; k++) {
-                tap[k] = taps.at[min(abs(offset + i), radius + 1)][k];
-                if (k % 2 == 1 && offset + i < 0) tap[k] = -tap[k];
-            }
-            UNROLL for (int output = 0; output < OUTPUTS; output++) add(output, window[i + output], tap);
+// `input[column][row]` to `out[row][node]`. A warp has 32 rows, and a block neighbouring nodes,
+// which share their pixels.
+extern "C" __global__ void __launch_bounds__(32 * SHRINK_NODES, 3)
+regress_shrink_x(Span rows, Span nodes, Plane<const Pair> input, Axis x, Plane<Pair> out) {
+    const int down = (rows.size() + 31) / 32;
+    const int row = rows.start + blockIdx.x % down * 32 + threadIdx.x % 32;
+    const int node = nodes.start + blockIdx.x / down * SHRINK_NODES + threadIdx.x / 32;
+    if (row >= rows.end || node >= nodes.end) return;
+    const int first_cell = node - (SPREAD_X - 1), start = x.cell_start(max(first_cell, 0));
+    const Real* bell = x.bell + x.phase(start, first_cell);
+    Walk<const Pair> pixel = input.walk(start, row);
+    Pair sum = {};
+    if (SPREAD_X == 1) sum = *pixel;
+    for (int left = x.cell_start(node + 1) - start; SPREAD_X > 1 && left > 0; left -= GATHER, bell += GATHER * TICKS) {
+        Pair pairs[GATHER];
+        Real weights[GATHER];
+        UNROLL for (int i = 0; i < GATHER; i++, pixel.next()) {
+            pairs[i] = i < left ? *pixel : Pair{};
+            weights[i] = i < left ? bell[i * TICKS] : 0;
         }
-        UNROLL for (int i = 0; i < OUTPUTS - 1; i++) window[i] = window[i + TAP_BATCH];
+        UNROLL for (int i = 0; i < GATHER; i++) sum.add(weights[i], pairs[i]);
     }
+    out.at(row, node) = sum;
 }
 
-struct alignas(16) HalfMoments { Real v[4 * quads(HALF_MOMENTS)]; };
-
-// `grid[node row][node column]`, of which the rows `valid` are there, to `out[node column][node row]`.
-extern "C" __global__ void __launch_bounds__(THREADS)
-regress_convolve_y(Span rows, Span columns, Plane<const Pair> grid, Span valid, int radius, Plane<HalfMoments> out,
-                   const Taps taps) {
-    const Run run(columns, rows, OUTPUTS);
-    if (run.places.size() == 0) return;
-    HalfMoments sums[OUTPUTS] = {};
-    convolve<Pair>(taps, radius, run.places.start, valid, [&](int row) { return grid.at(row, run.line); },
-        [&](int output, const Pair& node, const Real (&tap)[POWERS]) {
-            Real* sum = sums[output].v;
-            UNROLL for (int k = 0; k < POWERS; k++) sum[k] = fused(tap[k], node.weight, sum[k]);
-            UNROLL for (int k = 0; k <= ORDER; k++) sum[POWERS + k] = fused(tap[k], node.height, sum[POWERS + k]);
-        });
-    UNROLL for (int i = 0; i < OUTPUTS; i++)
-        if (i < run.places.size()) out.at(run.line, run.places.start + i) = sums[i];
-}
-
-// `input[node column][node row]` to `out[node row][quad of moments][node column]`.
-extern "C" __global__ void __launch_bounds__(THREADS)
-regress_convolve_x(Span rows, Span columns, Plane<const HalfMoments> input, Span all, int radius, Plane<Quad> out,
-                   const Taps taps) {
-    const Run run(rows, columns, OUTPUTS);
-    if (run.places.size() == 0) return;
-    Real sums[OUTPUTS][4 * quads(MOMENTS)] = {};
-    convolve<HalfMoments>(taps, radius, run.places.start, all, [&](int column) { return input.at(column, run.line); },
-        [&](int output, const HalfMoments& node, const Real (&tap)[POWERS]) {
-            Real *weights = sums[output], *heights = weights + WEIGHT_MOMENTS;
-            UNROLL for (int j = 0; j < POWERS; j++) {
-                UNROLL for (int k = 0; j + k < POWERS; k++)
-                    weights[term(j, k)] = fused(tap[j], node.v[k], weights[term(j, k)]);
-                UNROLL for (int k = 0; j + k <= ORDER; k++)
-                    heights[term(j, k)] = fused(tap[j], node.v[POWERS + k], heights[term(j, k)]);
-            }
-        });
-    UNROLL for (int i = 0; i < OUTPUTS; i++) {
-        if (i >= run.places.size()) break;
-        UNROLL for (int q = 0; q < quads(MOMENTS); q++) {
-            const Real* v = sums[i] + 4 * q;
-            (&out.at(run.line, run.places.start + i))[(i64)q * all.end] = Quad{{v[0], v[1], v[2], v[3]}};
+// One node's moments along y: those of the weights, then those of weight times height.
+__device__ void convolve_y(Plane<const Pair> grid, const Axis& y, int row, int column, Real* sums) {
+    const int start = max(row - y.radius, 0);
+    const Taps* taps = y.taps + (start - row + y.radius);
+    Walk<const Pair> node = grid.walk(start, column);
+    for (int left = min(row + y.radius + 1, y.nodes) - start; left > 0; left -= GATHER, taps += GATHER) {
+        Pair pairs[GATHER];
+        UNROLL for (int i = 0; i < GATHER; i++, node.next()) pairs[i] = i < left ? *node : Pair{};
+        UNROLL for (int i = 0; i < GATHER; i++) {
+            const Taps tap = taps[min(i, left - 1)];
+            UNROLL for (int k = 0; k < POWERS; k++) sums[k] = fused(tap.v[k], pairs[i].weight, sums[k]);
+            UNROLL for (int k = 0; k <= ORDER; k++)
+                sums[POWERS + k] = fused(tap.v[k], pairs[i].height, sums[POWERS + k]);
         }
     }
+}
+
+// The grid to `out[row][quad of moments][column]`. A block has `width` columns of one row, and
+// first convolves them along y, with the radius on each side.
+extern "C" __global__ void __launch_bounds__(CONVOLVE_THREADS, 3)
+regress_convolve(Span rows, Span columns, int width, Plane<const Pair> grid, Axis x, Axis y, Plane<Quad> out) {
+    __shared__ Real half[HALF_MOMENTS][CONVOLVE_THREADS];
+    __shared__ Taps taps[2 * MAX_RADIUS + 1];
+    const int row = rows.start + blockIdx.x % rows.size();
+    const int column = columns.start + blockIdx.x / rows.size() * width + threadIdx.x;
+    if (threadIdx.x <= 2 * x.radius) taps[threadIdx.x] = x.taps[threadIdx.x];
+    Real along_y[HALF_MOMENTS] = {};
+    if (threadIdx.x < width + 2 * x.radius && column >= x.radius && column - x.radius < x.nodes)
+        convolve_y(grid, y, row, column - x.radius, along_y);
+    UNROLL for (int i = 0; i < HALF_MOMENTS; i++) half[i][threadIdx.x] = along_y[i];
+    __syncthreads();
+    if (threadIdx.x >= width || column >= columns.end) return;
+
+    Real sums[4 * quads(MOMENTS)] = {};
+#pragma unroll 4
+    for (int offset = 0; offset <= 2 * x.radius; offset++) {
+        const Taps tap = taps[offset];
+        UNROLL for (int i = 0; i < HALF_MOMENTS; i++) {
+            const Real value = half[i][threadIdx.x + offset];
+            const int k = i < POWERS ? i : i - POWERS, degree = i < POWERS ? 2 * ORDER : ORDER;
+            Real* moments = i < POWERS ? sums : sums + WEIGHT_MOMENTS;
+            UNROLL for (int j = 0; j + k <= degree; j++) moments[term(j, k)] = fused(tap.v[j], value, moments[term(j, k)]);
+        }
+    }
+    Quad* moments = &out.at(row, column);
+    UNROLL for (int i = 0; i < MOMENTS; i += 4, moments += x.nodes)
+        *moments = Quad{{sums[i], sums[i + 1], sums[i + 2], sums[i + 3]}};
 }

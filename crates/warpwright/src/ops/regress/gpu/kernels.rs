@@ -1,12 +1,13 @@
-//! The kernels of one regression, and how they are launched.
+//! The kernels of one regression, and their parameters.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use super::tuning::{BATCH, MEDIAN_BINS, MEDIAN_THREADS, OUTPUTS, TAP_BATCH, THREADS};
+use super::tuning::{self, THREADS};
 use crate::exec::{Cost, Run};
-use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
+use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::Region;
-use crate::ops::regress::axis::{Axis, MAX_RADIUS, TICKS};
+use crate::ops::regress::axis::{self, Axis, MAX_RADIUS, SPREAD};
 use crate::ops::regress::model::{self, Model};
 use crate::{DType, Result};
 
@@ -16,109 +17,110 @@ pub(super) static GRID: KernelFile = kernel_file!("grid.cu" as "regress_grid.cu"
 pub(super) static FIT: KernelFile = kernel_file!("fit.cu" as "regress_fit.cu", [&COMMON]);
 pub(super) static MEDIAN: KernelFile = kernel_file!("median.cu" as "regress_median.cu", [&COMMON]);
 
-pub(super) struct Kernels<'a> {
-    pub queue: &'a Queue,
-    pub real: DType,
-    defines: Vec<(&'static str, String)>,
+macro_rules! with_names {
+    ($($module:ident: $($name:ident)*;)*) => {
+        vec![$($((stringify!($name), format!("{:?}", $module::$name)),)*)*]
+    };
 }
 
-impl<'a> Kernels<'a> {
-    pub fn new(queue: &'a Queue, model: &Model, input: DType, output: DType) -> Self {
-        macro_rules! named {
-            ($($($module:ident ::)? [$name:ident]),*) => { [$((stringify!($name), format!("{:?}", $($module::)?$name))),*] };
-        }
-        let real = if model.precise { DType::F64 } else { DType::F32 };
-        let types = [("INPUT", input), ("OUTPUT", output), ("REAL", real)];
-        let numbers = [
-            ("ORDER", model.order),
-            ("ROBUST", model.is_robust().into()),
-            ("SPREAD_X", model.x.spread),
-            ("SPREAD_Y", model.y.spread),
-        ];
-        let mut defines = Vec::from(types.map(|(name, dtype)| (name, dtype.to_string())));
-        defines.extend(numbers.map(|(name, number)| (name, number.to_string())));
-        defines.extend(named!(
-            [BATCH],
-            [MEDIAN_BINS],
-            [MEDIAN_THREADS],
-            [OUTPUTS],
-            [TAP_BATCH],
-            [THREADS],
-            [MAX_RADIUS],
-            [TICKS]
-        ));
-        defines.extend(named!(model::[LEAST_PIVOT], model::[SOLID_WEIGHT], model::[LEAST_WEIGHT], model::[LEAST_FORM_PIVOT]));
-        defines.extend(named!(model::[LIMIT_PER_MEDIAN], model::[LEAST_MOVE], model::[POINTS_PER_MOVE], model::[FORM_COLUMNS]));
-        Self { queue, real, defines }
+static CONSTANTS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
+    with_names! {
+        axis: MAX_RADIUS TICKS;
+        model: LEAST_PIVOT SOLID_WEIGHT LEAST_WEIGHT LEAST_FORM_PIVOT FORM_COLUMNS;
+        model: LIMIT_PER_MEDIAN LEAST_MOVE POINTS_PER_MOVE;
+        tuning: THREADS BATCH GATHER SHRINK_NODES CONVOLVE_THREADS MEDIAN_THREADS MEDIAN_BINS;
+    }
+});
+
+pub(super) struct Kernels<'a> {
+    pub queue: &'a Queue,
+    pub model: &'a Model,
+    pub input: DType,
+}
+
+/// An axis's tables on the device.
+pub(super) struct Tables {
+    addresses: [usize; 3],
+    _memory: Buffer,
+}
+
+impl Kernels<'_> {
+    /// The type of the moments.
+    pub fn real(&self) -> DType {
+        if self.model.precise { DType::F64 } else { DType::F32 }
     }
 
-    pub fn launch(
-        &self,
-        file: &'static KernelFile,
-        entry: &'static str,
-        launch: Launch,
-        parameters: &Parameters,
-    ) -> Result<()> {
-        let kernel = self
-            .defines
-            .iter()
-            .fold(Kernel::new(file, entry), |kernel, (name, value)| kernel.define(name, value));
-        self.queue.launch(&kernel, &launch, parameters)
+    /// The bytes of `count` moments, in whole quads.
+    pub fn reals_bytes(&self, count: usize) -> usize {
+        count.next_multiple_of(4) * self.real().size()
     }
 
-    /// Calls `enqueue` on slices of a box that fit the launch budget. It gets their rows and columns,
-    /// which are also a kernel's first parameters. `cost` is for one item of the box.
-    pub fn sliced(
+    pub fn get(&self, file: &'static KernelFile, entry: &'static str) -> Kernel {
+        let kernel = Kernel::new(file, entry)
+            .define("INPUT", self.input)
+            .define("REAL", self.real())
+            .define("ORDER", self.model.order)
+            .define("ROBUST", self.model.is_robust())
+            .define("SPREAD_X", self.model.x.spread)
+            .define("SPREAD_Y", self.model.y.spread);
+        CONSTANTS.iter().fold(kernel, |kernel, (name, value)| kernel.define(name, value))
+    }
+
+    /// Launches a kernel on slices of a box that fit the launch budget; `cost` is for one item of the box.
+    /// A slice's rows and columns are the first parameters, and `plan` adds the rest.
+    pub fn launch_sliced(
         &self,
         run: &Run,
-        rows: Range<usize>,
-        columns: Range<usize>,
+        kernel: &Kernel,
+        [rows, columns]: [Range<usize>; 2],
         cost: Cost,
-        mut enqueue: impl FnMut(&Region, Parameters) -> Result<()>,
+        plan: impl Fn(&Region, Parameters) -> (Launch, Parameters),
     ) -> Result<()> {
         run.sliced_region(self.queue, Region { images: 0..1, rows, columns }, 1, cost, 0, &mut |slice| {
-            enqueue(&slice, Parameters::default().value([span(&slice.rows), span(&slice.columns)]))
+            let spans = [&slice.rows, &slice.columns].map(|range| [range.start as i32, range.end as i32]);
+            let (launch, parameters) = plan(&slice, Parameters::default().value(spans));
+            self.queue.launch(kernel, &launch, &parameters)
         })
     }
 
-    /// How many of a line's `places` each thread takes, so that a multiprocessor gets about `crowding` threads.
-    pub fn run_length(&self, lines: usize, places: usize, crowding: usize) -> usize {
-        places.div_ceil((crowding * self.queue.limits().multiprocessors / lines).max(1))
+    /// Cuts a slice's columns into the `Run`s of `common.cuh`, so that a multiprocessor gets about
+    /// `crowding` threads. Returns their launch and their length.
+    pub fn runs(&self, slice: &Region, crowding: usize) -> (Launch, i32) {
+        let (rows, columns) = (slice.rows.len(), slice.columns.len());
+        let length = rows.div_ceil((crowding * self.queue.limits().multiprocessors / columns).max(1));
+        (Launch::linear((columns * rows.div_ceil(length)).div_ceil(THREADS), THREADS), length as i32)
     }
 
-    /// The `Taps` of `grid.cu`.
-    pub fn taps(&self, axis: &Axis, powers: usize) -> Vec<f64> {
-        let mut table = vec![0.0; (MAX_RADIUS + 2) * powers];
+    pub fn tables(&self, axis: &Axis) -> Result<Tables> {
+        let (powers, offsets) = (self.model.powers(), 2 * axis.radius + 1);
+        let spline_bytes = axis.step * self.reals_bytes(SPREAD);
+        let memory = self.queue.allocate(2 * spline_bytes + offsets * self.reals_bytes(powers))?;
+        let addresses = [0, 1, 2].map(|table| memory.address() + table * spline_bytes);
+        let tables = Tables { addresses, _memory: memory };
+
+        let mut half = vec![0.0; (MAX_RADIUS + 1) * powers];
         for power in 0..powers {
             for (offset, tap) in axis.taps(power).into_iter().skip(axis.radius).enumerate() {
-                table[offset * powers + power] = tap;
+                half[offset * powers + power] = tap;
             }
         }
-        table
+        let parameters = Parameters::default().value(tables.parameter(axis));
+        let parameters = match self.model.precise {
+            true => parameters.array(&half),
+            false => parameters.array(&half.iter().map(|&tap| tap as f32).collect::<Vec<_>>()),
+        };
+        let launch = Launch::linear(axis.step.max(offsets).div_ceil(32), 32);
+        self.queue.launch(&self.get(&GRID, "regress_tables"), &launch, &parameters)?;
+        Ok(tables)
     }
+}
 
-    /// Appends values in the type of the moments.
-    pub fn with_reals(&self, parameters: Parameters, values: &[f64]) -> Parameters {
-        match self.real {
-            DType::F64 => parameters.array(values),
-            _ => parameters.array(&values.iter().map(|&value| value as f32).collect::<Vec<_>>()),
-        }
+impl Tables {
+    /// The `Axis` of `common.cuh`.
+    pub fn parameter(&self, axis: &Axis) -> [usize; 5] {
+        let sizes = [axis.pixels, axis.step, axis.nodes, axis.radius].map(|size| size as i32);
+        let ([splines, bell, taps], [first, second]) =
+            (self.addresses, bytemuck::cast::<_, [usize; 2]>(sizes));
+        [splines, bell, taps, first, second]
     }
-}
-
-/// A thread for each `Run` of `common.cuh`.
-pub(super) fn runs(lines: usize, places: usize, length: usize) -> Launch {
-    Launch::linear((lines * places.div_ceil(length)).div_ceil(THREADS), THREADS)
-}
-
-/// A `Span` of `common.cuh`.
-pub(super) fn span(range: &Range<usize>) -> [i32; 2] {
-    [range.start as i32, range.end as i32]
-}
-
-/// An `Axis` of `common.cuh`, whose spline weights are at `splines`.
-pub(super) fn axis(axis: &Axis, splines: usize) -> [usize; 3] {
-    let sizes = [axis.pixels, axis.step, axis.nodes, axis.radius].map(|size| size as i32);
-    let [first, second]: [usize; 2] = bytemuck::cast(sizes);
-    [splines, first, second]
 }

@@ -9,18 +9,18 @@ __device__ int low_bit(int round) { return 20 - 10 * round; }
 __device__ int known_bit(int round) { return round == 0 ? 31 : low_bit(round - 1); }
 
 extern "C" __global__ void __launch_bounds__(MEDIAN_THREADS)
-regress_median_count(const u32* residuals, i64 count, int round, Robust* robust) {
+regress_median_count(Span chunks, Span, const u32* residuals, i64 count, int round, Robust* robust) {
     __shared__ u32 counts[2][MEDIAN_BINS];
     for (int bin = threadIdx.x; bin < MEDIAN_BINS; bin += MEDIAN_THREADS) counts[0][bin] = counts[1][bin] = 0;
     __syncthreads();
 
     const int low = low_bit(round), known = known_bit(round);
     const u32 lower = round == 0 ? 0 : robust->prefix[0], upper = round == 0 ? 0 : robust->prefix[1];
-    const i64 stride = (i64)gridDim.x * MEDIAN_THREADS;
-    for (i64 first = blockIdx.x * MEDIAN_THREADS + threadIdx.x; first < count; first += BATCH * stride) {
+    for (int chunk = chunks.start + blockIdx.x; chunk < chunks.end; chunk += gridDim.x) {
+        const i64 first = (i64)chunk * (BATCH * MEDIAN_THREADS) + threadIdx.x;
         u32 batch[BATCH];
         UNROLL for (int i = 0; i < BATCH; i++)
-            batch[i] = first + i * stride < count ? residuals[first + i * stride] : ~0u;
+            batch[i] = first + i * MEDIAN_THREADS < count ? residuals[first + i * MEDIAN_THREADS] : ~0u;
         UNROLL for (int i = 0; i < BATCH; i++) {
             const u32 bits = batch[i] & 0x7fffffff, prefix = bits >> known;
             if (bits <= INFINITE_BITS && (prefix == lower || prefix == upper))

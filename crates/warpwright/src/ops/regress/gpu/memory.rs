@@ -11,6 +11,12 @@ use crate::{Format, Image, Result, Shape};
 /// A `Plane` of `common.cuh`: the address of pixel (0, 0), and the bytes to the next row and column.
 pub(super) type Plane = [usize; 3];
 
+/// Rows and columns.
+pub(super) type Area = [Range<usize>; 2];
+
+/// The only surface of a scratch image.
+pub(super) const SCRATCH: Place = Place { image: 0, plane: 0, offset: 0 };
+
 /// A plane whose pixel (`row`, `column`) is at `address`.
 pub(super) fn plane(address: usize, [row, column]: [usize; 2], steps: [usize; 2]) -> Plane {
     [address.wrapping_sub(row * steps[0] + column * steps[1]), steps[0], steps[1]]
@@ -25,25 +31,13 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn read(
-        queue: &Queue,
-        image: &Image,
-        place: Place,
-        rows: Range<usize>,
-        columns: Range<usize>,
-    ) -> Result<Self> {
-        Self::open(queue, image, place, rows, columns, true)
+    pub fn read(queue: &Queue, image: &Image, place: Place, area: Area) -> Result<Self> {
+        Self::open(queue, image, place, area, true)
     }
 
     /// A window in which the surface is overwritten before [`Self::close`]. Other channels are kept.
-    pub fn write(
-        queue: &Queue,
-        image: &Image,
-        place: Place,
-        rows: Range<usize>,
-        columns: Range<usize>,
-    ) -> Result<Self> {
-        Self::open(queue, image, place, rows, columns, image.shape().channels > 1)
+    pub fn write(queue: &Queue, image: &Image, place: Place, area: Area) -> Result<Self> {
+        Self::open(queue, image, place, area, image.shape().channels > 1)
     }
 
     /// A window that starts with the image's values if `upload` is set.
@@ -51,8 +45,7 @@ impl Window {
         queue: &Queue,
         image: &Image,
         place: Place,
-        rows: Range<usize>,
-        columns: Range<usize>,
+        [rows, columns]: Area,
         upload: bool,
     ) -> Result<Self> {
         let region = Region { images: place.image..place.image + 1, rows, columns };
@@ -77,6 +70,11 @@ impl Window {
     pub fn close(self, image: &mut Image) -> Result<()> {
         self.copy.map_or(Ok(()), |copy| image.part_mut(self.region)?.copy_from(&copy))
     }
+}
+
+/// The plane of a window, or one that is never used.
+pub(super) fn plane_of(window: &Option<Window>) -> Plane {
+    window.as_ref().map_or([0; 3], |window| window.plane)
 }
 
 /// The device memory that an attempt counts on.

@@ -5,11 +5,14 @@ use crate::ops::regress::model::Model;
 
 /// Threads in a block, for the kernels that use no shared memory.
 pub(super) const THREADS: usize = 128;
-/// Loads that a thread has in flight.
+/// The rows that a thread has in flight while it spreads others.
 pub(super) const BATCH: usize = 8;
-/// Neighbouring nodes that a thread convolves, and the taps that it takes at a time.
-pub(super) const OUTPUTS: usize = 2;
-pub(super) const TAP_BATCH: usize = 8;
+/// The loads that a thread has in flight where it only adds them up.
+pub(super) const GATHER: usize = 16;
+/// The neighbouring nodes that a block spreads pixels onto along x, a warp each.
+pub(super) const SHRINK_NODES: usize = 8;
+/// More than twice the largest radius.
+pub(super) const CONVOLVE_THREADS: usize = 256;
 pub(super) const MEDIAN_THREADS: usize = 256;
 pub(super) const MEDIAN_BINS: usize = 2048;
 
@@ -19,14 +22,28 @@ pub(super) const MEDIAN_BINS: usize = 2048;
 pub(super) struct Crowding {
     pub shrink: usize,
     pub fit: usize,
+    /// The blocks of the fit that a multiprocessor should hold, which limits their registers.
+    pub fit_blocks: usize,
 }
 
 impl Crowding {
     pub fn choose(queue: &Queue, model: &Model) -> Self {
         let small = model.x.pixels * model.y.pixels < 1 << 20;
         let case = format_args!("regress order {} {}", model.order, if small { "small" } else { "large" });
-        let built_in = if small { (256, 256) } else { (768, 1024) };
-        let others = [(128, 128), (512, 512), (1024, 2048), (2048, 4096)];
-        queue.tuned(case, [built_in].into_iter().chain(others).map(|(shrink, fit)| Self { shrink, fit }))
+        let b = if model.precise { [4, 2, 1] } else { [8, 4, 2] }[model.order];
+        let (s, f) = if small { (512, 512) } else { (768, 256 * b) };
+        let shapes = [
+            (s, f, b),
+            (256, f, b),
+            (384, f, b),
+            (512, f, b),
+            (640, f, b),
+            (1024, f, b),
+            (s, 256, b),
+            (s, 128 * b, b),
+            (s, 384 * b, b),
+            (s, 256 * (b - b / 4), b - b / 4),
+        ];
+        queue.tuned(case, shapes.map(|(shrink, fit, fit_blocks)| Self { shrink, fit, fit_blocks }))
     }
 }

@@ -33,6 +33,19 @@ fn tiny_images_and_profiles() {
 }
 
 #[test]
+fn long_sums_keep_their_digits() {
+    for width in [32_000, 1_000_000] {
+        let image = surface(1, width, |x, _| (7.0 * x / width as f64).sin().signum());
+        let (cutoff, plain) = (width as f64 / 3.0, plain(&image));
+        let mean = mean_of(&Regress::new(cutoff).with_order(2), &image);
+        let direct = Direct::new(&plain, [sigma(cutoff, 2); 2], 2);
+        for column in [0, width / 3, width - 1] {
+            assert!((mean[column] - direct.at(0, column).height).abs() < 1e-5 * direct.range(), "{width}");
+        }
+    }
+}
+
+#[test]
 fn large_holes_thin_strips_and_lone_points() {
     let holes: [&dyn Fn(f64, f64) -> bool; 5] = [
         &|x, y| (x - 45.0).hypot(y - 25.0) < 28.0,
