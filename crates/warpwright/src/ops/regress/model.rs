@@ -49,7 +49,8 @@ pub(super) struct Model {
 
 impl Model {
     pub fn new(size: [usize; 2], sigma: [f64; 2], order: usize, fill: bool) -> Self {
-        let long_cells = (0..2).any(|axis| Axis::new(size[axis], sigma[axis], 3.0).pixels_per_node() > LONGEST_F32_CELL);
+        let long_cells =
+            (0..2).any(|axis| Axis::new(size[axis], sigma[axis], 3.0).pixels_per_node() > LONGEST_F32_CELL);
         let precise = long_cells || (fill && order > 0);
         // A strip just wide enough to be well posed then errs by a third of the tolerance.
         let nodes_per_sigma = if precise { 7.0 } else { [3.0, 4.0, 5.0][order] };

@@ -40,7 +40,11 @@ pub(super) fn solve<T: Real>(level: SimdLevel, order: usize, moments: &[T], fitt
 
 /// For the `N` terms of a polynomial of degree `ORDER`.
 #[inline(always)]
-fn solve_chunk<S: Simd, T: Real, const ORDER: usize, const N: usize>(simd: S, moments: &[T], fitted: &mut [T]) {
+fn solve_chunk<S: Simd, T: Real, const ORDER: usize, const N: usize>(
+    simd: S,
+    moments: &[T],
+    fitted: &mut [T],
+) {
     let (moments, fitted) = (&moments[..(terms(2 * ORDER) + N) * CHUNK], &mut fitted[..CHUNK]);
     let lanes = <T::Vector<S>>::LEN;
     let count = INTERLEAVED.min(CHUNK / lanes);

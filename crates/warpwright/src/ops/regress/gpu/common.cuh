@@ -67,6 +67,11 @@ template <class T> struct Walk {
     i64 step;
     __device__ T& operator*() const { return *reinterpret_cast<T*>(address); }
     __device__ void next() { address += step; }
+    __device__ void prefetch(int ahead, int rows) const {
+        const char* row = address + ahead * step;
+#pragma unroll 4
+        for (int i = 0; i < rows; i++, row += step) asm volatile("prefetch.global.L2 [%0];" ::"l"(row));
+    }
 };
 
 // Part of one channel, with distances in bytes. `origin` is where pixel (0, 0) of the whole would be.
@@ -95,6 +100,9 @@ struct Axis {
         return pixel < pixels ? (int)pixel : pixels;
     }
     __device__ int phase(int pixel, int cell) const { return (i64)pixel * TICKS - (i64)cell * step; }
+    __device__ Span pixels_of(int first_node, int end_node) const {
+        return {cell_start(max(first_node - 7, 0)), cell_start(end_node)};
+    }
     template <int SPREAD> __device__ Spline spline(int phase) const { return SPREAD == 1 ? Spline{{1}} : splines[phase]; }
 };
 

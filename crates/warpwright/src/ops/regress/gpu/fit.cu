@@ -67,6 +67,8 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
             const bool measured = is_measured(height);
             const double z = convert<f64>(height);
             const float before = weighted ? *scaled : 0;
+            if (left > PREFETCH) heights.prefetch(PREFETCH, 1);
+            if (left > PREFETCH && weighted) scaled.prefetch(PREFETCH, 1);
             heights.next();
             if (--left > 0) height = *heights;
 

@@ -27,7 +27,7 @@ impl Stages<'_> {
             let windows = [mean?, residual?, self.residuals.as_ref().map(update).transpose()?];
 
             self.kernels.launch_sliced(&run, &kernel, area, cost, |slice, parameters| {
-                let (launch, length) = self.kernels.runs(slice, self.crowding.fit);
+                let (launch, length) = self.kernels.runs(slice, self.kernels.crowding.fit);
                 let parameters = parameters.value(length).value([input.plane, moments]).value(self.state());
                 let parameters = parameters.value(self.axes).value(windows.each_ref().map(plane_of));
                 (launch, parameters.value(pass.number as i32))
@@ -48,7 +48,7 @@ impl Stages<'_> {
             .define("MEAN", results[0].is_some())
             .define("RESIDUAL", results[1].is_some())
             .define("FILL", self.kernels.model.fill)
-            .define("FIT_BLOCKS", self.crowding.fit_blocks)
+            .define("FIT_BLOCKS", self.kernels.crowding.fit_blocks)
     }
 
     /// The rows of near-equal strips whose moments and windows fit the memory.
@@ -75,7 +75,10 @@ impl Stages<'_> {
             let across = slice.columns.len().div_ceil(CONVOLVE_THREADS - 2 * x.radius);
             let parameters = parameters.value(slice.columns.len().div_ceil(across) as i32).value(grid.plane);
             (
-                Launch::linear(slice.rows.len() * across, CONVOLVE_THREADS),
+                Launch::linear(
+                    slice.rows.len().div_ceil(kernels.crowding.convolve_rows) * across,
+                    CONVOLVE_THREADS,
+                ),
                 parameters.value(self.axes).value(moments),
             )
         })?;

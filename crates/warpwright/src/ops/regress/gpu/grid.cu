@@ -1,13 +1,13 @@
 // From pixels to the moments at the nodes.
 #include "regress.cuh"
 
-// The taps of each power from offset 0 on.
-struct HalfTaps { Real at[MAX_RADIUS + 1][POWERS]; };
+// The taps of each power from offset 0 on, with zeros beyond the radius.
+struct HalfTaps { Real at[MAX_RADIUS + 2][POWERS]; };
 
 // Writes an axis's tables. They are not copied from the host, since that could wait.
 extern "C" __global__ void regress_tables(Axis axis, const HalfTaps half) {
     const int thread = blockIdx.x * blockDim.x + threadIdx.x;
-    if (thread <= 2 * axis.radius) {
+    if (thread <= 2 * axis.radius + 1) {
         const int offset = thread - axis.radius;
         Taps taps = {};
         UNROLL for (int k = 0; k < POWERS; k++) taps.v[k] = half.at[abs(offset)][k] * (k % 2 && offset < 0 ? -1 : 1);
@@ -31,34 +31,17 @@ extern "C" __global__ void regress_tables(Axis axis, const HalfTaps half) {
     }
 }
 
-// Reads down a column of the image, a batch of rows at a time.
-struct Column {
-    Walk<const Input> input;
-    Walk<const float> residuals;
-    bool weighted;
-    Input heights[BATCH];
-    float before[BATCH];
-
-    __device__ void load(int count) {
-        UNROLL for (int i = 0; i < BATCH; i++) {
-            heights[i] = i < count ? *input : Input{};
-            before[i] = i < count && weighted ? *residuals : 0;
-            input.next();
-            residuals.next();
-        }
-    }
-};
-
 // The weight of a pixel, and its weight times the scaled height that the form leaves.
 __device__ Pair weigh(Input height, double form, double scale, float ratio) {
     const float root = fmaxf(1 - ratio * ratio, 0);
     const Real weight = ROBUST ? root * root : 1, left = (convert<f64>(height) - form) * scale;
-    return is_measured(height) ? Pair{weight, weight * left} : Pair{};
+    const bool measured = is_measured(height);
+    return {measured ? weight : 0, measured ? weight * left : 0};
 }
 
-// Spreads the image's columns onto rows of nodes, and writes them transposed, as `out[column][node]`.
-// Every node adds its pixels in their order, whatever the run. `pass` counts from 0.
-extern "C" __global__ void __launch_bounds__(THREADS)
+// Spreads the image's columns onto rows of nodes. Every node adds its pixels in their order, whatever
+// the run. `pass` counts from 0.
+extern "C" __global__ void __launch_bounds__(THREADS, SHRINK_BLOCKS)
 regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> input, Plane<const float> residuals,
                  const Form* whole_form, const Robust* robust, int pass, Axis y, Plane<Pair> out) {
     const Run run(columns, all_nodes, length);
@@ -67,110 +50,124 @@ regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> in
     int cell = max(nodes.start - (SPREAD_Y - 1), 0);
     const int start = y.cell_start(cell);
     int left = y.cell_start(nodes.end) - start, phase = y.phase(start, cell);
-    Column column{input.walk(start, run.line), residuals.walk(start, run.line), ROBUST && pass > 0};
-    column.load(left);
+    Walk<const Input> heights = input.walk(start, run.line);
+    Walk<const float> before = residuals.walk(start, run.line);
     FormColumn form(*whole_form, start, run.line);
     const double scale = whole_form->scale;
-    const float inverse_limit = column.weighted ? robust->inverse_limit : 0;
+    const bool weighted = ROBUST && pass > 0;
+    const float inverse_limit = weighted ? robust->inverse_limit : 0;
 
-    Pair sums[SPREAD_Y] = {}, *line = &out.at(run.line, 0);
-    auto finish_cell = [&] {
-        if (cell >= nodes.start) line[cell] = sums[0];
-        UNROLL for (int i = 1; i < SPREAD_Y; i++) sums[i - 1] = sums[i];
-        sums[SPREAD_Y - 1] = {};
-        cell++;
-    };
-    for (; left > 0; left -= BATCH) {
-        Pair pairs[BATCH];
-        UNROLL for (int i = 0; i < BATCH; i++)
-            pairs[i] = weigh(column.heights[i], form.next(), scale, column.before[i] * inverse_limit);
-        column.load(left - BATCH);
-        UNROLL for (int i = 0; i < BATCH; i++) {
-            const Spline spline = y.spline<SPREAD_Y>(phase);
-            UNROLL for (int n = 0; n < SPREAD_Y; n++) sums[n].add(spline.v[n], pairs[i]);
-            phase += TICKS;
-            if (phase >= y.step) {
-                phase -= y.step;
-                finish_cell();
-                // What follows the last cell was not loaded.
-                if (cell == nodes.end) return;
-            }
-            if (i + 1 == left) break;
+    Pair sums[SPREAD_Y] = {};
+    for (Walk<Pair> node = out.walk(cell, run.line); cell < nodes.end; cell++, node.next()) {
+        const int count = min((y.step - phase + TICKS - 1) / TICKS, left);
+        left -= count;
+        // The rows of a later cell go to the second-level cache meanwhile.
+        const int ahead = min(max(count, SHRINK_AHEAD), left), fetched = SHRINK_AHEAD ? min(count, 64) : 0;
+        heights.prefetch(ahead, fetched);
+        if (weighted) before.prefetch(ahead, fetched);
+#pragma unroll 4
+        for (int i = 0; i < count; i++, heights.next(), before.next()) {
+            const Pair pair = weigh(*heights, form.next(), scale, weighted ? *before * inverse_limit : 0);
+            const Spline spline = y.spline<SPREAD_Y>(phase + i * TICKS);
+            UNROLL for (int n = 0; n < SPREAD_Y; n++) sums[n].add(spline.v[n], pair);
         }
+        if (cell >= nodes.start) *node = sums[0];
+        UNROLL for (int n = 0; n < SPREAD_Y; n++) sums[n] = n + 1 < SPREAD_Y ? sums[n + 1] : Pair{};
+        phase = left > 0 ? phase + count * TICKS - y.step : 0;
     }
-    while (cell < nodes.end) finish_cell();
 }
 
-// `input[column][row]` to `out[row][node]`. A warp has 32 rows, and a block neighbouring nodes,
-// which share their pixels.
-extern "C" __global__ void __launch_bounds__(32 * SHRINK_NODES, 3)
-regress_shrink_x(Span rows, Span nodes, Plane<const Pair> input, Axis x, Plane<Pair> out) {
-    const int down = (rows.size() + 31) / 32;
-    const int row = rows.start + blockIdx.x % down * 32 + threadIdx.x % 32;
-    const int node = nodes.start + blockIdx.x / down * SHRINK_NODES + threadIdx.x / 32;
-    if (row >= rows.end || node >= nodes.end) return;
-    const int first_cell = node - (SPREAD_X - 1), start = x.cell_start(max(first_cell, 0));
-    const Real* bell = x.bell + x.phase(start, first_cell);
-    Walk<const Pair> pixel = input.walk(start, row);
+// Spreads rows onto columns of nodes. A block has `width` nodes of one row, whose pixels pass
+// through shared memory.
+extern "C" __global__ void __launch_bounds__(THREADS)
+regress_shrink_x(Span rows, Span nodes, int width, Plane<const Pair> input, Axis x, Plane<Pair> out) {
+    // A gap after every 16 pixels keeps cells of 16 or 32 pixels off each other's banks.
+    __shared__ Pair staged[STAGED + STAGED / 16];
+    const int row = rows.start + blockIdx.x % rows.size(), first = nodes.start + blockIdx.x / rows.size() * width;
+    const int end = min(first + width, nodes.end), node = first + threadIdx.x;
+    const Span all = x.pixels_of(first, end), own = node < end ? x.pixels_of(node, node + 1) : Span{};
+    const Pair* pixels = &input.at(row, 0);
     Pair sum = {};
-    if (SPREAD_X == 1) sum = *pixel;
-    for (int left = x.cell_start(node + 1) - start; SPREAD_X > 1 && left > 0; left -= GATHER, bell += GATHER * TICKS) {
-        Pair pairs[GATHER];
-        Real weights[GATHER];
-        UNROLL for (int i = 0; i < GATHER; i++, pixel.next()) {
-            pairs[i] = i < left ? *pixel : Pair{};
-            weights[i] = i < left ? bell[i * TICKS] : 0;
+    for (int start = all.start; start < all.end; start += STAGED) {
+        UNROLL for (int i = 0; i < STAGED; i += THREADS) {
+            const u32 place = i + threadIdx.x;
+            if (start + place < all.end) staged[place + place / 16] = pixels[start + place];
         }
-        UNROLL for (int i = 0; i < GATHER; i++) sum.add(weights[i], pairs[i]);
+        __syncthreads();
+        const int from = max(own.start, start), to = min(own.end, start + STAGED);
+        const Real* bell = x.bell + x.phase(from, node - 7);
+#pragma unroll 8
+        for (int place = from - start; place < to - start; place++, bell += TICKS)
+            sum.add(*bell, staged[place + (place >> 4)]);
+        __syncthreads();
     }
-    out.at(row, node) = sum;
+    if (node < end) out.at(row, node) = sum;
 }
 
-// One node's moments along y: those of the weights, then those of weight times height.
-__device__ void convolve_y(Plane<const Pair> grid, const Axis& y, int row, int column, Real* sums) {
+// The moments along y of `count` nodes from `row` down: those of the weights, then those of weight
+// times height.
+__device__ void convolve_y(Plane<const Pair> grid, const Axis& y, int row, int count, int column,
+                           Real (&sums)[CONVOLVE_ROWS][HALF_MOMENTS]) {
     const int start = max(row - y.radius, 0);
-    const Taps* taps = y.taps + (start - row + y.radius);
+    int offset = start - row + y.radius;
     Walk<const Pair> node = grid.walk(start, column);
-    for (int left = min(row + y.radius + 1, y.nodes) - start; left > 0; left -= GATHER, taps += GATHER) {
+    // The taps that a node meets for each row. A zero follows the last one in the table.
+    Taps taps[CONVOLVE_ROWS];
+    UNROLL for (int r = 0; r + 1 < CONVOLVE_ROWS; r++) taps[r] = offset > r ? y.taps[offset - r - 1] : Taps{};
+    for (int left = min(row + count + y.radius, y.nodes) - start; left > 0; left -= GATHER) {
         Pair pairs[GATHER];
         UNROLL for (int i = 0; i < GATHER; i++, node.next()) pairs[i] = i < left ? *node : Pair{};
-        UNROLL for (int i = 0; i < GATHER; i++) {
-            const Taps tap = taps[min(i, left - 1)];
-            UNROLL for (int k = 0; k < POWERS; k++) sums[k] = fused(tap.v[k], pairs[i].weight, sums[k]);
-            UNROLL for (int k = 0; k <= ORDER; k++)
-                sums[POWERS + k] = fused(tap.v[k], pairs[i].height, sums[POWERS + k]);
+        UNROLL for (int i = 0; i < GATHER; i++, offset++) {
+            UNROLL for (int r = CONVOLVE_ROWS - 1; r > 0; r--) taps[r] = taps[r - 1];
+            taps[0] = y.taps[min(offset, 2 * y.radius + 1)];
+            UNROLL for (int r = 0; r < CONVOLVE_ROWS; r++) {
+                Real *weights = sums[r], *heights = sums[r] + POWERS;
+                UNROLL for (int k = 0; k < POWERS; k++) weights[k] = fused(taps[r].v[k], pairs[i].weight, weights[k]);
+                UNROLL for (int k = 0; k <= ORDER; k++) heights[k] = fused(taps[r].v[k], pairs[i].height, heights[k]);
+            }
         }
     }
 }
 
-// The grid to `out[row][quad of moments][column]`. A block has `width` columns of one row, and
+// Adds a neighbour's moment along y, the `i`th, to the moments that it is part of.
+__device__ void add_across(const Taps& taps, int i, Real value, Real* sums) {
+    const int k = i < POWERS ? i : i - POWERS, degree = i < POWERS ? 2 * ORDER : ORDER;
+    if (i >= POWERS) sums += WEIGHT_MOMENTS;
+    UNROLL for (int j = 0; j < POWERS; j++)
+        if (j + k <= degree) sums[term(j, k)] = fused(taps.v[j], value, sums[term(j, k)]);
+}
+
+// The grid to `out[row][quad of moments][column]`. A block has `width` columns of a few rows, and
 // first convolves them along y, with the radius on each side.
-extern "C" __global__ void __launch_bounds__(CONVOLVE_THREADS, 3)
+extern "C" __global__ void __launch_bounds__(CONVOLVE_THREADS, 2)
 regress_convolve(Span rows, Span columns, int width, Plane<const Pair> grid, Axis x, Axis y, Plane<Quad> out) {
-    __shared__ Real half[HALF_MOMENTS][CONVOLVE_THREADS];
+    __shared__ Real half[CONVOLVE_ROWS][HALF_MOMENTS][CONVOLVE_THREADS];
     __shared__ Taps taps[2 * MAX_RADIUS + 1];
-    const int row = rows.start + blockIdx.x % rows.size();
-    const int column = columns.start + blockIdx.x / rows.size() * width + threadIdx.x;
+    const int down = (rows.size() + CONVOLVE_ROWS - 1) / CONVOLVE_ROWS;
+    const int row = rows.start + blockIdx.x % down * CONVOLVE_ROWS, count = min(rows.end - row, CONVOLVE_ROWS);
+    const int column = columns.start + blockIdx.x / down * width + threadIdx.x;
     if (threadIdx.x <= 2 * x.radius) taps[threadIdx.x] = x.taps[threadIdx.x];
-    Real along_y[HALF_MOMENTS] = {};
+    Real along_y[CONVOLVE_ROWS][HALF_MOMENTS] = {};
     if (threadIdx.x < width + 2 * x.radius && column >= x.radius && column - x.radius < x.nodes)
-        convolve_y(grid, y, row, column - x.radius, along_y);
-    UNROLL for (int i = 0; i < HALF_MOMENTS; i++) half[i][threadIdx.x] = along_y[i];
+        convolve_y(grid, y, row, count, column - x.radius, along_y);
+    UNROLL for (int r = 0; r < CONVOLVE_ROWS; r++) {
+        UNROLL for (int i = 0; i < HALF_MOMENTS; i++) half[r][i][threadIdx.x] = along_y[r][i];
+    }
     __syncthreads();
     if (threadIdx.x >= width || column >= columns.end) return;
 
-    Real sums[4 * quads(MOMENTS)] = {};
+    Real sums[CONVOLVE_ROWS][4 * quads(MOMENTS)] = {};
 #pragma unroll 4
     for (int offset = 0; offset <= 2 * x.radius; offset++) {
         const Taps tap = taps[offset];
-        UNROLL for (int i = 0; i < HALF_MOMENTS; i++) {
-            const Real value = half[i][threadIdx.x + offset];
-            const int k = i < POWERS ? i : i - POWERS, degree = i < POWERS ? 2 * ORDER : ORDER;
-            Real* moments = i < POWERS ? sums : sums + WEIGHT_MOMENTS;
-            UNROLL for (int j = 0; j + k <= degree; j++) moments[term(j, k)] = fused(tap.v[j], value, moments[term(j, k)]);
+        UNROLL for (int r = 0; r < CONVOLVE_ROWS; r++) {
+            UNROLL for (int i = 0; i < HALF_MOMENTS; i++) add_across(tap, i, half[r][i][threadIdx.x + offset], sums[r]);
         }
     }
-    Quad* moments = &out.at(row, column);
-    UNROLL for (int i = 0; i < MOMENTS; i += 4, moments += x.nodes)
-        *moments = Quad{{sums[i], sums[i + 1], sums[i + 2], sums[i + 3]}};
+    UNROLL for (int r = 0; r < CONVOLVE_ROWS; r++) {
+        if (r >= count) return;
+        Quad* moments = &out.at(row + r, column);
+        UNROLL for (int i = 0; i < MOMENTS; i += 4, moments += x.nodes)
+            *moments = Quad{{sums[r][i], sums[r][i + 1], sums[r][i + 2], sums[r][i + 3]}};
+    }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::tuning::{self, THREADS};
+use super::tuning::{self, Crowding, THREADS};
 use crate::exec::{Cost, Run};
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::Region;
@@ -28,7 +28,7 @@ static CONSTANTS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
         axis: MAX_RADIUS TICKS;
         model: LEAST_PIVOT SOLID_WEIGHT LEAST_WEIGHT LEAST_FORM_PIVOT FORM_COLUMNS;
         model: LIMIT_PER_MEDIAN LEAST_MOVE POINTS_PER_MOVE;
-        tuning: THREADS BATCH GATHER SHRINK_NODES CONVOLVE_THREADS MEDIAN_THREADS MEDIAN_BINS;
+        tuning: THREADS BATCH GATHER PREFETCH STAGED CONVOLVE_THREADS MEDIAN_THREADS MEDIAN_BINS;
     }
 });
 
@@ -36,6 +36,7 @@ pub(super) struct Kernels<'a> {
     pub queue: &'a Queue,
     pub model: &'a Model,
     pub input: DType,
+    pub crowding: Crowding,
 }
 
 /// An axis's tables on the device.
@@ -61,6 +62,9 @@ impl Kernels<'_> {
             .define("REAL", self.real())
             .define("ORDER", self.model.order)
             .define("ROBUST", self.model.is_robust())
+            .define("SHRINK_BLOCKS", self.crowding.shrink_blocks)
+            .define("SHRINK_AHEAD", self.crowding.ahead)
+            .define("CONVOLVE_ROWS", self.crowding.convolve_rows)
             .define("SPREAD_X", self.model.x.spread)
             .define("SPREAD_Y", self.model.y.spread);
         CONSTANTS.iter().fold(kernel, |kernel, (name, value)| kernel.define(name, value))
@@ -92,13 +96,13 @@ impl Kernels<'_> {
     }
 
     pub fn tables(&self, axis: &Axis) -> Result<Tables> {
-        let (powers, offsets) = (self.model.powers(), 2 * axis.radius + 1);
+        let (powers, offsets) = (self.model.powers(), 2 * axis.radius + 2);
         let spline_bytes = axis.step * self.reals_bytes(SPREAD);
         let memory = self.queue.allocate(2 * spline_bytes + offsets * self.reals_bytes(powers))?;
         let addresses = [0, 1, 2].map(|table| memory.address() + table * spline_bytes);
         let tables = Tables { addresses, _memory: memory };
 
-        let mut half = vec![0.0; (MAX_RADIUS + 1) * powers];
+        let mut half = vec![0.0; (MAX_RADIUS + 2) * powers];
         for power in 0..powers {
             for (offset, tap) in axis.taps(power).into_iter().skip(axis.radius).enumerate() {
                 half[offset * powers + power] = tap;

@@ -28,7 +28,8 @@ pub(super) fn regress(
 ) -> Result<Vec<Passes>> {
     let mut bytes = queue.limits().memory_bytes.min(queue.cap.as_ref().map_or(usize::MAX, |cap| cap.limit));
     loop {
-        let kernels = Kernels { queue, model, input: input.dtype() };
+        let kernels =
+            Kernels { queue, model, input: input.dtype(), crowding: Crowding::choose(queue, model) };
         match attempt(run, kernels, input, results, Allowance::new(bytes)) {
             // With less than a row's worth, strips are as short as they can be.
             Err(Error::OutOfMemory(_)) if bytes > 64 * model.x.pixels => bytes /= 4,
@@ -84,7 +85,6 @@ struct Pass<'a> {
 /// What the stages of one call share.
 struct Stages<'a> {
     kernels: Kernels<'a>,
-    crowding: Crowding,
     strip_bytes: usize,
     /// The `Axis` of `common.cuh` along x and y.
     axes: [[usize; 5]; 2],
@@ -105,7 +105,6 @@ impl<'a> Stages<'a> {
         let robust = Shape::new(1, if model.is_robust() { median::ROBUST_WORDS } else { 1 }, 1);
         let residuals = Format::new(Shape::new(y.pixels, x.pixels, 1), DType::F32);
         Ok(Self {
-            crowding: Crowding::choose(queue, model),
             strip_bytes: allowance.strip,
             axes: [across.parameter(x), down.as_ref().unwrap_or(&across).parameter(y)],
             _tables: (across, down),

@@ -9,8 +9,10 @@ pub(super) const THREADS: usize = 128;
 pub(super) const BATCH: usize = 8;
 /// The loads that a thread has in flight where it only adds them up.
 pub(super) const GATHER: usize = 16;
-/// The neighbouring nodes that a block spreads pixels onto along x, a warp each.
-pub(super) const SHRINK_NODES: usize = 8;
+/// How many rows ahead the fit asks for its heights.
+pub(super) const PREFETCH: usize = 6;
+/// The pixels of a row that a block holds while it spreads them.
+pub(super) const STAGED: usize = 2048;
 /// More than twice the largest radius.
 pub(super) const CONVOLVE_THREADS: usize = 256;
 pub(super) const MEDIAN_THREADS: usize = 256;
@@ -24,6 +26,9 @@ pub(super) struct Crowding {
     pub fit: usize,
     /// The blocks of the fit that a multiprocessor should hold, which limits their registers.
     pub fit_blocks: usize,
+    pub shrink_blocks: usize,
+    pub convolve_rows: usize,
+    pub ahead: usize,
 }
 
 impl Crowding {
@@ -31,19 +36,27 @@ impl Crowding {
         let small = model.x.pixels * model.y.pixels < 1 << 20;
         let case = format_args!("regress order {} {}", model.order, if small { "small" } else { "large" });
         let b = if model.precise { [4, 2, 1] } else { [8, 4, 2] }[model.order];
-        let (s, f) = if small { (512, 512) } else { (768, 256 * b) };
+        let f = if small { 256 } else { 128 * b };
         let shapes = [
-            (s, f, b),
-            (256, f, b),
-            (384, f, b),
-            (512, f, b),
-            (640, f, b),
-            (1024, f, b),
-            (s, 256, b),
-            (s, 128 * b, b),
-            (s, 384 * b, b),
-            (s, 256 * (b - b / 4), b - b / 4),
+            (768, 6, f, 2, 12),
+            (512, 4, f, 2, 12),
+            (1024, 8, f, 2, 12),
+            (384, 6, f, 2, 12),
+            (768, 6, f, 2, 0),
+            (768, 6, f, 2, 6),
+            (768, 6, 2 * f, 2, 12),
+            (768, 6, f, 1, 12),
         ];
-        queue.tuned(case, shapes.map(|(shrink, fit, fit_blocks)| Self { shrink, fit, fit_blocks }))
+        queue.tuned(
+            case,
+            shapes.map(|(shrink, shrink_blocks, fit, convolve_rows, ahead)| Self {
+                shrink,
+                fit,
+                fit_blocks: b,
+                shrink_blocks,
+                convolve_rows,
+                ahead,
+            }),
+        )
     }
 }
