@@ -33,6 +33,20 @@ impl Real for f64 {
     }
 }
 
+/// `a * b + c` with one rounding. SSE2 has to emulate it, which is too much code to repeat inline.
+#[inline(always)]
+pub(super) fn fused<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
+    #[inline(never)]
+    fn emulated<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
+        a.mul_add_precise(b, c)
+    }
+    if const { cfg!(target_arch = "x86_64") && size_of::<V>() == 16 } {
+        emulated(a, b, c)
+    } else {
+        a.mul_add_precise(b, c)
+    }
+}
+
 /// Zeroed values that start on a cache line, so that no vector straddles two.
 pub(super) struct Aligned<T> {
     values: Vec<T>,
@@ -169,7 +183,7 @@ impl<T: Real> Product<'_, T> {
                 let tap = <T::Vector<S>>::splat(simd, unsafe { *self.taps.get_unchecked(at) });
                 for u in 0..U {
                     let value = <T::Vector<S>>::from_slice(simd, &row[u * lanes..][..lanes]);
-                    sums[k][u] = value.mul_add_precise(tap, sums[k][u]);
+                    sums[k][u] = fused(value, tap, sums[k][u]);
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::simd::Real;
+use super::simd::{Real, fused};
 use crate::ops::regress::model::{LEAST_PIVOT, LEAST_WEIGHT, SOLID_WEIGHT, terms};
 use crate::simd::{SimdLevel, with_simd};
 
@@ -114,9 +114,9 @@ impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
         each_term!(j < N, {
             if j > i {
                 let factor = -(a[i][j] * a[i][i]);
-                b[j] = factor.mul_add_precise(b[i], b[j]);
+                b[j] = fused(factor, b[i], b[j]);
                 for k in j..N {
-                    a[j][k] = factor.mul_add_precise(a[i][k], a[j][k]);
+                    a[j][k] = fused(factor, a[i][k], a[j][k]);
                 }
             }
         });
@@ -128,7 +128,7 @@ impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
         each_term!(from_last < N, {
             let i = N - 1 - from_last;
             for j in i + 1..N {
-                b[i] = (-a[i][j]).mul_add_precise(b[j], b[i]);
+                b[i] = fused(-a[i][j], b[j], b[i]);
             }
             b[i] *= a[i][i];
         });

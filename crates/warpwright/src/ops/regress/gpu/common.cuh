@@ -67,11 +67,6 @@ template <class T> struct Walk {
     i64 step;
     __device__ T& operator*() const { return *reinterpret_cast<T*>(address); }
     __device__ void next() { address += step; }
-    __device__ void prefetch(int ahead, int rows) const {
-        const char* row = address + ahead * step;
-#pragma unroll 4
-        for (int i = 0; i < rows; i++, row += step) asm volatile("prefetch.global.L2 [%0];" ::"l"(row));
-    }
 };
 
 // Part of one channel, with distances in bytes. `origin` is where pixel (0, 0) of the whole would be.

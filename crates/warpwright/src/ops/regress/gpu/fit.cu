@@ -35,6 +35,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, FIT_BLOCKS)
 regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane<const Quad> nodes,
             const Form* whole_form, Robust* robust, Axis x, Axis y, Plane<Output> all_means,
             Plane<Output> all_residuals, Plane<float> all_scaled, int pass) {
+    await_earlier_launches();
     const Run run(columns, rows, length);
     int left = run.places.size();
     if (left == 0) return;
@@ -67,8 +68,6 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
             const bool measured = is_measured(height);
             const double z = convert<f64>(height);
             const float before = weighted ? *scaled : 0;
-            if (left > PREFETCH) heights.prefetch(PREFETCH, 1);
-            if (left > PREFETCH && weighted) scaled.prefetch(PREFETCH, 1);
             heights.next();
             if (--left > 0) height = *heights;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::kernels::{FIT, GRID};
 use super::memory::{Plane, SCRATCH, Window, plane, plane_of, window_bytes};
-use super::tuning::CONVOLVE_THREADS;
+use super::tuning::{CONVOLVE_ROWS, CONVOLVE_THREADS, fit_blocks};
 use super::{Pass, Stages};
 use crate::exec::Run;
 use crate::gpu::{Buffer, Kernel, Launch};
@@ -48,7 +48,7 @@ impl Stages<'_> {
             .define("MEAN", results[0].is_some())
             .define("RESIDUAL", results[1].is_some())
             .define("FILL", self.kernels.model.fill)
-            .define("FIT_BLOCKS", self.kernels.crowding.fit_blocks)
+            .define("FIT_BLOCKS", fit_blocks(self.kernels.model))
     }
 
     /// The rows of near-equal strips whose moments and windows fit the memory.
@@ -75,10 +75,7 @@ impl Stages<'_> {
             let across = slice.columns.len().div_ceil(CONVOLVE_THREADS - 2 * x.radius);
             let parameters = parameters.value(slice.columns.len().div_ceil(across) as i32).value(grid.plane);
             (
-                Launch::linear(
-                    slice.rows.len().div_ceil(kernels.crowding.convolve_rows) * across,
-                    CONVOLVE_THREADS,
-                ),
+                Launch::linear(slice.rows.len().div_ceil(CONVOLVE_ROWS) * across, CONVOLVE_THREADS),
                 parameters.value(self.axes).value(moments),
             )
         })?;

@@ -17,6 +17,7 @@ __device__ double merge_warp(int sum, double value) {
 extern "C" __global__ void __launch_bounds__(FORM_COLUMNS)
 regress_form_sums(Span tiles_down, Span tiles_across, Plane<const Input> input, int height, int width, int tile_rows,
                   double x_step, double y_step, double* tiles) {
+    await_earlier_launches();
     const int down = tiles_down.start + blockIdx.x / tiles_across.size();
     const int across = tiles_across.start + blockIdx.x % tiles_across.size();
     const int top = down * tile_rows, column = across * FORM_COLUMNS + threadIdx.x;
@@ -66,6 +67,7 @@ regress_form_sums(Span tiles_down, Span tiles_across, Plane<const Input> input, 
 // One block, with a warp for each sum. It also prepares the first robust pass.
 extern "C" __global__ void __launch_bounds__(32 * SUMS)
 regress_form_solve(const double* tiles, i64 count, double x_step, double y_step, Form* form, Robust* robust) {
+    await_earlier_launches();
     __shared__ double totals[SUMS];
     const int sum = threadIdx.x / 32;
     double total = 0;

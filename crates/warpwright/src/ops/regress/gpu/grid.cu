@@ -6,11 +6,13 @@ struct HalfTaps { Real at[MAX_RADIUS + 2][POWERS]; };
 
 // Writes an axis's tables. They are not copied from the host, since that could wait.
 extern "C" __global__ void regress_tables(Axis axis, const HalfTaps half) {
+    await_earlier_launches();
     const int thread = blockIdx.x * blockDim.x + threadIdx.x;
     if (thread <= 2 * axis.radius + 1) {
         const int offset = thread - axis.radius;
         Taps taps = {};
-        UNROLL for (int k = 0; k < POWERS; k++) taps.v[k] = half.at[abs(offset)][k] * (k % 2 && offset < 0 ? -1 : 1);
+        UNROLL for (int k = 0; k < POWERS; k++)
+            taps.v[k] = half.at[abs(offset)][k] * (k % 2 && offset < 0 ? -1 : 1);
         axis.taps[thread] = taps;
     }
     if (thread >= axis.step) return;
@@ -41,9 +43,10 @@ __device__ Pair weigh(Input height, double form, double scale, float ratio) {
 
 // Spreads the image's columns onto rows of nodes. Every node adds its pixels in their order, whatever
 // the run. `pass` counts from 0.
-extern "C" __global__ void __launch_bounds__(THREADS, SHRINK_BLOCKS)
+extern "C" __global__ void __launch_bounds__(THREADS, sizeof(Real) == 4 ? 6 : 4)
 regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> input, Plane<const float> residuals,
                  const Form* whole_form, const Robust* robust, int pass, Axis y, Plane<Pair> out) {
+    await_earlier_launches();
     const Run run(columns, all_nodes, length);
     const Span nodes = run.places;
     if (nodes.size() == 0) return;
@@ -61,10 +64,6 @@ regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> in
     for (Walk<Pair> node = out.walk(cell, run.line); cell < nodes.end; cell++, node.next()) {
         const int count = min((y.step - phase + TICKS - 1) / TICKS, left);
         left -= count;
-        // The rows of a later cell go to the second-level cache meanwhile.
-        const int ahead = min(max(count, SHRINK_AHEAD), left), fetched = SHRINK_AHEAD ? min(count, 64) : 0;
-        heights.prefetch(ahead, fetched);
-        if (weighted) before.prefetch(ahead, fetched);
 #pragma unroll 4
         for (int i = 0; i < count; i++, heights.next(), before.next()) {
             const Pair pair = weigh(*heights, form.next(), scale, weighted ? *before * inverse_limit : 0);
@@ -78,10 +77,11 @@ regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> in
 }
 
 // Spreads rows onto columns of nodes. A block has `width` nodes of one row, whose pixels pass
-// through shared memory.
+// through shared memory, with a gap after every 2^`gap_bits` against bank conflicts.
 extern "C" __global__ void __launch_bounds__(THREADS)
-regress_shrink_x(Span rows, Span nodes, int width, Plane<const Pair> input, Axis x, Plane<Pair> out) {
-    // A gap after every 16 pixels keeps cells of 16 or 32 pixels off each other's banks.
+regress_shrink_x(Span rows, Span nodes, int width, int gap_bits, Plane<const Pair> input, Axis x,
+                 Plane<Pair> out) {
+    await_earlier_launches();
     __shared__ Pair staged[STAGED + STAGED / 16];
     const int row = rows.start + blockIdx.x % rows.size(), first = nodes.start + blockIdx.x / rows.size() * width;
     const int end = min(first + width, nodes.end), node = first + threadIdx.x;
@@ -91,14 +91,14 @@ regress_shrink_x(Span rows, Span nodes, int width, Plane<const Pair> input, Axis
     for (int start = all.start; start < all.end; start += STAGED) {
         UNROLL for (int i = 0; i < STAGED; i += THREADS) {
             const u32 place = i + threadIdx.x;
-            if (start + place < all.end) staged[place + place / 16] = pixels[start + place];
+            if (start + place < all.end) staged[place + (place >> gap_bits)] = pixels[start + place];
         }
         __syncthreads();
         const int from = max(own.start, start), to = min(own.end, start + STAGED);
         const Real* bell = x.bell + x.phase(from, node - 7);
 #pragma unroll 8
         for (int place = from - start; place < to - start; place++, bell += TICKS)
-            sum.add(*bell, staged[place + (place >> 4)]);
+            sum.add(*bell, staged[place + (place >> gap_bits)]);
         __syncthreads();
     }
     if (node < end) out.at(row, node) = sum;
@@ -141,6 +141,7 @@ __device__ void add_across(const Taps& taps, int i, Real value, Real* sums) {
 // first convolves them along y, with the radius on each side.
 extern "C" __global__ void __launch_bounds__(CONVOLVE_THREADS, 2)
 regress_convolve(Span rows, Span columns, int width, Plane<const Pair> grid, Axis x, Axis y, Plane<Quad> out) {
+    await_earlier_launches();
     __shared__ Real half[CONVOLVE_ROWS][HALF_MOMENTS][CONVOLVE_THREADS];
     __shared__ Taps taps[2 * MAX_RADIUS + 1];
     const int down = (rows.size() + CONVOLVE_ROWS - 1) / CONVOLVE_ROWS;

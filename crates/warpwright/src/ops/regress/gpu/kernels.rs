@@ -28,7 +28,7 @@ static CONSTANTS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
         axis: MAX_RADIUS TICKS;
         model: LEAST_PIVOT SOLID_WEIGHT LEAST_WEIGHT LEAST_FORM_PIVOT FORM_COLUMNS;
         model: LIMIT_PER_MEDIAN LEAST_MOVE POINTS_PER_MOVE;
-        tuning: THREADS BATCH GATHER PREFETCH STAGED CONVOLVE_THREADS MEDIAN_THREADS MEDIAN_BINS;
+        tuning: THREADS BATCH GATHER STAGED CONVOLVE_THREADS CONVOLVE_ROWS MEDIAN_THREADS MEDIAN_BINS;
     }
 });
 
@@ -58,13 +58,11 @@ impl Kernels<'_> {
 
     pub fn get(&self, file: &'static KernelFile, entry: &'static str) -> Kernel {
         let kernel = Kernel::new(file, entry)
+            .starting_early()
             .define("INPUT", self.input)
             .define("REAL", self.real())
             .define("ORDER", self.model.order)
             .define("ROBUST", self.model.is_robust())
-            .define("SHRINK_BLOCKS", self.crowding.shrink_blocks)
-            .define("SHRINK_AHEAD", self.crowding.ahead)
-            .define("CONVOLVE_ROWS", self.crowding.convolve_rows)
             .define("SPREAD_X", self.model.x.spread)
             .define("SPREAD_Y", self.model.y.spread);
         CONSTANTS.iter().fold(kernel, |kernel, (name, value)| kernel.define(name, value))

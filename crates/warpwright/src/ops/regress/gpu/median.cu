@@ -10,6 +10,7 @@ __device__ int known_bit(int round) { return round == 0 ? 31 : low_bit(round - 1
 
 extern "C" __global__ void __launch_bounds__(MEDIAN_THREADS)
 regress_median_count(Span chunks, Span, const u32* residuals, i64 count, int round, Robust* robust) {
+    await_earlier_launches();
     __shared__ u32 counts[2][MEDIAN_BINS];
     for (int bin = threadIdx.x; bin < MEDIAN_BINS; bin += MEDIAN_THREADS) counts[0][bin] = counts[1][bin] = 0;
     __syncthreads();
@@ -39,6 +40,7 @@ regress_median_count(Span chunks, Span, const u32* residuals, i64 count, int rou
 // sets the next pass's limit and says whether pass `pass` left the surface settled.
 extern "C" __global__ void __launch_bounds__(MEDIAN_THREADS)
 regress_median_pick(int round, int pass, Robust* robust) {
+    await_earlier_launches();
     constexpr int OWN = MEDIAN_BINS / MEDIAN_THREADS;
     __shared__ u64 totals[2][MEDIAN_THREADS];
     __shared__ u32 found[2];

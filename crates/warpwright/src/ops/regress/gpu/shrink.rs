@@ -7,7 +7,7 @@ use super::{Pass, Stages};
 use crate::Result;
 use crate::exec::Run;
 use crate::gpu::Launch;
-use crate::ops::regress::axis::SPREAD;
+use crate::ops::regress::axis::{Axis, SPREAD};
 use crate::ops::regress::model::{cut, share};
 
 impl Stages<'_> {
@@ -69,8 +69,19 @@ impl Stages<'_> {
         let cost = kernels.model.cost_of(8.0 * pixels + 8.0, 64.0 * pixels, 0.0);
         kernels.launch_sliced(run, &kernel, area, cost, |slice, parameters| {
             let across = slice.columns.len().div_ceil(most);
-            let parameters = parameters.value(slice.columns.len().div_ceil(across) as i32).value(short);
+            let parameters = parameters.value(slice.columns.len().div_ceil(across) as i32);
+            let parameters = parameters.value(gap_bits(&kernels.model.x)).value(short);
             (Launch::linear(slice.rows.len() * across, THREADS), parameters.value(self.axes[0]).value(grid))
         })
     }
+}
+
+/// Gaps after every 16 or 32 staged pixels, or none: whichever spreads the pixels that half a warp reads
+/// together over the most pairs of banks.
+fn gap_bits(x: &Axis) -> i32 {
+    let banks = |bits: &i32| {
+        let places = (0..16).map(|cell| x.cell_start(cell));
+        places.fold(0u32, |banks, place| banks | 1 << ((place + (place >> bits)) % 16)).count_ones()
+    };
+    [4, 5, 31].into_iter().max_by_key(banks).unwrap_or(31)
 }

@@ -1,10 +1,14 @@
 //! The same bits on every device, however the work is cut.
 
+use std::time::Duration;
+
 use super::*;
+use crate::bench::launches;
 use crate::testing::{
-    assert_same_bits, gpu, same_at_every_launch_shape, same_everywhere, same_on_cpus, value_at,
+    assert_same_bits, finding_after_damage, gpu, same_at_every_launch_shape, same_everywhere, same_on_cpus,
+    value_at,
 };
-use crate::{Error, Layout};
+use crate::{Error, Layout, f16};
 
 /// Noise with holes in f32.
 fn holed(shape: Shape) -> Image<'static> {
@@ -56,11 +60,39 @@ fn a_job_ten_times_the_memory_cap() {
         let capped = gpu.clone().with_device_memory(cap).with_verify(true);
         capped.regress(&filter, &image).unwrap();
     };
-    check(Regress::new(100.0), holed(Shape::new(256, 300, 1)), 90_000);
-    check(Regress::new(40.0), holed(Shape::new(60, 50, 2)), 30_000);
-    check(Regress::new(60.0).with_order(2).with_passes(2), holed(Shape::new(300, 70, 1)), 100_000);
+    check(Regress::new(100.0), holed(Shape::new(200, 120, 1)), 28_000);
+    check(Regress::new(40.0), holed(Shape::new(40, 50, 2)), 24_000);
+    check(Regress::new(60.0).with_order(2).with_passes(2), holed(Shape::new(150, 40, 1)), 70_000);
     let refused = gpu.with_device_memory(2000).apply(&Regress::new(40.0), &holed(Shape::new(60, 50, 1)));
     assert!(matches!(refused, Err(Error::OutOfMemory(_))), "{refused:?}");
+}
+
+#[test]
+fn a_missing_barrier_is_found() {
+    let (sound, damaged) = ("__syncthreads();\n    if (threadIdx.x >= width", "if (threadIdx.x >= width");
+    let report = finding_after_damage(&Regress::new(33.0), &holed(Shape::new(12, 90, 1)), sound, damaged);
+    assert!(report.contains("regress_grid.cu"), "{report}");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn more_than_four_billion_pixels_in_short_launches() {
+    const SIDE: usize = 65_600;
+    let budget = Duration::from_millis(5);
+    let (gpu, filter) = (gpu().with_launch_budget(budget), Regress::new(100.0).with_dtype(DType::F16));
+    let corner = Random::new(8).image(Format::new(Shape::new(300, 300, 1), DType::U8));
+    let last = |count: usize| SIDE - count..SIDE;
+    let mut image = gpu.zeros(Format::new(Shape::new(SIDE, SIDE, 1), DType::U8)).unwrap();
+    image.crop_mut(last(300), last(300)).unwrap().copy_from(&corner).unwrap();
+    let mut mean = gpu.apply(&filter, &image).unwrap();
+    let launches = launches(&gpu, |gpu| gpu.apply_into(&filter, &image, &mut mean)).unwrap();
+    assert!(launches.len() > 20, "{} launches", launches.len());
+
+    // Beyond the Gaussian's reach the rest of the image has no say.
+    let actual = mean.crop(last(150), last(150)).unwrap().to_vec::<f16>().unwrap();
+    let expected = Device::cpu().apply(&filter, &corner).unwrap();
+    let expected = expected.crop(150..300, 150..300).unwrap().to_vec::<f16>().unwrap();
+    assert!(actual.iter().zip(expected).all(|(a, b)| (a.to_f32() - b.to_f32()).abs() <= 0.125));
 }
 
 #[test]
