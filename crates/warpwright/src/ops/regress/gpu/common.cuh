@@ -98,7 +98,9 @@ struct Axis {
     __device__ Span pixels_of(int first_node, int end_node) const {
         return {cell_start(max(first_node - 7, 0)), cell_start(end_node)};
     }
-    template <int SPREAD> __device__ Spline spline(int phase) const { return SPREAD == 1 ? Spline{{1}} : splines[phase]; }
+    template <int SPREAD> __device__ Spline spline(int phase) const {
+        return SPREAD == 1 ? Spline{{1}} : splines[phase];
+    }
 };
 
 // The image's own polynomial, in coordinates that run from -1 to 1, and the power of two that

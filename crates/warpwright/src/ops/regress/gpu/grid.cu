@@ -162,7 +162,8 @@ regress_convolve(Span rows, Span columns, int width, Plane<const Pair> grid, Axi
     for (int offset = 0; offset <= 2 * x.radius; offset++) {
         const Taps tap = taps[offset];
         UNROLL for (int r = 0; r < CONVOLVE_ROWS; r++) {
-            UNROLL for (int i = 0; i < HALF_MOMENTS; i++) add_across(tap, i, half[r][i][threadIdx.x + offset], sums[r]);
+            UNROLL for (int i = 0; i < HALF_MOMENTS; i++)
+                add_across(tap, i, half[r][i][threadIdx.x + offset], sums[r]);
         }
     }
     UNROLL for (int r = 0; r < CONVOLVE_ROWS; r++) {
