@@ -1,0 +1,52 @@
+"""What the GPU and CPU comparisons share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# An array of whichever library the comparison uses.
+Array = Any
+# Takes the input and a preallocated output, and returns the result, which may be elsewhere.
+Call = Callable[[Array, Array], Any]
+
+MATRIX = np.array([[0.9, 0.1, 0.05, 3.0], [0.05, 0.8, 0.1, -2.0], [0.1, 0.15, 0.7, 5.0]], np.float32)
+
+
+@dataclass
+class Case:
+    """One workload, with our call and each peer's."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    # None for a reduction.
+    output_shape: tuple[int, ...] | None
+    ours: Call
+    peers: dict[str, Call]
+    # The least speed-up over the fastest peer, or the least share of the memory floor.
+    peer_target: float | None = None
+    floor_target: float | None = None
+    # How far a peer's values may lie from ours, in all but `outliers` of the places.
+    tolerance: float = 0.0
+    outliers: float = 0.0
+    output_dtype: str | None = None
+    holes: float = 0.0
+
+    def least_bytes(self) -> int:
+        """Each input read once and each output written once."""
+        read = np.prod(self.shape) * np.dtype(self.dtype).itemsize
+        written = np.prod(self.output_shape or 0) * np.dtype(self.output_dtype or self.dtype).itemsize
+        return int(read + written)
+
+
+def arbitrary_taps(count: int, seed: int) -> np.ndarray:
+    """Positive taps that sum to one and have no symmetry to exploit."""
+    taps = np.random.default_rng(seed).uniform(0.1, 1.0, count)
+    return (taps / taps.sum()).astype(np.float32)
+
+
+def summary(stats: Any) -> list[float]:
+    """The four figures that every peer's statistics give."""
+    return [stats.mean, stats.std, stats.min, stats.max]

@@ -1,0 +1,93 @@
+"""Times Warpwright beside its peers in one run, checks each result, and rewrites the docs' tables."""
+
+import argparse
+import importlib
+import itertools
+import json
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import publish
+from case import Call, Case, summary
+
+
+def disagreement(processor: ModuleType, case: Case, ours: Any, theirs: Any) -> float:
+    """The share of a peer's values that lie too far from ours. Our holes do not count."""
+    ours, theirs = ours.reshape(-1), processor.comparable(theirs).reshape(-1)
+    if len(ours) != len(theirs):
+        return 1.0
+    measured = ours == ours
+    wrong = ~(abs(ours - theirs) <= case.tolerance) & measured
+    return float(wrong.sum() + max(0, (~measured).sum() - 2 * case.holes * len(ours))) / len(ours)
+
+
+def measure(processor: ModuleType, case: Case, copy_rate: float) -> dict[str, Any]:
+    arrays = processor.arrays(case)
+    rotation = itertools.cycle(arrays)
+
+    def seconds(call: Call) -> float:
+        return float(processor.seconds(lambda: call(*next(rotation))))
+
+    result = case.ours(*arrays[0])
+    is_statistics = case.name.startswith("stats")
+    ours = processor.comparable(summary(result) if is_statistics else result) + 0
+    for peer, call in case.peers.items():
+        if case.tolerance != float("inf"):
+            share = disagreement(processor, case, ours, call(*arrays[0]))
+            if share > case.outliers:
+                raise ValueError(
+                    f"{case.name}: {share:.2%} of {peer}'s values differ from ours by over {case.tolerance}"
+                )
+    return {
+        "name": case.name,
+        "ours": seconds(case.ours),
+        "peers": {peer: seconds(call) for peer, call in case.peers.items()},
+        "floor": case.least_bytes() / copy_rate,
+        "peer_target": case.peer_target,
+        "floor_target": case.floor_target,
+    }
+
+
+def run(processor: ModuleType, words: list[str]) -> dict[str, Any]:
+    copy_rate = processor.copy_rate()
+    rows, failures = [], []
+    for case in processor.cases():
+        if words and not any(word in case.name for word in words):
+            continue
+        try:
+            rows.append(measure(processor, case, copy_rate))
+            print(publish.table_row(rows[-1]), flush=True)
+        except ValueError as failure:
+            failures.append(str(failure))
+    if failures:
+        sys.exit("\n".join(failures))
+    return {**processor.describe(), "copy_rate": copy_rate, "rows": rows}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("processor", choices=["gpu", "cpu"])
+    parser.add_argument(
+        "words", nargs="*", help="time only workloads whose names contain one; publishes nothing"
+    )
+    parser.add_argument("--results", type=Path, help="where the figures go (default: results/PROCESSOR.json)")
+    arguments = parser.parse_args()
+
+    processor = importlib.import_module(f"{arguments.processor}_cases")
+    runs = []
+    for threads in sorted({1, len(os.sched_getaffinity(0))}) if arguments.processor == "cpu" else [None]:
+        if threads:
+            processor.use_threads(threads)
+        runs.append(run(processor, arguments.words))
+    if not arguments.words:
+        path = arguments.results or publish.RESULTS / f"{arguments.processor}.json"
+        path.write_text(json.dumps(runs, indent=1) + "\n")
+        if not arguments.results:
+            publish.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,176 @@
+"""The CPU workloads, and how a call on the CPU is timed."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import scipy
+import torch
+from scipy import ndimage
+from torch.nn import functional
+
+import warpwright as ww
+from case import MATRIX, Array, Call, Case, arbitrary_taps
+
+FRAME = (1080, 1920, 3)
+FIELD = (1536, 3072)
+# σ over the cutoff, for a regression of order 2.
+SIGMA_PER_CUTOFF = 0.29159227
+
+
+def use_threads(threads: int) -> None:
+    for library in (cv2.setNumThreads, torch.set_num_threads, ww.set_num_threads):
+        library(threads)
+
+
+def describe() -> dict[str, str]:
+    fields = dict(
+        line.split("\t: ", 1) for line in Path("/proc/cpuinfo").read_text().splitlines() if "\t: " in line
+    )
+    level = "AVX-512" if "avx512_vbmi2" in fields.get("flags\t", "") else "AVX2"
+    return {
+        "hardware": f"{fields.get('model name', 'CPU')}, {level}, threads: {cv2.getNumThreads()}",
+        "software": f"OpenCV {cv2.__version__}, PyTorch {torch.__version__}, SciPy {scipy.__version__}",
+    }
+
+
+def arrays(case: Case) -> list[tuple[Array, Array]]:
+    random = np.random.default_rng(0)
+    if case.dtype == "float32":
+        x = random.random(case.shape, np.float32)
+        x[random.random(case.shape) < case.holes] = np.nan
+    else:
+        x = random.integers(0, 256, case.shape).astype(case.dtype)
+    return [(x, np.ones(case.output_shape or (), case.output_dtype or case.dtype))]
+
+
+def comparable(result: Any) -> Array:
+    return np.array(np.asarray(result), np.float64)
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    """The median of the calls in a fifth of a second, once other libraries stop spinning their threads."""
+    time.sleep(0.03)
+    times: list[float] = []
+    while sum(times) < 0.2:
+        begin = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - begin)
+    return statistics.median(times)
+
+
+def copy_rate() -> float:
+    threads = cv2.getNumThreads()
+    x = np.random.default_rng(0).random((threads, (1 << 26) // threads), np.float32)
+    out = np.ones_like(x)
+    with ThreadPoolExecutor(threads) as pool:
+        return 2 * x.nbytes / seconds(lambda: list(pool.map(np.copyto, out, x)))
+
+
+def beside_opencv() -> Iterator[Case]:
+    def case(name: str, shape: Any, result: Any, ours: Call, peer: Call, **rest: Any) -> Case:
+        return Case(
+            name,
+            shape,
+            "uint8" if shape == FRAME else "float32",
+            result,
+            ours,
+            {"OpenCV": peer},
+            0.95,
+            **rest,
+        )
+
+    def convert(space: str, code: int, **rest: Any) -> Case:
+        result = FRAME[:2] if space == "gray" else FRAME
+        return case(
+            f"{space}-frame",
+            FRAME,
+            result,
+            lambda x, out: ww.color(x, "rgb", space, out=out),
+            lambda x, out: cv2.cvtColor(x, code, out),
+            **rest,
+        )
+
+    def opencv_statistics(x: Array, _: Array) -> list[float]:
+        mean, deviation = cv2.meanStdDev(x)
+        return [mean[0, 0], deviation[0, 0], *cv2.minMaxLoc(x)[:2]]
+
+    yield convert("gray", cv2.COLOR_RGB2GRAY, tolerance=1)
+    # A hue just under a turn wraps to zero.
+    yield convert("hsv", cv2.COLOR_RGB2HSV_FULL, tolerance=1, outliers=0.005)
+    yield convert("lab", cv2.COLOR_RGB2Lab, tolerance=3)
+    yield case(
+        "matrix-frame",
+        FRAME,
+        FRAME,
+        lambda x, out: ww.color_matrix(x, MATRIX, out=out),
+        lambda x, out: cv2.transform(x, MATRIX, out),
+        tolerance=1,
+    )
+    yield case(
+        "blur5-frame",
+        FRAME,
+        FRAME,
+        lambda x, out: ww.blur(x, 1.0, 2, out=out),
+        lambda x, out: cv2.GaussianBlur(x, (5, 5), 1.0, out, borderType=cv2.BORDER_REPLICATE),
+        tolerance=2,
+    )
+    rows, columns = arbitrary_taps(17, 1), arbitrary_taps(17, 2)
+    flipped = rows[::-1].copy(), columns[::-1].copy()
+    yield case(
+        "sep17-small",
+        FIELD,
+        FIELD,
+        lambda x, out: ww.convolve(x, rows, columns, out=out),
+        lambda x, out: cv2.sepFilter2D(x, -1, *flipped, out, borderType=cv2.BORDER_REPLICATE),
+        tolerance=1e-5,
+    )
+    yield case("sum", FIELD, None, lambda x, _: ww.sum(x), lambda x, _: cv2.sumElems(x)[0], tolerance=3)
+    yield case("stats", FIELD, None, lambda x, _: ww.stats(x), opencv_statistics, tolerance=1e-6)
+
+
+def pooling(name: str, shape: tuple[int, int, int, int], window: int, padding: int) -> Case:
+    def with_torch(x: Array, _: Array) -> Array:
+        return functional.max_pool2d(torch.from_numpy(x).permute(0, 3, 1, 2), window, 2, padding).permute(
+            0, 2, 3, 1
+        )
+
+    def ours(x: Array, out: Array) -> Array:
+        return ww.pool(x, window, stride=2, padding=padding, out=out)
+
+    return Case(
+        name,
+        shape,
+        "float32",
+        (shape[0], shape[1] // 2, shape[2] // 2, shape[3]),
+        ours,
+        {"PyTorch": with_torch},
+        2,
+    )
+
+
+def cases() -> Iterator[Case]:
+    yield from beside_opencv()
+    yield pooling("pool-image", (1, 2048, 2048, 4), 2, 0)
+    yield pooling("pool-resnet", (8, 112, 112, 64), 3, 1)
+    # A plain Gaussian is a yardstick for the time only: it has no fit and no holes.
+    peers: dict[str, Call] = {
+        "SciPy": lambda z, out: ndimage.gaussian_filter(z, 320 * SIGMA_PER_CUTOFF, output=out)
+    }
+    shape = (2048, 2048)
+    yield Case(
+        "regress2-holes-2048",
+        shape,
+        "float32",
+        shape,
+        lambda z, out: ww.regress(z, 320, order=2, out=out),
+        peers,
+        10,
+        tolerance=np.inf,
+        holes=0.02,
+    )

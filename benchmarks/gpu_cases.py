@@ -1,0 +1,308 @@
+"""The GPU workloads, and how a call on the GPU is timed."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import cupy as cp
+import numpy as np
+import torch
+from cupyx.scipy import fft, ndimage
+from torch.nn import functional
+
+import npp
+import warpwright as ww
+from case import MATRIX, Array, Call, Case, arbitrary_taps
+
+# Lets cuDNN pick its fastest convolution.
+torch.backends.cudnn.benchmark = True
+
+FRAME = (1080, 1920, 3)
+BATCH = (32, *FRAME)
+ALPHA = np.sqrt(np.log(2) / np.pi)
+# The x and y exponents of the weights' moments. The first three serve the heights too.
+MOMENTS = [(0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2)]
+
+
+def describe() -> dict[str, str]:
+    versions = f"CUDA {torch.version.cuda}, PyTorch {torch.__version__}, CuPy {cp.__version__}"
+    return {"hardware": torch.cuda.get_device_name(), "software": versions}
+
+
+def arrays(case: Case) -> list[tuple[Array, Array]]:
+    """Enough inputs and outputs that no call finds its own in the L2 cache."""
+
+    def one() -> tuple[Array, Array]:
+        dtype = getattr(torch, case.dtype)
+        if dtype.is_floating_point:
+            x = torch.rand(case.shape, device="cuda")
+            if case.holes:
+                x[torch.rand_like(x) < case.holes] = torch.nan
+        else:
+            x = torch.randint(
+                0, min(torch.iinfo(dtype).max + 1, 1 << 24), case.shape, dtype=dtype, device="cuda"
+            )
+        return x, x.new_zeros(case.output_shape or (), dtype=getattr(torch, case.output_dtype or case.dtype))
+
+    cache = torch.cuda.get_device_properties(0).L2_cache_size
+    return [one() for _ in range(min(-(-4 * cache // case.least_bytes()), 256))]
+
+
+def comparable(result: Any) -> Array:
+    return torch.as_tensor(result, device="cuda").float()
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    """Device time of a call: the median of five runs, each queued behind a spinning kernel."""
+    call()
+    torch.cuda.synchronize()
+    begin = time.perf_counter()
+    call()
+    enqueuing = time.perf_counter() - begin
+    torch.cuda.synchronize()
+    calls = int(np.clip(0.005 / (time.perf_counter() - begin), 1, 50))
+    times = []
+    for _ in range(5):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        torch.cuda._sleep(int(2e9 * min(0.002 + 2 * calls * enqueuing, 0.05)))
+        start.record()
+        for _ in range(calls):
+            call()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) / 1e3 / calls)
+    return statistics.median(times)
+
+
+def copy_rate() -> float:
+    x = torch.rand(1 << 28, device="cuda")
+    out = torch.empty_like(x)
+    return 2 * x.nbytes / seconds(lambda: out.copy_(x))
+
+
+def with_cupy(call: Call) -> Call:
+    return lambda x, out: call(cp.asarray(x), cp.asarray(out))
+
+
+def pooling() -> Iterator[Case]:
+    def windows(x: Array) -> Array:
+        return x.reshape(x.shape[0] // 2, 2, x.shape[1] // 2, 2, -1)
+
+    def amax(x: Array, _: Array) -> Array:
+        return windows(x).amax((1, 3))
+
+    def resnet(x: Array, _: Array) -> Array:
+        return functional.max_pool2d(x.permute(0, 3, 1, 2), 3, 2, 1).permute(0, 2, 3, 1)
+
+    for name, side, dtype, target in (
+        ("pool-small", 768, "int32", 1.4),
+        ("pool-image", 8192, "float32", 0.98),
+    ):
+        peers = {
+            "PyTorch": amax,
+            "torch.compile": torch.compile(amax, dynamic=False),
+            "CuPy": with_cupy(lambda x, out: windows(x).max((1, 3), out=out)),
+        }
+        half = (side // 2, side // 2, 4)
+        yield Case(name, (side, side, 4), dtype, half, lambda x, out: ww.pool(x, 2, out=out), peers, target)
+    yield Case(
+        "pool-resnet",
+        (128, 112, 112, 64),
+        "float32",
+        (128, 56, 56, 64),
+        lambda x, out: ww.pool(x, 3, stride=2, padding=1, out=out),
+        {"PyTorch": resnet, "torch.compile": torch.compile(resnet, dynamic=False)},
+        0.98,
+    )
+
+
+def colour() -> Iterator[Case]:
+    def convert(
+        name: str, shape: tuple[int, ...], spaces: tuple[str, str], function: str, **rest: Any
+    ) -> Case:
+        result = (*shape[:-1], 1) if spaces[1] == "gray" else shape
+        peers: dict[str, Call] = {"NPP": functools.partial(npp.color, function)}
+        return Case(name, shape, "uint8", result, lambda x, out: ww.color(x, *spaces, out=out), peers, **rest)
+
+    def matrix(name: str, shape: tuple[int, ...], **rest: Any) -> Case:
+        peers: dict[str, Call] = {"NPP": functools.partial(npp.twist, matrix=MATRIX.ravel().tolist())}
+        return Case(
+            name, shape, "uint8", shape, lambda x, out: ww.color_matrix(x, MATRIX, out=out), peers, **rest
+        )
+
+    yield convert("gray-frame", FRAME, ("rgb", "gray"), "RGBToGray_8u_C3C1R", peer_target=1.5, tolerance=1)
+    yield matrix("matrix-frame", FRAME, peer_target=1.6, tolerance=1)
+    yield convert("gray-batch", BATCH, ("rgb", "gray"), "RGBToGray_8u_C3C1R", floor_target=0.9, tolerance=1)
+    yield matrix("matrix-batch", BATCH, floor_target=0.8, tolerance=1)
+    # NPP's hue has 255 steps a turn, and a hue just under a turn wraps to zero in ours.
+    yield convert(
+        "hsv-batch", BATCH, ("rgb", "hsv"), "RGBToHSV_8u_C3R", peer_target=3, tolerance=2, outliers=0.005
+    )
+    # NPP leaves out the sRGB curve, so its Lab is another function and takes less work.
+    yield convert("lab-batch", BATCH, ("bgr", "lab"), "BGRToLab_8u_C3R", peer_target=1.2, tolerance=np.inf)
+
+
+def reductions() -> Iterator[Case]:
+    def torch_statistics(x: Array, _: Array) -> list[Array]:
+        deviation, mean = torch.std_mean(x, correction=0)
+        return [mean, deviation, *torch.aminmax(x)]
+
+    sums: dict[str, Call] = {
+        "CUB": with_cupy(lambda x, _: x.sum()),
+        "NPP": lambda x, _: npp.total(x),
+        "PyTorch": lambda x, _: x.sum(),
+    }
+    for name, side, target in (("sum-small", 512, 1.1), ("sum-large", 16384, 0.97)):
+        yield Case(
+            name,
+            (side, side),
+            "float32",
+            None,
+            lambda x, _: ww.sum(x),
+            sums,
+            target,
+            tolerance=1e-5 * side**2,
+        )
+    peers: dict[str, Call] = {"PyTorch": torch_statistics, "NPP": lambda x, _: npp.statistics(x)}
+    yield Case(
+        "stats-large", (16384, 16384), "float32", None, lambda x, _: ww.stats(x), peers, 2, tolerance=1e-3
+    )
+
+
+def separable(name: str, shape: tuple[int, int], count: int, **target: Any) -> Case:
+    rows, columns = arbitrary_taps(count, 1), arbitrary_taps(count, 2)
+    row_taps, column_taps = (torch.as_tensor(taps, device="cuda") for taps in (rows, columns))
+    row_kernel, column_kernel = row_taps.flip(0).view(1, 1, 1, -1), column_taps.flip(0).view(1, 1, -1, 1)
+    cupy_rows, cupy_columns = cp.asarray(rows), cp.asarray(columns)
+
+    def with_torch(x: Array, _: Array) -> Array:
+        padded = functional.pad(x[None, None], (count // 2,) * 4, mode="replicate")
+        return functional.conv2d(functional.conv2d(padded, row_kernel), column_kernel)
+
+    def with_ndimage(x: Array, out: Array) -> Array:
+        between = ndimage.convolve1d(x, cupy_rows, 1, mode="nearest")
+        return ndimage.convolve1d(between, cupy_columns, 0, out, mode="nearest")
+
+    peers: dict[str, Call] = {
+        "NPP": lambda x, out: npp.separable(x, out, row_taps, column_taps),
+        "CuPy": with_cupy(with_ndimage),
+        "PyTorch": with_torch,
+    }
+    # cuDNN may multiply in TF32.
+    return Case(
+        name,
+        shape,
+        "float32",
+        shape,
+        lambda x, out: ww.convolve(x, rows, columns, out=out),
+        peers,
+        tolerance=2e-3,
+        **target,
+    )
+
+
+def convolutions() -> Iterator[Case]:
+    yield separable("sep17-small", (1536, 3072), 17, peer_target=6)
+    yield separable("sep5-large", (8192, 8192), 5, floor_target=0.88)
+    yield separable("sep17-large", (8192, 8192), 17, floor_target=0.8)
+    yield separable("sep65-large", (8192, 8192), 65, peer_target=7)
+
+    # NPP's 5×5 mask is fixed, and nearest to this σ.
+    shape, sigma = (4320, 7680, 3), 1.4
+    peers: dict[str, Call] = {
+        "NPP": npp.gauss5,
+        "CuPy": with_cupy(
+            lambda x, out: ndimage.gaussian_filter(x, (sigma, sigma, 0), 0, out, "nearest", truncate=1.4)
+        ),
+    }
+    yield Case(
+        "blur5-rgb8",
+        shape,
+        "uint8",
+        shape,
+        lambda x, out: ww.blur(x, sigma, 2, out=out),
+        peers,
+        3.5,
+        tolerance=12,
+        outliers=0.01,
+    )
+
+    gaussian = torch.exp(-0.5 * (torch.arange(-8.0, 9.0, device="cuda") / 2) ** 2)
+    gaussian /= gaussian.sum()
+    pipeline = ww.Pipeline().color("rgb", "gray").convert("f32").blur(2.0)
+
+    def chain(x: Array, out: Array) -> Array:
+        gray = npp.color("RGBToGray_8u_C3C1R", x, x.new_empty(x.shape[:-1]))
+        return npp.separable(
+            npp.to_float(gray, out.new_empty(gray.shape)), out.squeeze(-1), gaussian, gaussian
+        )
+
+    # As one tall image, NPP blurs across the joins between frames.
+    yield Case(
+        "fused-gray-blur",
+        BATCH,
+        "uint8",
+        (*BATCH[:-1], 1),
+        lambda x, out: pipeline(x, out=out),
+        {"NPP": chain},
+        5,
+        tolerance=1,
+        outliers=0.02,
+        output_dtype="float32",
+    )
+
+
+@cp.fuse()
+def plane_height(
+    w: Array, wx: Array, wy: Array, wxx: Array, wxy: Array, wyy: Array, z: Array, zx: Array, zy: Array
+) -> Array:
+    """The constant term, by Cramer's rule."""
+    first, second, third = wxx * wyy - wxy * wxy, wy * wxy - wx * wyy, wx * wxy - wy * wxx
+    return (z * first + zx * second + zy * third) / (w * first + wx * second + wy * third)
+
+
+def regression(name: str, side: int, cutoff: int, target: float) -> Case:
+    offsets = np.arange(-cutoff, cutoff + 1) / (ALPHA * cutoff)
+    taps = [cp.asarray(np.exp(-np.pi * offsets**2) * offsets**power, "float32") for power in range(3)]
+    padded = (fft.next_fast_len(side + cutoff),) * 2
+    kernels = [cp.outer(taps[y], taps[x]) for x, y in MOMENTS]
+    spectra = [fft.rfft2(kernel, padded) for kernel in kernels]
+
+    def direct(image: Array, count: int) -> list[Array]:
+        powers = {x for x, _ in MOMENTS[:count]}
+        rows = {x: ndimage.correlate1d(image, taps[x], 1, mode="constant") for x in powers}
+        return [ndimage.correlate1d(rows[x], taps[y], 0, mode="constant") for x, y in MOMENTS[:count]]
+
+    def by_fft(image: Array, count: int) -> list[Array]:
+        spectrum, inside = fft.rfft2(image, padded), slice(cutoff, cutoff + side)
+        return [fft.irfft2(spectrum * kernel, padded)[inside, inside] for kernel in spectra[:count]]
+
+    def fit(moments: Callable[[Array, int], list[Array]], z: Array, _: Array) -> Array:
+        measured = ~cp.isnan(z)
+        return plane_height(*moments(measured.astype("float32"), 6), *moments(cp.where(measured, z, 0), 3))
+
+    peers = {
+        f"CuPy ({way})": with_cupy(functools.partial(fit, moments))
+        for way, moments in (("direct", direct), ("FFT", by_fft))
+    }
+    shape = (side, side)
+    return Case(
+        name,
+        shape,
+        "float32",
+        shape,
+        lambda z, out: ww.regress(z, cutoff, out=out),
+        peers,
+        target,
+        tolerance=2e-4,
+        holes=0.02,
+    )
+
+
+def cases() -> Iterator[Case]:
+    for family in (pooling, colour, reductions, convolutions):
+        yield from family()
+    yield regression("regress1-holes-384", 384, 80, 10)
+    yield regression("regress1-holes-4096", 4096, 320, 30)
