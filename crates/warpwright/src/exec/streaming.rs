@@ -12,7 +12,8 @@ use crate::gpu::{Queue, Stream, lock};
 use crate::image::{Memory, Region, Source, Target};
 use crate::{DType, Error, Format, Image, Result, Shape};
 
-const STRIPS_IN_FLIGHT: usize = 3;
+/// One uploading, one computing, one downloading, and one ready so that the link never idles.
+const STRIPS_IN_FLIGHT: usize = 4;
 /// Small images are still cut this often, so that their copies overlap too.
 const FEWEST_STRIPS: usize = 6;
 const SMALLEST_STRIP_BYTES: usize = 2 << 20;
@@ -83,7 +84,9 @@ pub(super) fn run(
         queue.synchronize()?;
     }
     let share = (source.format().bytes() + target.format().bytes()) / FEWEST_STRIPS;
-    let bytes = share.max(SMALLEST_STRIP_BYTES).min(run.settings.strip_bytes);
+    // Staging wakes the threads twice for each strip, which larger strips make up for.
+    let staged = [source.grid(), target.grid()].iter().any(|grid| grid.memory == Memory::Host);
+    let bytes = share.max(SMALLEST_STRIP_BYTES).min(run.settings.strip_bytes * if staged { 3 } else { 1 });
     let mut walk = StripWalk::new(stage, source.format(), target.region(), bytes);
     let mut flights: VecDeque<Flight> = VecDeque::new();
     let mut most_flights = STRIPS_IN_FLIGHT;
