@@ -195,8 +195,12 @@ pub enum Atomic {
     AddFloat,
     AddHalves,
     AddBrains,
-    Minimum { signed: bool },
-    Maximum { signed: bool },
+    Minimum {
+        signed: bool,
+    },
+    Maximum {
+        signed: bool,
+    },
     Increment,
     Decrement,
     And,
@@ -204,6 +208,8 @@ pub enum Atomic {
     Xor,
     Exchange,
     CompareAndSwap,
+    /// On an `mbarrier`. The operand's words are the arrivals, and how many of them leave for good.
+    Arrive,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

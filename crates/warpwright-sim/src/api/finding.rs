@@ -51,7 +51,7 @@ impl Kind {
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
-    /// Harmless as it ran: racing stores of one value.
+    /// Harmless as it ran: racing stores of one value, or [`Cause::LaneOutsideMask`].
     Warning,
     /// A fault.
     Error,
@@ -87,6 +87,9 @@ pub enum Cause {
     UninitializedAddress,
     /// Arithmetic on an uninitialised value reached global memory, or the value was printed.
     UninitializedResult,
+    /// A value that a shuffle took from a lane outside its mask made a difference. CUDA leaves that value
+    /// undefined, but an H200 gives zero and NVIDIA's own reductions rely on it, so this is a warning.
+    LaneOutsideMask,
     /// Threads of one block wait at different barriers.
     DifferentBarriers,
     /// Some threads went round a barrier and carried on with the code after it.
@@ -124,7 +127,9 @@ impl Cause {
             UseAfterFree => Kind::UseAfterFree,
             WildPointer | WrongSpace | BadTexture => Kind::InvalidPointer,
             RaceInWarp | RaceInBlock | RaceInGrid | RaceAcrossStreams => Kind::Race,
-            UninitializedBranch | UninitializedAddress | UninitializedResult => Kind::UninitializedRead,
+            UninitializedBranch | UninitializedAddress | UninitializedResult | LaneOutsideMask => {
+                Kind::UninitializedRead
+            }
             DifferentBarriers | SkippedBarrier | WrongMask { .. } => Kind::BarrierDivergence,
             Deadlock { .. } => Kind::Deadlock,
             Assert { .. } | Trap => Kind::Assert,
@@ -149,6 +154,7 @@ impl fmt::Display for Cause {
             Cause::UninitializedBranch => "an uninitialised value decides a branch",
             Cause::UninitializedAddress => "an uninitialised value decides an address",
             Cause::UninitializedResult => "an uninitialised value reaches a result",
+            Cause::LaneOutsideMask => "a shuffle reads a lane that its mask leaves out",
             Cause::DifferentBarriers => "threads of a block wait at different barriers",
             Cause::SkippedBarrier => "some threads of a block skip a barrier",
             Cause::WrongMask { mask, arrived } => {
@@ -246,7 +252,7 @@ pub struct Finding {
     pub kind: Kind,
     /// The particular fault.
     pub cause: Cause,
-    /// An error, except for racing stores of one value.
+    /// How bad it is.
     pub severity: Severity,
     /// How often threads met this fault at these source lines.
     pub count: u64,
@@ -270,7 +276,7 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}: {}", self.kind.name(), self.cause)?;
-        if self.severity == Severity::Warning {
+        if (self.kind, self.severity) == (Kind::Race, Severity::Warning) {
             write!(f, ", storing the same value")?;
         }
         if self.count > 1 {

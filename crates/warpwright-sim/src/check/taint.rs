@@ -12,6 +12,8 @@ pub struct Origin {
     pub block: u64,
     /// Zero for a register that was never written.
     pub address: u64,
+    /// A shuffle from a lane that its mask leaves out.
+    pub outside_mask: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -24,9 +26,10 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// Adds the lanes of `other`, keeping the first origin unless only the new one has been computed with.
+    /// Adds the lanes of `other`, keeping the first origin unless the new one is likelier to be the fault.
     pub fn merge(&mut self, other: Mark) {
-        if self.lanes == 0 || self.computed == 0 && other.computed != 0 {
+        let weight = |mark: &Mark| (mark.lanes != 0, !mark.origin.outside_mask, mark.computed != 0);
+        if weight(&other) > weight(self) {
             self.origin = other.origin;
         }
         self.lanes |= other.lanes;

@@ -45,6 +45,10 @@ pub fn combine(atomic: Atomic, bits: u32, old: u64, [operand, swap]: [u64; 2]) -
         Atomic::Xor => old ^ operand,
         Atomic::CompareAndSwap if old == operand => swap,
         Atomic::CompareAndSwap => old,
+        Atomic::Arrive => match old.wrapping_sub(operand) {
+            complete if complete as u32 == 0 => complete ^ 1 << 63 | complete << 1 >> 33,
+            waiting => waiting,
+        },
     };
     new & u64::MAX >> (64 - bits)
 }

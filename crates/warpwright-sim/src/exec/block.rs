@@ -1,6 +1,6 @@
 //! A block: its warps, its shared memory, and whether it is getting anywhere.
 
-use std::hash::Hasher;
+use std::hash::{Hash, Hasher};
 
 use super::barrier::Arrivals;
 use super::order::BlockOrder;
@@ -152,6 +152,7 @@ impl Block {
         for Warp { registers, state } in &self.warps {
             registers.iter().for_each(|row| hasher.write(bytemuck::bytes_of(&row.0)));
             hasher.write(state.local.bytes());
+            state.calls.activations.hash(&mut hasher);
             state
                 .groups
                 .iter()
@@ -171,7 +172,7 @@ impl Block {
                 let pc = if parked {
                     group.pc
                 } else {
-                    state.last_poll.unwrap_or_else(|| grid.program.block_end(group.pc))
+                    state.last_poll.map_or_else(|| grid.program.block_end(group.pc), |poll| poll.0)
                 };
                 waits.push((parked, state.index * 32 + first_lane(group.lanes) as u32, pc));
             }

@@ -13,7 +13,8 @@ use crate::{Cause, Error, MemoryKind};
 const MAX_CALL_DEPTH: usize = 4096;
 
 /// A call of a routine by one thread.
-struct Activation {
+#[derive(Hash)]
+pub struct Activation {
     return_to: u32,
     stack_used: u32,
     /// The registers that the routine overwrites.
@@ -23,9 +24,15 @@ struct Activation {
 #[derive(Default)]
 pub struct CallStack {
     /// For each lane; empty until the first call.
-    activations: Vec<Vec<Activation>>,
+    pub activations: Vec<Vec<Activation>>,
     stack_used: [u32; 32],
     arguments: Vec<Row>,
+}
+
+impl CallStack {
+    pub fn is_in_use(&self) -> bool {
+        self.activations.iter().any(|lane| !lane.is_empty())
+    }
 }
 
 /// A `cp.async` whose data has been read but not yet written.

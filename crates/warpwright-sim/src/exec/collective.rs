@@ -6,7 +6,7 @@ use super::atomic::combine;
 use super::warp::{Group, Wait};
 use crate::Cause;
 use crate::alu::row::{Row, first_lane, lanes, truth};
-use crate::check::taint::{Mark, Unknown};
+use crate::check::taint::{Mark, Origin, Unknown};
 use crate::ir::{Collective, Instruction, Op};
 
 /// Splits lanes into those that gave the same mask.
@@ -116,7 +116,7 @@ impl Exec<'_, '_> {
     }
 
     fn shuffle(&mut self, collective: Collective, present: u32, inputs: &Data, results: &mut Data) {
-        let [_, values, distances, clamps] = &inputs.words;
+        let [masks, values, distances, clamps] = &inputs.words;
         let mut sources = Row::ZERO;
         for lane in 0..32 {
             let (own, distance, segment) =
@@ -148,7 +148,9 @@ impl Exec<'_, '_> {
             let (absent, unknown) = (Row::from_mask(lanes), results.unknown.get_or_insert_default());
             results.words[0].blend(&Row::ZERO, &absent);
             unknown.bits[0].blend(&absent, &absent);
-            unknown.mark.merge(Mark { lanes, computed: 0, origin: self.origin(first_lane(lanes), 0) });
+            let named = Row::lanes_where(|lane| masks[lane] >> (sources[lane] % 32) & 1 != 0) & lanes;
+            let origin = Origin { outside_mask: named == 0, ..self.origin(first_lane(lanes), 0) };
+            unknown.mark.merge(Mark { lanes, computed: 0, origin });
         }
     }
 }

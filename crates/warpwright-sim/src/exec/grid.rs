@@ -18,6 +18,7 @@ const PROGRESS_INTERVAL: u64 = 100_000;
 const REHEARSAL_TURN: u64 = 5_000;
 /// Rounds of polling after which a block gives way even though it keeps changing memory.
 const PATIENCE: u32 = 16;
+const MAX_REREADS: u64 = 1000;
 
 pub fn launch(device: &mut Device, shape: &Shape, mut launch: Launch) -> Result<Outcome, Error> {
     let constants = constants(shape, launch.parameters);
@@ -41,6 +42,7 @@ pub fn launch(device: &mut Device, shape: &Shape, mut launch: Launch) -> Result<
         causality: Default::default(),
         suspects: Vec::new(),
         changes: 0,
+        rereads: 0,
         bloated: Vec::new(),
         bad_accesses: 0,
         aborting: false,
@@ -160,13 +162,15 @@ impl Scheduler<'_, '_> {
     /// Runs a block until it ends (true) or waits for another.
     fn run_block(&mut self, grid: &mut Grid, block: &mut Block) -> bool {
         block.resume(grid);
-        let mut polls = 0;
+        let (mut polls, rereads) = (0, grid.rereads);
         loop {
             let changes = grid.changes;
             let round = block.round(grid, self.constants, &mut |grid| self.supervise(grid));
             match round {
                 _ if grid.halt.is_some() => return false,
                 Round::Finished => return true,
+                // A block may wait with a barrier in its loop, and then no single warp seems to spin.
+                Round::Advanced if grid.rereads > rereads + MAX_REREADS => return false,
                 Round::Advanced => {}
                 Round::Blocked => block.report_deadlock(grid, Cause::Deadlock { unstarted_blocks: 0 }),
                 Round::Looping | Round::Polling => {

@@ -79,6 +79,8 @@ struct Grid<'a> {
     suspects: Vec<Suspect>,
     /// Counts the stores and atomics that may have changed shared or global memory.
     changes: u64,
+    /// Counts the strong reads that repeat their warp's last one.
+    rereads: u64,
     /// The buffers whose shadows are to be trimmed when a block ends.
     bloated: Vec<u64>,
     bad_accesses: u64,

@@ -15,7 +15,13 @@ impl Exec<'_, '_> {
     }
 
     pub fn origin(&self, lane: usize, address: u64) -> Origin {
-        Origin { pc: self.pc, thread: self.thread(lane), block: self.block.index, address }
+        Origin {
+            pc: self.pc,
+            thread: self.thread(lane),
+            block: self.block.index,
+            address,
+            outside_mask: false,
+        }
     }
 
     /// An address with the buffer at or near it.
@@ -54,20 +60,30 @@ impl Exec<'_, '_> {
     }
 
     /// Reports any uninitialised bit in these registers, which from then on count as initialised.
-    #[inline]
+    #[inline(always)]
     pub fn require_initialized(&mut self, registers: &[u16], cause: Cause) {
         if self.warp.taint.touches(registers, self.file.active) {
-            self.report_uninitialized(cause, self.warp.taint.merged(registers, self.file.active));
-            registers.iter().for_each(|&register| self.warp.taint.clear(register, self.file.active));
+            self.report_registers(registers, cause);
         }
+    }
+
+    #[cold]
+    fn report_registers(&mut self, registers: &[u16], cause: Cause) {
+        self.report_uninitialized(cause, self.warp.taint.merged(registers, self.file.active));
+        registers.iter().for_each(|&register| self.warp.taint.clear(register, self.file.active));
     }
 
     /// All uses of what one line fetched are one finding.
     #[cold]
     pub fn report_uninitialized(&mut self, cause: Cause, Mark { lanes, origin, .. }: Mark) {
         let identity = self.grid.program.identity(origin.pc);
+        let (cause, severity) = if origin.outside_mask {
+            (Cause::LaneOutsideMask, Severity::Warning)
+        } else {
+            (cause, Severity::Error)
+        };
         if let Some(news) =
-            self.grid.device.findings.tally(cause, Severity::Error, [identity; 2], lanes.count_ones().into())
+            self.grid.device.findings.tally(cause, severity, [identity; 2], lanes.count_ones().into())
         {
             let mut fetch = self.grid.shape.access(self.grid.call, origin.block, origin.thread, origin.pc);
             if fetch.action == Action::Use {

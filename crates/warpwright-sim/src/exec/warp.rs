@@ -63,7 +63,8 @@ pub struct WarpState {
     /// Hashes of the latest strong reads.
     polls: [u64; 8],
     poll_count: usize,
-    pub last_poll: Option<u32>,
+    /// The instruction and address of the latest.
+    pub last_poll: Option<(u32, u32)>,
     /// The running group has read the same thing twice, and should stand aside at its next backward jump.
     pub spinning: bool,
     pub clock_reads: u64,
@@ -185,6 +186,10 @@ impl Exec<'_, '_> {
                     pause = if polled { Pause::Polling } else { Pause::TurnOver };
                     break;
                 }
+            } else if self.warp.instructions >= deadline && self.warp.calls.is_in_use() {
+                // Recursion can take as long as a loop, without a backward jump.
+                pause = Pause::TurnOver;
+                break;
             }
         }
         self.grid.counts.longest_warp = self.grid.counts.longest_warp.max(self.warp.instructions);
@@ -321,7 +326,8 @@ impl Exec<'_, '_> {
         warp.spinning |= warp.polls.contains(&signature);
         warp.polls[warp.poll_count % 8] = signature;
         warp.poll_count += 1;
-        warp.last_poll = Some(self.pc);
+        self.grid.rereads +=
+            u64::from(warp.last_poll.replace((self.pc, address)) == Some((self.pc, address)));
     }
 
     fn special(&mut self, step: &Instruction<u16>, special: Special) {

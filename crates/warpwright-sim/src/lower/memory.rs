@@ -17,7 +17,7 @@ fn window(space: Option<Space>) -> Option<u32> {
 }
 
 impl<'a> Lowering<'a> {
-    fn space(&mut self) -> Option<Space> {
+    pub fn space(&mut self) -> Option<Space> {
         self.modifier(|modifier| match modifier {
             "global" => Some(Space::Global),
             "const" => Some(Space::Constant),
@@ -82,7 +82,7 @@ impl<'a> Lowering<'a> {
         Ok([low, window(space.or(own)).map_or(high, |window| self.word(window))])
     }
 
-    fn address(&mut self, index: usize, space: Option<Space>) -> Lowered<(Value, i32)> {
+    pub fn address(&mut self, index: usize, space: Option<Space>) -> Lowered<(Value, i32)> {
         let (base, offset) = self.bracketed(index)?;
         if let Some(address) = self.frame_address(base, offset) {
             return Ok((address, 0));
@@ -246,6 +246,9 @@ impl<'a> Lowering<'a> {
     pub fn copy_async(&mut self) -> Lowered {
         if !self.flag("async") {
             return Err(UNSUPPORTED);
+        }
+        if self.flag("mbarrier") && self.flag("arrive") {
+            return self.arrive_after_copies();
         }
         let (commit, wait) = (Op::CommitCopies, Op::AwaitCopies);
         if let Some(steps) = self.choice(&[("commit_group", &[commit][..]), ("wait_all", &[commit, wait])]) {

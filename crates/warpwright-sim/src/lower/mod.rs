@@ -10,6 +10,7 @@ mod convert;
 mod float;
 mod function;
 mod integer;
+mod mbarrier;
 mod memory;
 mod operand;
 mod sync;
@@ -200,6 +201,7 @@ impl Lowering<'_> {
             "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" => self.control(name),
             "call" => self.call(),
             "bar" | "barrier" => self.barrier(name == "bar"),
+            "mbarrier" => self.memory_barrier(),
             "membar" | "fence" => self.fence(),
             "shfl" | "vote" | "match" | "redux" | "activemask" => self.collective(name),
             "tex" | "tld4" => self.texture(name == "tld4"),

@@ -39,8 +39,8 @@ impl Lowering<'_> {
         let (geometry, texel, coordinate) = (self.geometry()?, self.ty()?, self.ty()?);
         let channel = self.choice(&[("r", 0), ("g", 1), ("b", 2), ("a", 3)]);
         self.flag("base");
-        if self.flag("level") {
-            self.operand(2)?;
+        if let Some(last) = self.choice(&[("level", 2), ("grad", 3)]) {
+            self.operand(last)?;
         }
         let sampling = match (channel, coordinate.is_float()) {
             (Some(channel), true) if gather && geometry == (2, false) => Sampling::Gather { channel },

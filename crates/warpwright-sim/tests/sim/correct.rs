@@ -28,6 +28,7 @@ fn expect(name: &str, shape: [u32; 2], count: i32, value: impl Fn(i32) -> i32) {
 #[test]
 fn blocks_wait_for_each_other() {
     expect("chain_of_blocks", [20, 40], 20, |block| 20 - block);
+    expect("whole_blocks_poll", [4, 64], 1, |_| 4);
     expect("grid_barrier", [7, 96], 672, |id| 671 - id);
 }
 

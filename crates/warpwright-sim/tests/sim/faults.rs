@@ -79,6 +79,7 @@ fn races_within_a_block() {
     check(&BUILDS, "missing_barrier", [1, 64], Cause::RaceInBlock);
     check(&BUILDS, "volatile_is_no_barrier", [1, 64], Cause::RaceInBlock);
     check(&BUILDS, "counter_started_without_barrier", [1, 64], Cause::RaceInBlock);
+    check(&BUILDS, "arrival_without_wait", [1, 64], Cause::RaceInBlock);
     check(&BUILDS, "missing_syncwarp", [1, 32], Cause::RaceInWarp);
     check(&BUILDS, "syncwarp_of_the_wrong_half", [1, 32], Cause::RaceInWarp);
     check(&BUILDS, "first_reader_writes", [1, 32], Cause::RaceInWarp);
@@ -115,12 +116,20 @@ fn stores_of_one_value_are_a_warning() {
 }
 
 #[test]
+fn a_shuffle_from_outside_its_mask_is_a_warning() {
+    assert_eq!(
+        check(&BUILDS, "shuffle_from_outside_the_mask", [1, 32], Cause::LaneOutsideMask).severity,
+        Severity::Warning
+    );
+}
+
+#[test]
 fn uninitialised_values_are_traced_to_their_read() {
     check(&BUILDS, "branch_on_fresh_memory", [1, 32], Cause::UninitializedBranch);
     check(&BUILDS, "index_from_fresh_memory", [1, 32], Cause::UninitializedAddress);
     assert_eq!(check(&BUILDS, "sum_through_shared", [1, 32], Cause::UninitializedResult).offset(), Some(20));
     for name in
-        ["atomic_on_fresh_memory", "padding_with_a_weight", "copy_not_awaited", "shuffle_from_an_absent_lane"]
+        ["atomic_on_fresh_memory", "padding_with_a_weight", "copy_not_awaited", "shuffle_from_an_exited_lane"]
     {
         check(&BUILDS, name, [1, 32], Cause::UninitializedResult);
     }

@@ -171,6 +171,15 @@ fn an_endless_block_can_be_stopped_and_undone() {
 }
 
 #[test]
+fn recursion_without_a_loop_can_be_stopped() {
+    let (mut card, [a, b, _], _) = setup(true);
+    let outcome = card
+        .launch_with("recurse_for_ages", [1, 1], &[a, b], |launch| launch.max_warp_instructions = 2_000_000);
+    assert_eq!(outcome.ending, Ending::Stopped);
+    card.assert_clean();
+}
+
+#[test]
 fn only_the_chosen_blocks_run() {
     let (mut card, [a, b, _], _) = setup(true);
     let counts = card

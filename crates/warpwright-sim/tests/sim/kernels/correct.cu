@@ -25,6 +25,16 @@ KERNEL(chain_of_blocks) {
     fresh[ID] = before;
 }
 
+KERNEL(whole_blocks_poll) {
+    __shared__ int turn;
+    do {
+        __syncthreads();
+        if (T == 0) turn = atomicAdd(data, 0);
+        __syncthreads();
+    } while (turn != gridDim.x - 1 - blockIdx.x);
+    if (T == 0) atomicAdd(data, 1);
+}
+
 KERNEL(grid_barrier) {
     fresh[ID] = ID;
     cg::this_grid().sync();
@@ -199,5 +209,6 @@ KERNEL(print) {
     printf("%d %5s|%-6.2f|%#llx %c 100%% %*hhu\n", -int(T), kNames[T % 2], T + 0.125, 1ull << 40, 'a' + T, 3, 258);
 }
 
+KERNEL(recurse_for_ages) { fibonacci(60, data + T); }
 KERNEL(copy) { fresh[ID] = data[ID]; }
 KERNEL(count_forever) { for (;;) data[ID] += 1 + (clock() < 0), __threadfence_block(); }

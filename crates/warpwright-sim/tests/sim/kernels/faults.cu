@@ -2,6 +2,7 @@
 // `data` is 4096 initialised zeros, and `fresh` 4096 words that nothing has written.
 #include <cassert>
 #include <cstdio>
+#include <cuda_awbarrier_primitives.h>
 
 #define KERNEL(name) extern "C" __global__ void name(int* data, int* fresh, int mend)
 #define T threadIdx.x
@@ -74,6 +75,18 @@ KERNEL(missing_second_barrier) {
     data[T] = tile[(T + 32) % 64];  // here
     if (mend) __syncthreads();
     if (T >= 32) tile[T] = 0;  // here
+}
+
+KERNEL(arrival_without_wait) {
+    __shared__ int tile[64];
+    __shared__ __mbarrier_t barrier;
+    tile[T] = 0;
+    if (T == 0) __mbarrier_init(&barrier, 64);
+    __syncthreads();
+    tile[T] = T;  // here
+    const __mbarrier_token_t token = __mbarrier_arrive(&barrier);
+    while (mend && !__mbarrier_test_wait(&barrier, token)) {}
+    data[T] = tile[63 - T];  // here
 }
 
 KERNEL(missing_syncwarp) {
@@ -237,7 +250,12 @@ KERNEL(copy_not_awaited) {
     fresh[T] = tile[31 - T] + 1;
 }
 
-KERNEL(shuffle_from_an_absent_lane) {
+KERNEL(shuffle_from_an_exited_lane) {
+    if (T >= 16) return;
+    data[T] = 1 + __shfl_xor_sync(kAll, T, mend ? 1 : 16);  // here
+}
+
+KERNEL(shuffle_from_outside_the_mask) {
     if (T < 16) data[T] = 1 + __shfl_xor_sync(0xffffu, T, mend ? 1 : 16);  // here
 }
 
