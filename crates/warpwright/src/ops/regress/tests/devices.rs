@@ -60,9 +60,9 @@ fn a_job_ten_times_the_memory_cap() {
         let capped = gpu.clone().with_device_memory(cap).with_verify(true);
         capped.regress(&filter, &image).unwrap();
     };
-    check(Regress::new(100.0), holed(Shape::new(230, 120, 1)), 32_000);
-    check(Regress::new(40.0), holed(Shape::new(40, 50, 2)), 26_000);
-    check(Regress::new(60.0).with_order(2).with_passes(2), holed(Shape::new(150, 40, 1)), 70_000);
+    check(Regress::new(100.0), holed(Shape::new(256, 300, 1)), 90_000);
+    check(Regress::new(40.0), holed(Shape::new(60, 50, 2)), 30_000);
+    check(Regress::new(60.0).with_order(2).with_passes(2), holed(Shape::new(300, 70, 1)), 100_000);
     let refused = gpu.with_device_memory(2000).apply(&Regress::new(40.0), &holed(Shape::new(60, 50, 1)));
     assert!(matches!(refused, Err(Error::OutOfMemory(_))), "{refused:?}");
 }
