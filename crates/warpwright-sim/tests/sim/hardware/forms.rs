@@ -65,13 +65,15 @@ fn add_textures(forms: &mut Vec<Form>) {
         ];
         let switches: String = switches.iter().filter(|switch| switch.0).map(|switch| switch.1).collect();
         let (opcode, coordinates) = code.split_once(' ').unwrap();
+        let coordinates =
+            if coordinates.contains(']') { coordinates.into() } else { format!("{coordinates}]") };
         let at = if texture.normalized_coordinates { "unit" } else { "texel" };
         let mut form = match &opcode[..4] {
             "suld" => parse(&format!(
-                "shl.b32 t0, a0, 2; {opcode} d0, [surface, {coordinates}] : b32 = index index index"
+                "shl.b32 t0, a0, 2; {opcode} d0, [surface, {coordinates} : b32 = index index index"
             )),
             _ => parse(&format!(
-                "{opcode} {{t0, t1, t2, t3}}, [texture, {coordinates}]; mov.b64 d0, {{t0, t1}}; mov.b64 d1, {{t2, t3}} \
+                "{opcode} {{t0, t1, t2, t3}}, [texture, {coordinates}; mov.b64 d0, {{t0, t1}}; mov.b64 d1, {{t2, t3}} \
                  : f32x2 f32x2 = {at} {at} {at} index"
             )),
         };
@@ -115,6 +117,8 @@ fn add_textures(forms: &mut Vec<Form>) {
             }
         }
     }
+    add("tex.level.2d.v4.f32.f32 {a0, a1}], a2", 2, &|_| {});
+    add("tex.grad.2d.v4.f32.f32 {a0, a1}], {a2, a2}, {a2, a2}", 2, &|_| {});
     for code in expand("tld4.<r g b a>.2d.v4.f32.f32 {a0, a1}", 0) {
         add(&code, 2, &|t| t.channels = 4);
     }
