@@ -53,6 +53,12 @@ impl Grid {
         1 << bits.trailing_zeros()
     }
 
+    /// Whether these columns of each row end where those of the next row start.
+    #[inline]
+    pub fn rows_follow_on(&self, columns: &Range<usize>) -> bool {
+        self.pitch.row == columns.len() * self.format.pixel_bytes() && columns.len() == self.format.shape.width
+    }
+
     /// The inverse of `placed`: some rows as an image of their own.
     fn strip(self, images: &Range<usize>, first_row: isize, height: usize) -> Self {
         let shape = Shape { batch: images.len(), height, ..self.format.shape };
@@ -229,13 +235,21 @@ impl<'a> Target<'a> {
         unsafe { std::slice::from_raw_parts_mut(start, region.columns.len() * format.pixel_bytes()) }
     }
 
-    /// [`Self::row_bytes`] of the first `N` planes at once. Planes that the image lacks are empty.
+    /// [`Self::row_bytes`] of the first `N` planes at once, over one row or over rows that follow on.
+    /// Planes that the image lacks are empty.
     #[inline]
-    pub fn planes_bytes<const N: usize>(&mut self, image: usize, row: usize) -> [&mut [u8]; N] {
-        std::array::from_fn(|plane| match plane < self.format().shape.planes() {
-            // SAFETY: the rows of different planes are distinct, and all of them borrow `self`.
-            true => unsafe { &mut *std::ptr::from_mut(self.row_bytes(image, plane, row)) },
-            false => &mut [],
+    pub fn planes_bytes<const N: usize>(&mut self, image: usize, rows: Range<usize>) -> [&mut [u8]; N] {
+        let (grid, region) = (&self.grid, &self.region);
+        assert!(grid.memory != Memory::Device && region.images.contains(&image) && inside(&rows, &region.rows));
+        assert!(rows.len() == 1 || grid.rows_follow_on(&region.columns));
+        let bytes = rows.len() * region.columns.len() * grid.format.pixel_bytes();
+        std::array::from_fn(|plane| {
+            if plane >= grid.format.shape.planes() {
+                return &mut [][..];
+            }
+            let start = grid.address(image, plane, rows.start as isize, region.columns.start) as *mut u8;
+            // SAFETY: as in `row_bytes`. The rows have no gaps, and those of different planes are distinct.
+            unsafe { std::slice::from_raw_parts_mut(start, bytes) }
         })
     }
 

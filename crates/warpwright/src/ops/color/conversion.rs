@@ -11,7 +11,7 @@ use crate::exec::Cost;
 use crate::{DType, Format};
 
 /// From a hue space to Lab, or back, is the longest way.
-const MOST_STEPS: usize = 4;
+pub(super) const MOST_STEPS: usize = 4;
 
 /// A change to three channels. `color.cuh` has the same names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

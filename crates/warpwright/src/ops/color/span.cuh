@@ -18,7 +18,7 @@ template <int WORDS> struct Span {
 
     u32 words[WORDS];
 
-    static INLINE int misalignment(const char* address) { return reinterpret_cast<u64>(address) & 15; }
+    static INLINE u32 misalignment(const char* address) { return reinterpret_cast<u64>(address) & 15; }
 
     // Each side has room for `bytes`, and `stage` for PLANES × STAGE_CHUNKS.
     template <int PLANES>
@@ -87,7 +87,7 @@ template <int WORDS> struct Span {
     // Lanes 0 to 15 take the bytes before the first whole chunk, and the others those after the last.
     // A lane that has none gets `bytes` or more.
     static INLINE int edge_byte(const char* start, int bytes) {
-        const int lane = threadIdx.x, head = min(-misalignment(start) & 15, bytes);
+        const int lane = threadIdx.x, head = min(int(-misalignment(start) & 15), bytes);
         return lane < 16 ? (lane < head ? lane : bytes) : head + ((bytes - head) & ~15) + lane - 16;
     }
 
@@ -106,11 +106,20 @@ template <int WORDS> struct Span {
         }
     }
 
-    // Reads share number `index` of a span that starts `shift` bytes into the stage.
-    INLINE void read_shifted(const Chunk* stage, int index, int shift) {
-        const u32* from = reinterpret_cast<const u32*>(stage) + index * WORDS + shift / 4;
-        const u32 last = shift % 4 ? from[WORDS] : 0;
-        for (int i = 0; i < WORDS; ++i) words[i] = __funnelshift_r(from[i], i + 1 < WORDS ? from[i + 1] : last, 8 * shift);
+    // Reads share number `index` of a span that starts `shift` bytes into the stage. It reads whole units
+    // and picks from them, since single words at this stride would fight over banks.
+    INLINE void read_shifted(const Chunk* stage, int index, u32 shift) {
+        constexpr int UNITS = WORDS / UNIT_WORDS, UNIT_BYTES = 4 * UNIT_WORDS;
+        const Unit* from = reinterpret_cast<const Unit*>(stage) + index * UNITS + shift / UNIT_BYTES;
+        u32 near[WORDS + UNIT_WORDS];
+        for (int i = 0; i <= UNITS; ++i) {
+            const Unit unit = from[i < UNITS || shift % UNIT_BYTES ? i : i - 1];
+            for (int j = 0; j < UNIT_WORDS; ++j) near[i * UNIT_WORDS + j] = unit[j];
+        }
+        for (int skipped = 0; skipped < UNIT_WORDS; ++skipped) {
+            if (skipped != shift % UNIT_BYTES / 4) continue;
+            for (int i = 0; i < WORDS; ++i) words[i] = __funnelshift_r(near[skipped + i], near[skipped + i + 1], 8 * shift);
+        }
     }
 };
 

@@ -1,38 +1,38 @@
-//! The CPU path. The commonest u8 conversions stay in registers. The others go through planes of f32 that fit
-//! the first cache, one step at a time.
+//! The CPU path.
 
-mod bytes;
-mod chunk;
+mod blocks;
+mod run;
 mod steps;
 
-use fearless_simd::prelude::*;
+use std::array::from_fn;
+use std::sync::OnceLock;
 
 use super::Stage;
-use super::conversion::{Conversion, Step};
-use crate::DType;
+use super::conversion::Conversion;
 use crate::image::{Region, Source, Target};
 use crate::simd::{SimdLevel, with_simd};
-use bytes::Shuffles;
-use chunk::Chunk;
-use steps::clamp;
+use blocks::{Arrangement, Side};
+use run::Groups;
+
+/// Room for the pixels at the end of a plane that do not make a group, and for their blocks.
+const REST_BYTES: usize = 512;
 
 pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut Target) {
     let Region { images, rows, columns } = target.region().clone();
     let (input, output) = (source.format(), target.format());
-    let span = columns.start * input.pixel_bytes()..columns.end * input.pixel_bytes();
+    let planes = if stage.nv12 { 2 } else { input.shape.planes() };
+    let joined = !stage.nv12 && source.grid().rows_follow_on(&columns) && target.grid().rows_follow_on(&columns);
+    let hsixteen = if joined { rows.len() } else { 1 };
+    let span = columns.start * input.pixel_bytes()..(hsixteen - 1) * input.row_bytes() + columns.end * input.pixel_bytes();
     let mut converter = RowConverter::new(&stage.conversion, level);
-    for image in images {
-        for y in rows.clone() {
-            let row = |plane, y| &source.row_bytes(image, plane, y)[span.clone()];
-            let to = &mut target.planes_bytes::<4>(image, y)[..output.shape.planes()];
-            if stage.nv12 {
-                converter.convert_nv12(row(0, y as isize), row(0, stage.chroma_row(y)), to);
-            } else {
-                let planes = input.shape.planes();
-                let from: [_; 4] = std::array::from_fn(|i| if i < planes { row(i, y as isize) } else { &[] });
-                converter.convert(&from[..planes], to);
-            }
-        }
+    for (image, y) in images.flat_map(|image| rows.clone().step_by(hsixteen).map(move |y| (image, y))) {
+        let from: [_; 4] = from_fn(|plane| match plane {
+            1 if stage.nv12 => &source.row_bytes(image, 0, stage.chroma_row(y))[span.clone()],
+            _ if plane < planes => &source.rows_bytes(image, plane, y..y + hsixteen)[span.clone()],
+            _ => &[],
+        });
+        let mut to = target.planes_bytes::<4>(image, y..y + hsixteen);
+        converter.convert(&from[..planes], &mut to[..output.shape.planes()]);
     }
 }
 
@@ -40,87 +40,59 @@ pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut
 pub(crate) struct RowConverter<'a> {
     conversion: &'a Conversion,
     level: SimdLevel,
-    from: Shuffles,
-    to: Shuffles,
-    chunk: Chunk,
+    /// The first run shows the layouts.
+    sides: Option<(Side, Side)>,
+    rest_input: [[u8; REST_BYTES]; 4],
+    rest_output: [[u8; REST_BYTES]; 4],
 }
 
 impl<'a> RowConverter<'a> {
     pub fn new(conversion: &'a Conversion, level: SimdLevel) -> Self {
-        let (from, to) = (Shuffles::new(conversion.input), Shuffles::new(conversion.output));
-        Self { conversion, level, from, to, chunk: Chunk::new(level) }
+        let empty = [[0; REST_BYTES]; 4];
+        Self { conversion, level, sides: None, rest_input: empty, rest_output: empty }
     }
 
-    /// Each side is one slice if it is interleaved, and one for each channel if it is planar.
+    /// Each side is one slice if it is interleaved, and one for each channel if it is planar, in every call.
+    /// An NV12 input is a slice of luma and one of chroma.
     pub fn convert(&mut self, input: &[&[u8]], output: &mut [&mut [u8]]) {
-        if let ([input], [output]) = (input, &mut *output)
-            && self.convert_in_registers(input, output)
-        {
+        let Self { conversion, level, sides, rest_input, rest_output } = self;
+        let arrangement = |planes| match planes {
+            1 => Arrangement::Interleaved,
+            2 => Arrangement::Nv12,
+            _ => Arrangement::Planar,
+        };
+        let (from, to) = &*sides.get_or_insert_with(|| {
+            let from = Side::input(conversion.input, arrangement(input.len()));
+            (from, Side::output(conversion.output, arrangement(output.len())))
+        });
+        let all = input[0].len().div_ceil(4 * from.step);
+        let fits = |&count: &usize| from.reach(count) <= input[0].len() && to.reach(count) <= output[0].len();
+        let done = (0..=all).rev().find(fits).unwrap_or(0);
+        convert(*level, &Groups::new(conversion, (from, input), (to, output), done));
+        if done == all {
             return;
         }
-        let pixel = self.conversion.input;
-        let table = self.conversion.starts_with_table().then(chunk::linear_bytes);
-        for run in Chunk::runs(input[0].len() * input.len() / pixel.bytes()) {
-            match table {
-                Some(table) => self.chunk.look_up(pixel, input, run.clone(), table),
-                None => self.chunk.load(pixel, &self.from, input, run.clone()),
-            }
-            self.chunk.apply(self.conversion, usize::from(table.is_some()), run.len());
-            self.chunk.store(self.conversion.output, &self.to, output, run);
+        let (read, written, groups) = (4 * done * from.step, 4 * done * to.step, all - done);
+        for (rest, plane) in rest_input.iter_mut().zip(input) {
+            rest[..plane.len() - read].copy_from_slice(&plane[read..]);
         }
-    }
-
-    fn convert_nv12(&mut self, luma: &[u8], chroma: &[u8], output: &mut [&mut [u8]]) {
-        let dtype = self.conversion.input.dtype;
-        for run in Chunk::runs(luma.len() / dtype.size()) {
-            self.chunk.load_nv12(dtype, luma, chroma, run.clone());
-            self.chunk.apply(self.conversion, 0, run.len());
-            self.chunk.store(self.conversion.output, &self.to, output, run);
+        let (padded_input, mut padded_output) =
+            (rest_input.each_ref().map(|rest| &rest[..]), rest_output.each_mut().map(|rest| &mut rest[..]));
+        let rest = Groups::new(conversion, (from, &padded_input[..input.len()]), (to, &mut padded_output[..output.len()]), groups);
+        convert(*level, &rest);
+        for (rest, plane) in rest_output.iter().zip(output) {
+            let end = &mut plane[written..];
+            end.copy_from_slice(&rest[..end.len()]);
         }
-    }
-
-    /// Returns false if this conversion or this processor has no such way.
-    fn convert_in_registers(&self, input: &[u8], output: &mut [u8]) -> bool {
-        let conversion = self.conversion;
-        let (input, output) = ((self.from, input), (self.to, output));
-        conversion.input.dtype == DType::U8
-            && conversion.output.dtype == DType::U8
-            && with_simd!(self.level, simd => bytes::available(simd) && in_registers(simd, conversion, input, output))
     }
 }
 
-#[inline(always)]
-fn in_registers<S: Simd>(
-    simd: S,
-    conversion: &Conversion,
-    input: (Shuffles, &[u8]),
-    output: (Shuffles, &mut [u8]),
-) -> bool {
-    let k = steps::factors(simd, &conversion.numbers.steps[0]);
-    macro_rules! convert {
-        ($outputs:literal, |$pixel:ident| $steps:expr) => {
-            bytes::convert::<S, $outputs>(
-                simd,
-                input,
-                output,
-                #[inline(always)]
-                |$pixel| $steps,
-            )
-        };
-    }
-    match (&conversion.steps[..], conversion.output.channels) {
-        ([], 3) => convert!(3, |pixel| pixel),
-        ([], 4) => convert!(4, |pixel| pixel),
-        ([Step::Matrix], 1) => convert!(1, |pixel| saturated(steps::matrix(pixel, &k))),
-        ([Step::Matrix], 3) => convert!(3, |pixel| saturated(steps::matrix(pixel, &k))),
-        ([Step::Matrix], 4) => convert!(4, |pixel| saturated(steps::matrix(pixel, &k))),
-        ([Step::ToHsv], 3) => convert!(3, |pixel| saturated(steps::to_hue::<S, false, true>(pixel, &k))),
-        _ => return false,
-    }
-    true
-}
-
-#[inline(always)]
-fn saturated<S: Simd>([a, b, c]: steps::Channels<S>) -> steps::Channels<S> {
-    [clamp(a, 255.0), clamp(b, 255.0), clamp(c, 255.0)]
+#[inline(never)]
+fn convert(level: SimdLevel, groups: &Groups) {
+    static LINEAR_BYTES: OnceLock<[f32; 256]> = OnceLock::new();
+    let table = LINEAR_BYTES.get_or_init(|| {
+        let factor = (1.0 / 255.0f64) as f32;
+        from_fn(|byte| with_simd!(level, simd => steps::remove_gamma_of_one(simd, byte as f32, factor)))
+    });
+    with_simd!(level, simd => groups.convert(simd, table));
 }

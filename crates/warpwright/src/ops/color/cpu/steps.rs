@@ -1,10 +1,13 @@
-//! Each step on eight pixels. `color.cuh` has the same operations in the same order.
+//! Each step on sixteen pixels. `color.cuh` has the same operations in the same order.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, u32x8};
+use fearless_simd::{f32x16, u32x16};
 
-/// One channel of eight pixels.
-pub type Lanes<S> = f32x8<S>;
+use super::super::conversion::Step;
+use super::blocks::has_shuffle;
+
+/// One channel of sixteen pixels.
+pub type Lanes<S> = f32x16<S>;
 pub type Channels<S> = [Lanes<S>; 3];
 /// A step's numbers, each in all lanes.
 pub type Factors<S> = [Lanes<S>; 12];
@@ -30,6 +33,38 @@ const EXP2: [f32; 6] = [0.002_652_945_5, 0.019_343_026, 0.111_014_67, 0.480_444_
 /// (1 + z)^(−2/3) for z from −0.11 to 0.12.
 const CUBE_ROOT: [f32; 5] = [0.448_587_95, -0.499_676_47, 0.555_614_6, -0.666_650_4, 0.999_999_94];
 
+trait Fused<S: Simd>: Sized {
+    fn fma(self, factor: impl SimdInto<Self, S>, term: impl SimdInto<Self, S>) -> Self;
+}
+
+impl<S: Simd> Fused<S> for Lanes<S> {
+    #[inline(always)]
+    fn fma(self, factor: impl SimdInto<Self, S>, term: impl SimdInto<Self, S>) -> Self {
+        // The baseline's emulation is long, and is needed in a hundred places.
+        #[inline(never)]
+        fn emulated<S: Simd>(a: Lanes<S>, b: Lanes<S>, c: Lanes<S>) -> Lanes<S> {
+            a.mul_add_precise(b, c)
+        }
+        let (factor, term) = (factor.simd_into(self.simd), term.simd_into(self.simd));
+        if has_shuffle(self.simd) { self.mul_add_precise(factor, term) } else { emulated(self, factor, term) }
+    }
+}
+
+#[inline(always)]
+pub fn take<S: Simd>(step: Step, pixel @ [a, b, c]: Channels<S>, k: &Factors<S>, whole: bool) -> Channels<S> {
+    match step {
+        Step::Scale => scale(pixel, k),
+        Step::Matrix => matrix(pixel, k),
+        Step::RemoveGamma => [remove_gamma(a, k[0]), remove_gamma(b, k[0]), remove_gamma(c, k[0])],
+        Step::ApplyGamma => [apply_gamma(a), apply_gamma(b), apply_gamma(c)],
+        Step::ToHsv | Step::ToHls => to_hue(pixel, k, step == Step::ToHls, whole),
+        Step::FromHsv | Step::FromHls => from_hue(pixel, k, step == Step::FromHls),
+        Step::ToLab => to_lab(pixel, k),
+        Step::FromLab => from_lab(pixel, k),
+        Step::WrapHue => wrap_hue(pixel, k),
+    }
+}
+
 #[inline(always)]
 pub fn factors<S: Simd>(simd: S, numbers: &[f32; 12]) -> Factors<S> {
     let mut factors = [Lanes::splat(simd, 0.0); 12];
@@ -48,7 +83,7 @@ fn splat<S: Simd>(like: Lanes<S>, value: f32) -> Lanes<S> {
 fn polynomial<S: Simd, const N: usize>(z: Lanes<S>, terms: [f32; N]) -> Lanes<S> {
     let mut sum = splat(z, terms[0]);
     for &term in &terms[1..] {
-        sum = sum.mul_add_precise(z, term);
+        sum = sum.fma(z, term);
     }
     sum
 }
@@ -56,44 +91,48 @@ fn polynomial<S: Simd, const N: usize>(z: Lanes<S>, terms: [f32; N]) -> Lanes<S>
 /// Takes NaN as zero.
 #[inline(always)]
 pub fn clamp<S: Simd>(x: Lanes<S>, top: f32) -> Lanes<S> {
-    let x = x.simd_gt(0.0).select(x, splat(x, 0.0));
-    x.simd_lt(top).select(x, splat(x, top))
+    x.max_precise(0.0).min(top)
 }
 
 /// For x above 2⁻⁵⁰, infinite or NaN.
 #[inline(always)]
 fn power<S: Simd>(x: Lanes<S>, exponent: f32) -> Lanes<S> {
     const ROOT_HALF: u32 = 0x3f35_04f3;
-    let bits = x.bitcast::<u32x8<S>>() + (1f32.to_bits() - ROOT_HALF);
+    let bits = x.bitcast::<u32x16<S>>() + (1f32.to_bits() - ROOT_HALF);
     let whole = ((bits >> 23) | ROUNDER.to_bits()).bitcast::<Lanes<S>>() - (ROUNDER + 127.0);
     let z = ((bits & 0x007f_ffff) + ROOT_HALF).bitcast::<Lanes<S>>() - 1.0;
-    let log = polynomial(z, LOG2).mul_add_precise(z, whole) * exponent;
-    let log = log.simd_lt(128.0).select(log, splat(x, 128.0));
+    let log = polynomial(z, LOG2).fma(z, whole) * exponent;
+    let log = log.min(128.0);
     let rounded = log + (ROUNDER + 126.0);
-    let scale = (rounded.bitcast::<u32x8<S>>() << 23).bitcast::<Lanes<S>>();
+    let scale = (rounded.bitcast::<u32x16<S>>() << 23).bitcast::<Lanes<S>>();
     let result = polynomial(log - (rounded - (ROUNDER + 126.0)), EXP2) * scale;
     x.simd_lt(f32::INFINITY).select(result, x)
 }
 
 #[inline(always)]
-pub fn remove_gamma<S: Simd>(x: Lanes<S>, factor: Lanes<S>) -> Lanes<S> {
+fn remove_gamma<S: Simd>(x: Lanes<S>, factor: Lanes<S>) -> Lanes<S> {
     let x = x * factor;
-    x.simd_gt(0.04045).select(power((x - 1.0).mul_add_precise(0.947_867_3, 1.0), 2.4), x * 0.077_399_38)
+    x.simd_gt(0.04045).select(power((x - 1.0).fma(0.947_867_3, 1.0), 2.4), x * 0.077_399_38)
 }
 
 #[inline(always)]
-pub fn apply_gamma<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    x.simd_gt(0.003_130_8).select((power(x, 0.416_666_66) - 1.0).mul_add_precise(1.055, 1.0), x * 12.92)
+pub fn remove_gamma_of_one<S: Simd>(simd: S, x: f32, factor: f32) -> f32 {
+    remove_gamma(Lanes::splat(simd, x), Lanes::splat(simd, factor))[0]
 }
 
 #[inline(always)]
-pub fn scale<S: Simd>([a, b, c]: Channels<S>, k: &Factors<S>) -> Channels<S> {
-    [a.mul_add_precise(k[0], k[3]), b.mul_add_precise(k[5], k[7]), c.mul_add_precise(k[10], k[11])]
+fn apply_gamma<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    x.simd_gt(0.003_130_8).select((power(x, 0.416_666_66) - 1.0).fma(1.055, 1.0), x * 12.92)
+}
+
+#[inline(always)]
+fn scale<S: Simd>([a, b, c]: Channels<S>, k: &Factors<S>) -> Channels<S> {
+    [a.fma(k[0], k[3]), b.fma(k[5], k[7]), c.fma(k[10], k[11])]
 }
 
 #[inline(always)]
 fn weigh<S: Simd>([a, b, c]: Channels<S>, row: &[Lanes<S>]) -> Lanes<S> {
-    c.mul_add_precise(row[2], b.mul_add_precise(row[1], a.mul_add_precise(row[0], row[3])))
+    c.fma(row[2], b.fma(row[1], a.fma(row[0], row[3])))
 }
 
 #[inline(always)]
@@ -101,74 +140,71 @@ pub fn matrix<S: Simd>(pixel: Channels<S>, k: &Factors<S>) -> Channels<S> {
     [weigh(pixel, &k[..4]), weigh(pixel, &k[4..8]), weigh(pixel, &k[8..])]
 }
 
-/// Zero over zero is zero, and so is anything else over zero.
+/// Anything over zero is zero.
 #[inline(always)]
-fn ratio<S: Simd>(above: Lanes<S>, below: Lanes<S>) -> Lanes<S> {
-    below.simd_eq(0.0).select(splat(above, 0.0), above / below)
+fn ratio<S: Simd>(above: Lanes<S>, below: Lanes<S>, whole: bool) -> Lanes<S> {
+    if whole { above / below.max(1.0) } else { below.simd_eq(0.0).select(splat(above, 0.0), above / below) }
 }
 
-/// `WHOLE` promises integers from zero up, which need fewer operations for the same bits.
+/// `whole` promises integers from zero up, which need fewer operations for the same bits.
 #[inline(always)]
-pub fn to_hue<S: Simd, const HLS: bool, const WHOLE: bool>(
-    [r, g, b]: Channels<S>,
-    k: &Factors<S>,
-) -> Channels<S> {
+pub fn to_hue<S: Simd>([r, g, b]: Channels<S>, k: &Factors<S>, hls: bool, whole: bool) -> Channels<S> {
     let (mut high, low) = (r.max(g).max(b), r.min(g).min(b));
-    if !WHOLE {
+    if !whole {
         // NaN if any channel is not finite, else +0. That hides how `max` and `min` treat NaN and −0.
-        high += r.mul_add_precise(0.0, g.mul_add_precise(0.0, b.mul_add_precise(0.0, 0.0)));
+        high += r.fma(0.0, g.fma(0.0, b.fma(0.0, 0.0)));
     }
     let (chroma, red, green) = (high - low, high.simd_eq(r), high.simd_eq(g));
     let difference = red.select(g - b, green.select(b - r, r - g));
     let start = red.select(splat(r, 0.0), green.select(k[0] * 2.0, k[0] * 4.0));
-    let hue = ratio(difference, chroma).mul_add_precise(k[0], start);
+    let hue = ratio(difference, chroma, whole).fma(k[0], start);
     let hue = hue.simd_lt(k[2]).select(hue + k[1], hue);
-    if HLS {
+    if hls {
         let sum = high + low;
         let reach = sum.simd_lt(k[5]).select(sum, (k[5] - high) + (k[5] - low));
-        [hue, sum * (k[4] * 0.5), ratio(chroma, reach) * k[3]]
+        [hue, sum * (k[4] * 0.5), ratio(chroma, reach, whole) * k[3]]
     } else {
-        [hue, ratio(chroma, high) * k[3], high * k[4]]
+        [hue, ratio(chroma, high, whole) * k[3], high * k[4]]
     }
 }
 
 #[inline(always)]
-pub fn from_hue<S: Simd, const HLS: bool>([hue, second, third]: Channels<S>, k: &Factors<S>) -> Channels<S> {
+fn from_hue<S: Simd>([hue, second, third]: Channels<S>, k: &Factors<S>, hls: bool) -> Channels<S> {
     let (hue, second, third) = (hue * k[0], second * k[1], third * k[2]);
-    let hue = (hue * 0.166_666_67).floor().mul_add_precise(-6.0, hue);
-    let (level, chroma, middle) = match HLS {
-        true => (second, (1.0 - second.mul_add_precise(2.0, -1.0).abs()) * third, 0.5),
+    let hue = (hue * 0.166_666_67).floor().fma(-6.0, hue);
+    let (level, chroma, middle) = match hls {
+        true => (second, (1.0 - second.fma(2.0, -1.0).abs()) * third, 0.5),
         false => (third, second * third, 1.0),
     };
     // The clamps lose a NaN in the hue, so it goes into the chroma.
-    let chroma = hue.mul_add_precise(0.0, chroma);
+    let chroma = hue.fma(0.0, chroma);
     let [r, g, b] = [(hue - 3.0).abs() - 1.0, 2.0 - (hue - 2.0).abs(), 2.0 - (hue - 4.0).abs()];
     [
-        chroma.mul_add_precise(clamp(r, 1.0) - middle, level),
-        chroma.mul_add_precise(clamp(g, 1.0) - middle, level),
-        chroma.mul_add_precise(clamp(b, 1.0) - middle, level),
+        chroma.fma(clamp(r, 1.0) - middle, level),
+        chroma.fma(clamp(g, 1.0) - middle, level),
+        chroma.fma(clamp(b, 1.0) - middle, level),
     ]
 }
 
 #[inline(always)]
-pub fn wrap_hue<S: Simd>([hue, second, third]: Channels<S>, k: &Factors<S>) -> Channels<S> {
-    [(-((hue + 0.5) * k[1]).floor()).mul_add_precise(k[0], hue), second, third]
+fn wrap_hue<S: Simd>([hue, second, third]: Channels<S>, k: &Factors<S>) -> Channels<S> {
+    [(-((hue + 0.5) * k[1]).floor()).fma(k[0], hue), second, third]
 }
 
 /// Lab's cube root with its straight start, less 16/116 so that black is exactly zero.
 #[inline(always)]
 fn lab_curve<S: Simd>(t: Lanes<S>) -> Lanes<S> {
     // A third of the bits, negated, is within 4% of t^(−1/3).
-    let guess = (0x54a2_0000 - (t.bitcast::<u32x8<S>>() >> 16) * 0x5555).bitcast::<Lanes<S>>();
+    let guess = (0x54a2_0000 - (t.bitcast::<u32x16<S>>() >> 16) * 0x5555).bitcast::<Lanes<S>>();
     let root = t * guess * guess;
-    let correction = polynomial(root.mul_add_precise(guess, -1.0), CUBE_ROOT);
-    t.simd_gt(0.008_856).select(root.mul_add_precise(correction, -LAB_OFFSET), t * LAB_SLOPE)
+    let correction = polynomial(root.fma(guess, -1.0), CUBE_ROOT);
+    t.simd_gt(0.008_856).select(root.fma(correction, -LAB_OFFSET), t * LAB_SLOPE)
 }
 
 #[inline(always)]
 pub fn to_lab<S: Simd>([x, y, z]: Channels<S>, k: &Factors<S>) -> Channels<S> {
     let (x, y, z) = (lab_curve(x), lab_curve(y), lab_curve(z));
-    [y * k[0], (x - y).mul_add_precise(k[1], k[3]), (y - z).mul_add_precise(k[2], k[3])]
+    [y * k[0], (x - y).fma(k[1], k[3]), (y - z).fma(k[2], k[3])]
 }
 
 #[inline(always)]
@@ -177,11 +213,11 @@ fn lab_cube<S: Simd>(f: Lanes<S>) -> Lanes<S> {
 }
 
 #[inline(always)]
-pub fn from_lab<S: Simd>([l, a, b]: Channels<S>, k: &Factors<S>) -> Channels<S> {
-    let y = l.mul_add_precise(k[0], LAB_OFFSET);
+fn from_lab<S: Simd>([l, a, b]: Channels<S>, k: &Factors<S>) -> Channels<S> {
+    let y = l.fma(k[0], LAB_OFFSET);
     [
-        lab_cube((a - k[3]).mul_add_precise(k[1], y)),
+        lab_cube((a - k[3]).fma(k[1], y)),
         lab_cube(y),
-        lab_cube((b - k[3]).mul_add_precise(k[2], y)),
+        lab_cube((b - k[3]).fma(k[2], y)),
     ]
 }
