@@ -56,7 +56,8 @@ impl Grid {
     /// Whether these columns of each row end where those of the next row start.
     #[inline]
     pub fn rows_follow_on(&self, columns: &Range<usize>) -> bool {
-        self.pitch.row == columns.len() * self.format.pixel_bytes() && columns.len() == self.format.shape.width
+        self.pitch.row == columns.len() * self.format.pixel_bytes()
+            && columns.len() == self.format.shape.width
     }
 
     /// The inverse of `placed`: some rows as an image of their own.
@@ -240,7 +241,9 @@ impl<'a> Target<'a> {
     #[inline]
     pub fn planes_bytes<const N: usize>(&mut self, image: usize, rows: Range<usize>) -> [&mut [u8]; N] {
         let (grid, region) = (&self.grid, &self.region);
-        assert!(grid.memory != Memory::Device && region.images.contains(&image) && inside(&rows, &region.rows));
+        assert!(
+            grid.memory != Memory::Device && region.images.contains(&image) && inside(&rows, &region.rows)
+        );
         assert!(rows.len() == 1 || grid.rows_follow_on(&region.columns));
         let bytes = rows.len() * region.columns.len() * grid.format.pixel_bytes();
         std::array::from_fn(|plane| {

@@ -83,6 +83,7 @@ pub(super) fn run(stage: &Stage, queue: &Queue, source: &Source, target: &mut Ta
     let planar = stage.output.shape.layout == Layout::Planar;
     let shape = tuning::for_conversion(queue, conversion, planar, &walk);
     let kernel = Kernel::new(&KERNEL, "convert_color")
+        .starting_early()
         .define("CONVERSION", conversion)
         .define("PLANAR", planar)
         .define("NV12", stage.nv12)

@@ -26,6 +26,7 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS)
 convert_color(const Image input, const Image output, const Runs runs, const ColorNumbers numbers) {
     __shared__ Chunk stages[WARPS][IN_STAGE > OUT_STAGE ? IN_STAGE : OUT_STAGE];
     __shared__ f32 table[GAMMA_TABLE ? 256 : 1];
+    await_earlier_launches();
     Chunk* stage = stages[Runs::warp()];
     const i64 x = Runs::span() * (32 * PIXELS);
     const i32 y = Runs::run(), pixels = runs.items<32 * PIXELS>();

@@ -33,6 +33,7 @@ INLINE Out look_up(const ENTRY* table, const Entries& entries, const u32* words,
 extern "C" __global__ void __launch_bounds__(32 * WARPS)
 look_up_tables(const Image input, const Image output, const Runs runs, const Entries entries, i32 planes) {
     __shared__ Chunk stages[WARPS][STAGE];
+    await_earlier_launches();
     const i64 x = Runs::span() * (32 * VALUES);
     const i32 y = Runs::run(), values = runs.items<32 * VALUES>();
     if (values == 0) return;

@@ -6,7 +6,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::gpu::{HEADER, SPAN_HEADER, Walk};
 use super::space::white;
-use super::tuning::{SpanShape, items_for};
+use super::tuning;
 use crate::exec::{Cost, Stencil};
 use crate::gpu::{Kernel, KernelFile, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
@@ -201,11 +201,9 @@ impl Stencil for TableStage<'_> {
         let (mut walk, planes) = (Walk::new(source, target, true), self.output.shape.planes());
         walk.runs.length *= self.output.shape.interleaved();
         walk.images *= planes;
-        let shape = SpanShape {
-            items: items_for(&walk, self.input.size().max(self.output.dtype.size()), 16),
-            warps: 8,
-        };
+        let shape = tuning::built_in(&walk, self.input.size().max(self.output.dtype.size()), 16);
         let kernel = Kernel::new(&KERNEL, "look_up_tables")
+            .starting_early()
             .define("IN_TYPE", self.input)
             .define("OUT_TYPE", self.output.dtype)
             .define("ENTRY", entry)

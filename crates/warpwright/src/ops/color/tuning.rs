@@ -1,4 +1,10 @@
-//! Launch shapes.
+//! Launch shapes. The built-in ones were chosen on an NVIDIA H200, from these times in µs with 8 warps:
+//!
+//! | Pixels a thread | gray-frame | matrix-frame | gray-batch | matrix-batch | hsv-batch | lab-batch |
+//! |---|---|---|---|---|---|---|
+//! | 4 | 5.5 | 6.6 | 83 | 116 | 158 | 238 |
+//! | 8 | 5.1 | 6.2 | 66 | 97 | 131 | 192 |
+//! | 16 | 5.2 | 6.5 | 63 | 97 | 117 | 171 |
 
 use super::conversion::Conversion;
 use super::gpu::Walk;
@@ -12,27 +18,29 @@ pub(super) struct SpanShape {
     pub warps: usize,
 }
 
-/// What a thread may load or store. Its block's stage then fits any card.
-const MOST_BYTES: usize = 64;
-/// With fewer items than this for each multiprocessor, threads take less each.
+const WARPS: usize = 8;
+/// What a thread may load or store, unless four items are more. A block's stage then fits any card.
+const MOST_BYTES: usize = 48;
+/// With fewer pixels than this for each multiprocessor, threads take less each.
 const SMALL: usize = 40_000;
 
+fn item_counts(item_bytes: usize) -> impl Iterator<Item = usize> {
+    [16, 8, 4].into_iter().filter(move |&items| items == 4 || items * item_bytes <= MOST_BYTES)
+}
+
 /// The most items, up to `most`, that leave few lanes idle at the end of a run.
-pub(super) fn items_for(walk: &Walk, item_bytes: usize, most: usize) -> usize {
+pub(super) fn built_in(walk: &Walk, item_bytes: usize, most: usize) -> SpanShape {
     let fills = |items: usize| walk.runs.length.next_multiple_of(32 * items) <= walk.runs.length * 5 / 4;
-    let mut choices = [16, 8].into_iter();
-    choices.find(|&items| items <= most && items * item_bytes <= MOST_BYTES && fills(items)).unwrap_or(4)
+    let items = item_counts(item_bytes).find(|&items| items <= most && fills(items)).unwrap_or(4);
+    SpanShape { items, warps: WARPS }
 }
 
 pub(super) fn for_conversion(queue: &Queue, conversion: &Conversion, planar: bool, walk: &Walk) -> SpanShape {
     let bytes = conversion.input.bytes().max(conversion.output.bytes());
     let small = walk.items() < SMALL * queue.limits().multiprocessors;
-    let built_in = SpanShape { items: items_for(walk, bytes, if small { 8 } else { 16 }), warps: 8 };
-    let others =
-        [4, 8, 16].into_iter().flat_map(|items| [2, 4, 8, 16].map(|warps| SpanShape { items, warps }));
-    let others =
-        others.filter(|&shape| shape != built_in && shape.items * bytes * shape.warps <= 16 * MOST_BYTES);
+    let first = built_in(walk, bytes, if small { 8 } else { 16 });
+    let others = item_counts(bytes).flat_map(|items| [4, WARPS].map(|warps| SpanShape { items, warps }));
     let (layout, size) = (if planar { "chw" } else { "hwc" }, if small { "small" } else { "large" });
-    let case = format_args!("{conversion} {layout} {size} {}", built_in.items);
-    queue.tuned(case, std::iter::once(built_in).chain(others))
+    let case = format_args!("{conversion} {layout} {size} {}", first.items);
+    queue.tuned(case, std::iter::once(first).chain(others.filter(|&shape| shape != first)))
 }

@@ -54,6 +54,7 @@ fn sweep() -> Vec<Workload> {
         ("hls-u16", frames(4, 3), U16, rgb_to(Hls)),
         ("hsv-f32", frames(2, 3), F32, rgb_to(Hsv)),
         ("lab-f32-chw", planar(2), F32, rgb_to(Lab)),
+        ("rgba-f32", frames(2, 4), F32, Color::matrix(MATRIX)),
         ("tables-u8", frames(8, 3), U8, curves()),
     ];
     let variants = cases.into_iter().flat_map(|(name, shape, dtype, color)| {

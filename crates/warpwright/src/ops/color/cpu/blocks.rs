@@ -50,9 +50,11 @@ impl Side {
 
     /// A u8 output takes all channels from the one vector that [`round_to_bytes`] makes.
     pub fn output(pixel: Pixel, arrangement: Arrangement) -> Self {
-        Self::new(pixel, arrangement, pixel.channels, |block, channel, lane, byte, stored| match pixel.dtype {
-            DType::U8 => block.route(0, 4 * channel + lane, stored),
-            _ => block.route(channel, 4 * lane + byte, stored),
+        Self::new(pixel, arrangement, pixel.channels, |block, channel, lane, byte, stored| {
+            match pixel.dtype {
+                DType::U8 => block.route(0, 4 * channel + lane, stored),
+                _ => block.route(channel, 4 * lane + byte, stored),
+            }
         })
     }
 
@@ -70,7 +72,7 @@ impl Side {
         };
         // The last block is moved back, so that only a lone one can reach into the next pixels.
         let offsets = (0..step).step_by(BLOCK).map(|offset| offset.min(step.saturating_sub(BLOCK)));
-        let empty = |plane| move |offset| Block { shuffles: [[NONE; BLOCK]; 4], plane, offset };
+        let empty = |plane| move |offset| Block { plane, offset, ..Block::EMPTY };
         let mut blocks = Vec::from_iter((0..planes).flat_map(|plane| offsets.clone().map(empty(plane))));
         for (channel, lane) in (0..channels).flat_map(|channel| (0..4).map(move |lane| (channel, lane))) {
             let (plane, index) = match (arrangement, pixel.place(channel)) {
@@ -79,9 +81,12 @@ impl Side {
                 (_, place) => (place, lane),
             };
             let start = index * pixel.dtype.size();
-            let holds = |block: &&mut Block| block.plane == plane && (block.offset..block.offset + BLOCK).contains(&start);
+            let holds = |block: &&mut Block| {
+                block.plane == plane && (block.offset..block.offset + BLOCK).contains(&start)
+            };
             for block in blocks.iter_mut().filter(holds) {
-                (0..pixel.dtype.size()).for_each(|byte| route(block, channel, lane, byte, start - block.offset + byte));
+                (0..pixel.dtype.size())
+                    .for_each(|byte| route(block, channel, lane, byte, start - block.offset + byte));
             }
         }
         Self { blocks, step }
@@ -94,6 +99,19 @@ impl Side {
 }
 
 impl Block {
+    const EMPTY: Self = Self { shuffles: [[NONE; BLOCK]; 4], plane: 0, offset: 0 };
+
+    /// One shuffle from a u8 input's block straight to a u8 output's, and the bytes of the alpha that it lacks.
+    pub fn joining(input: &Self, output: &Self) -> (Self, [u8; BLOCK]) {
+        let (mut block, mut opaque) = (Self::EMPTY, [0; BLOCK]);
+        for (to, &from) in output.shuffles[0].iter().enumerate().filter(|(_, from)| **from != NONE) {
+            let (channel, lane) = (usize::from(from / 4), usize::from(from % 4));
+            block.shuffles[0][to] = input.shuffles[channel][4 * lane];
+            opaque[to] = if block.shuffles[0][to] == NONE { u8::MAX } else { 0 };
+        }
+        (block, opaque)
+    }
+
     fn route(&mut self, channel: usize, from: usize, to: usize) {
         self.shuffles[channel][to] = from as u8;
     }
@@ -101,7 +119,8 @@ impl Block {
     #[inline(always)]
     pub fn shuffle<S: Simd>(&self, bytes: u8x64<S>, channel: usize) -> u8x64<S> {
         match has_shuffle(bytes.simd) {
-            true => bytes.swizzle_dyn_within_blocks(u8x64::block_splat(self.shuffles[channel].simd_into(bytes.simd))),
+            true => bytes
+                .swizzle_dyn_within_blocks(u8x64::block_splat(self.shuffles[channel].simd_into(bytes.simd))),
             false => shuffle_slowly(&bytes, &self.shuffles[channel]).simd_into(bytes.simd),
         }
     }
@@ -115,7 +134,10 @@ pub fn has_shuffle<S: Simd>(simd: S) -> bool {
 
 #[inline(never)]
 fn shuffle_slowly(bytes: &[u8; 4 * BLOCK], indices: &[u8; BLOCK]) -> [u8; 4 * BLOCK] {
-    std::array::from_fn(|i| match indices[i % BLOCK] { NONE => 0, index => bytes[i / BLOCK * BLOCK + usize::from(index) % BLOCK] })
+    std::array::from_fn(|i| match indices[i % BLOCK] {
+        NONE => 0,
+        index => bytes[i / BLOCK * BLOCK + usize::from(index) % BLOCK],
+    })
 }
 
 /// # Safety
@@ -123,7 +145,9 @@ fn shuffle_slowly(bytes: &[u8; 4 * BLOCK], indices: &[u8; BLOCK]) -> [u8; 4 * BL
 #[inline(always)]
 pub unsafe fn load<S: Simd>(simd: S, first: *const u8, step: usize) -> u8x64<S> {
     // SAFETY: see above.
-    let block = |index: usize| u8x16::simd_from(simd, unsafe { first.add(index * step).cast::<[u8; BLOCK]>().read() });
+    let block = |index: usize| {
+        u8x16::simd_from(simd, unsafe { first.add(index * step).cast::<[u8; BLOCK]>().read() })
+    };
     block(0).combine(block(1)).combine(block(2).combine(block(3)))
 }
 
@@ -158,19 +182,20 @@ pub fn round_to_bytes<S: Simd>([a, b, c, d]: [Lanes<S>; 4]) -> u8x64<S> {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = a.simd.level().as_avx2() {
         let (a, b, c, d) = (a.split(), b.split(), c.split(), d.split());
-        let low = fearless_simd::u8x32::simd_from(a.0.simd, x86::round_to_bytes(avx2, [*a.0, *b.0, *c.0, *d.0]));
-        return low.combine(x86::round_to_bytes(avx2, [*a.1, *b.1, *c.1, *d.1]).simd_into(low.simd));
+        let low =
+            fearless_simd::u8x32::simd_from(a.0.simd, x86::round_to_bytes(avx2, [*a.0, *b.0, *c.0, *d.0]));
+        return low.combine(x86::round_to_bytes(avx2, [*a.1, *b.1, *c.1, *d.1]));
     }
-    // The portable narrowing crosses blocks, at twice the shuffles.
     let mut planes = u8x64::splat(a.simd, 0);
     for (index, lanes) in [a, b, c, d].into_iter().enumerate() {
-        let mut block = Block { shuffles: [[NONE; BLOCK]; 4], plane: 0, offset: 0 };
+        let mut block = Block::EMPTY;
         (0..4).for_each(|lane| block.route(0, 4 * lane, 4 * index + lane));
         planes |= block.shuffle((clamp(lanes, 255.0) + ROUNDER).bitcast(), 0);
     }
     planes
 }
 
+/// The portable narrowing crosses blocks, which doubles the shuffles.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
@@ -180,8 +205,10 @@ mod x86 {
     fearless_simd::kernel!(
         #[inline(always)]
         pub fn round_to_bytes(_avx2: Avx2, lanes: [[f32; 8]; 4]) -> [u8; 32] {
-            let low = _mm256_packs_epi32(_mm256_cvtps_epi32(cast(lanes[0])), _mm256_cvtps_epi32(cast(lanes[1])));
-            let high = _mm256_packs_epi32(_mm256_cvtps_epi32(cast(lanes[2])), _mm256_cvtps_epi32(cast(lanes[3])));
+            let low =
+                _mm256_packs_epi32(_mm256_cvtps_epi32(cast(lanes[0])), _mm256_cvtps_epi32(cast(lanes[1])));
+            let high =
+                _mm256_packs_epi32(_mm256_cvtps_epi32(cast(lanes[2])), _mm256_cvtps_epi32(cast(lanes[3])));
             cast(_mm256_packus_epi16(low, high))
         }
     );

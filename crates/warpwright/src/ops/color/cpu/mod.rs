@@ -21,17 +21,21 @@ pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut
     let Region { images, rows, columns } = target.region().clone();
     let (input, output) = (source.format(), target.format());
     let planes = if stage.nv12 { 2 } else { input.shape.planes() };
-    let joined = !stage.nv12 && source.grid().rows_follow_on(&columns) && target.grid().rows_follow_on(&columns);
-    let hsixteen = if joined { rows.len() } else { 1 };
-    let span = columns.start * input.pixel_bytes()..(hsixteen - 1) * input.row_bytes() + columns.end * input.pixel_bytes();
+    let joined =
+        !stage.nv12 && source.grid().rows_follow_on(&columns) && target.grid().rows_follow_on(&columns);
+    let height = if joined { rows.len() } else { 1 };
+    let span = columns.start * input.pixel_bytes()
+        ..(height - 1) * input.row_bytes() + columns.end * input.pixel_bytes();
     let mut converter = RowConverter::new(&stage.conversion, level);
-    for (image, y) in images.flat_map(|image| rows.clone().step_by(hsixteen).map(move |y| (image, y))) {
+    for (image, y) in images.flat_map(|image| rows.clone().step_by(height).map(move |y| (image, y))) {
         let from: [_; 4] = from_fn(|plane| match plane {
             1 if stage.nv12 => &source.row_bytes(image, 0, stage.chroma_row(y))[span.clone()],
-            _ if plane < planes => &source.rows_bytes(image, plane, y..y + hsixteen)[span.clone()],
+            _ if plane < planes => &source
+                .joined_rows(image, plane, y as isize..(y + height) as isize)
+                .expect("the rows follow on")[span.clone()],
             _ => &[],
         });
-        let mut to = target.planes_bytes::<4>(image, y..y + hsixteen);
+        let mut to = target.planes_bytes::<4>(image, y..y + height);
         converter.convert(&from[..planes], &mut to[..output.shape.planes()]);
     }
 }
@@ -78,7 +82,12 @@ impl<'a> RowConverter<'a> {
         }
         let (padded_input, mut padded_output) =
             (rest_input.each_ref().map(|rest| &rest[..]), rest_output.each_mut().map(|rest| &mut rest[..]));
-        let rest = Groups::new(conversion, (from, &padded_input[..input.len()]), (to, &mut padded_output[..output.len()]), groups);
+        let rest = Groups::new(
+            conversion,
+            (from, &padded_input[..input.len()]),
+            (to, &mut padded_output[..output.len()]),
+            groups,
+        );
         convert(*level, &rest);
         for (rest, plane) in rest_output.iter().zip(output) {
             let end = &mut plane[written..];

@@ -68,6 +68,13 @@ impl<'a> Groups<'a> {
             output_alpha: output.channels == 4,
             bounded: input.dtype == U8 && numbers.steps[0].iter().all(|number| number.abs() < 1e6),
         };
+        if steps.is_empty()
+            && (program.input_blocks, program.output_blocks) == (1, 1)
+            && program.from == U8
+            && program.to == U8
+        {
+            return self.reorder(simd);
+        }
         if program.is_of_bytes() && blocks::has_shuffle(simd) && self.convert_bytes(simd, program, table) {
             return;
         }
@@ -77,12 +84,18 @@ impl<'a> Groups<'a> {
             *factors = steps::factors(simd, numbers);
         }
         let steps = &steps[first..];
-        self.each(simd, program, table, #[inline(always)] |mut pixel| {
-            for (&step, factors) in steps.iter().zip(&factors) {
-                pixel = steps::take(step, pixel, factors, whole);
-            }
-            pixel
-        });
+        self.each(
+            simd,
+            program,
+            table,
+            #[inline(always)]
+            |mut pixel| {
+                for (&step, factors) in steps.iter().zip(&factors) {
+                    pixel = steps::take(step, pixel, factors, whole);
+                }
+                pixel
+            },
+        );
     }
 
     /// The commonest conversions have a copy of the loop each, with no choices in it. Returns false for others.
@@ -97,13 +110,17 @@ impl<'a> Groups<'a> {
             }};
         }
         match (&self.conversion.steps[..], program.input_blocks) {
-            ([], 1) => specialised!(1, false, [], |pixel| pixel),
-            ([Matrix], 1) if self.conversion.output.channels == 1 && self.count >= 4 => self.weigh_to_gray(simd),
+            ([Matrix], 1) if self.conversion.output.channels == 1 && self.count >= 4 => {
+                self.weigh_to_gray(simd)
+            }
             ([Matrix], 1) => specialised!(1, false, [k = 0], |pixel| steps::matrix(pixel, &k)),
             ([Matrix], 2) => specialised!(2, false, [k = 0], |pixel| steps::matrix(pixel, &k)),
             ([ToHsv], 1) => specialised!(1, false, [k = 0], |pixel| steps::to_hue(pixel, &k, false, true)),
             ([RemoveGamma, Matrix, ToLab], 1) => {
-                specialised!(1, true, [xyz = 1, lab = 2], |pixel| steps::to_lab(steps::matrix(pixel, &xyz), &lab))
+                specialised!(1, true, [xyz = 1, lab = 2], |pixel| steps::to_lab(
+                    steps::matrix(pixel, &xyz),
+                    &lab
+                ))
             }
             _ => return false,
         }
@@ -111,7 +128,13 @@ impl<'a> Groups<'a> {
     }
 
     #[inline(always)]
-    fn each<S: Simd>(&self, simd: S, program: Program, table: &[f32; 256], steps: impl Fn(Channels<S>) -> Channels<S>) {
+    fn each<S: Simd>(
+        &self,
+        simd: S,
+        program: Program,
+        table: &[f32; 256],
+        steps: impl Fn(Channels<S>) -> Channels<S>,
+    ) {
         let (inputs, outputs, from_step, to_step) = (self.inputs, self.outputs, self.from.step, self.to.step);
         let (from, to) = (copied(&self.from.blocks), copied(&self.to.blocks));
         let alpha_factor = Lanes::splat(simd, self.conversion.numbers.alpha);
@@ -120,15 +143,19 @@ impl<'a> Groups<'a> {
             let mut bits = [u8x64::splat(simd, 0); 4];
             for index in 0..program.input_blocks.min(4) {
                 let (block, address) = (&from[index], inputs[index].wrapping_add(read));
+                // Between them, a group's blocks ask for all its cache lines.
                 prefetch_after(address.wrapping_add(3 * block.offset));
                 // SAFETY: `new` has checked that the groups fit.
                 gather(block, unsafe { blocks::load(simd, address, from_step) }, program, &mut bits);
             }
             let pixel = match program.looks_up {
                 true => [look_up(bits[0], table), look_up(bits[1], table), look_up(bits[2], table)],
-                false => [value(bits[0], program.from), value(bits[1], program.from), value(bits[2], program.from)],
+                false => {
+                    [value(bits[0], program.from), value(bits[1], program.from), value(bits[2], program.from)]
+                }
             };
-            let alpha = if program.input_alpha { value(bits[3], program.from) * alpha_factor } else { alpha_factor };
+            let alpha =
+                if program.input_alpha { value(bits[3], program.from) * alpha_factor } else { alpha_factor };
             let bits = rounded(steps(pixel), alpha, program);
             for index in 0..program.output_blocks.min(4) {
                 let (block, address) = (&to[index], outputs[index].wrapping_add(written));
@@ -140,11 +167,34 @@ impl<'a> Groups<'a> {
         }
     }
 
+    /// Moves bytes from one block to one block.
+    #[inline(always)]
+    fn reorder<S: Simd>(&self, simd: S) {
+        let (block, opaque) = Block::joining(&self.from.blocks[0], &self.to.blocks[0]);
+        let opaque = u8x64::block_splat(opaque.simd_into(simd));
+        let (mut input, mut output, from_step, to_step) =
+            (self.inputs[0], self.outputs[0], self.from.step, self.to.step);
+        for _ in 0..self.count {
+            prefetch_after(input);
+            prefetch_after(output);
+            // SAFETY: `new` has checked that the groups fit.
+            unsafe {
+                blocks::store(
+                    block.shuffle(blocks::load(simd, input, from_step), 0) | opaque,
+                    output,
+                    to_step,
+                )
+            };
+            (input, output) = (input.wrapping_add(4 * from_step), output.wrapping_add(4 * to_step));
+        }
+    }
+
     /// Takes four groups at a time, so that their results fill a vector. The last four may overlap the others.
     #[inline(always)]
     fn weigh_to_gray<S: Simd>(&self, simd: S) {
         let factors: Factors<S> = steps::factors(simd, &self.conversion.numbers.steps[0]);
-        let (block, step, input, output) = (self.from.blocks[0], self.from.step, self.inputs[0], self.outputs[0]);
+        let (block, step, input, output) =
+            (self.from.blocks[0], self.from.step, self.inputs[0], self.outputs[0]);
         let last = self.count - 4;
         for group in (0..self.count.div_ceil(4)).map(|turn| last.min(4 * turn)) {
             let (input, output) = (input.wrapping_add(4 * group * step), output.wrapping_add(16 * group));
@@ -169,7 +219,16 @@ impl Program {
     #[inline(always)]
     fn of_bytes(input_blocks: usize, looks_up: bool) -> Self {
         let (input_alpha, output_alpha) = (false, false);
-        Self { from: U8, input_blocks, input_alpha, looks_up, to: U8, output_blocks: 1, output_alpha, bounded: true }
+        Self {
+            from: U8,
+            input_blocks,
+            input_alpha,
+            looks_up,
+            to: U8,
+            output_blocks: 1,
+            output_alpha,
+            bounded: true,
+        }
     }
 
     fn is_of_bytes(&self) -> bool {
@@ -214,7 +273,11 @@ fn value<S: Simd>(bits: u8x64<S>, dtype: DType) -> Lanes<S> {
 fn look_up<S: Simd>(bits: u8x64<S>, table: &[f32; 256]) -> Lanes<S> {
     // From memory, each index is one load. Taking it out of a register costs more.
     let bytes = std::hint::black_box(*bits);
-    Lanes::from_fn(bits.simd, #[inline(always)] |lane| table[usize::from(bytes[4 * lane])])
+    Lanes::from_fn(
+        bits.simd,
+        #[inline(always)]
+        |lane| table[usize::from(bytes[4 * lane])],
+    )
 }
 
 #[inline(always)]

@@ -215,9 +215,5 @@ fn lab_cube<S: Simd>(f: Lanes<S>) -> Lanes<S> {
 #[inline(always)]
 fn from_lab<S: Simd>([l, a, b]: Channels<S>, k: &Factors<S>) -> Channels<S> {
     let y = l.fma(k[0], LAB_OFFSET);
-    [
-        lab_cube((a - k[3]).fma(k[1], y)),
-        lab_cube(y),
-        lab_cube((b - k[3]).fma(k[2], y)),
-    ]
+    [lab_cube((a - k[3]).fma(k[1], y)), lab_cube(y), lab_cube((b - k[3]).fma(k[2], y))]
 }

@@ -106,6 +106,18 @@ fn the_simulator_misses_neither_barrier_nor_guard() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn a_launch_that_starts_early_sees_the_one_before() {
+    let (gpu, input) = (gpu(), wild(&mut Random::new(8), Shape::new(700, 1000, 3), U8));
+    let rotate = Color::matrix([[0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0], [1.0, 0.0, 0.0, 0.0]]);
+    let mut image = gpu.upload(&input).unwrap();
+    for _ in 0..3000 {
+        image = gpu.apply(&rotate, &image).unwrap();
+    }
+    assert_same_bits(&image, &input, "after whole turns of the channels");
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn every_u8_pixel_and_many_u16() {
     let gpu = gpu().with_verify(true);
     for input in [accuracy::every_u8_pixel(), wild(&mut Random::new(7), Shape::new(2000, 2000, 3), U16)] {
