@@ -3,7 +3,7 @@
 //! Shuffles work within 16 bytes, so a vector holds the same block from each four pixels in turn.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x64};
+use fearless_simd::{u8x16, u8x64, u32x16};
 
 use super::super::conversion::Pixel;
 use super::steps::{Lanes, ROUNDER, clamp};
@@ -118,18 +118,18 @@ impl Block {
 
     #[inline(always)]
     pub fn shuffle<S: Simd>(&self, bytes: u8x64<S>, channel: usize) -> u8x64<S> {
-        match has_shuffle(bytes.simd) {
-            true => bytes
-                .swizzle_dyn_within_blocks(u8x64::block_splat(self.shuffles[channel].simd_into(bytes.simd))),
-            false => shuffle_slowly(&bytes, &self.shuffles[channel]).simd_into(bytes.simd),
+        if const { is_modern::<S>() } {
+            bytes.swizzle_dyn_within_blocks(u8x64::block_splat(self.shuffles[channel].simd_into(bytes.simd)))
+        } else {
+            shuffle_slowly(&bytes, &self.shuffles[channel]).simd_into(bytes.simd)
         }
     }
 }
 
-/// Whether `NONE` gives zero, as it does wherever a shuffle is one instruction. This folds to a constant.
-#[inline(always)]
-pub fn has_shuffle<S: Simd>(simd: S) -> bool {
-    u8x16::splat(simd, 1).swizzle_dyn_within_blocks(u8x16::splat(simd, NONE))[0] == 0
+/// Whether the level has instructions for a byte shuffle, in which `NONE` gives zero, and for a fused multiply-add.
+/// Testing it in a `const` block keeps the other branch from being compiled at all.
+pub const fn is_modern<S: Simd>() -> bool {
+    cfg!(target_arch = "aarch64") || size_of::<S::u8s>() > BLOCK
 }
 
 #[inline(never)]
@@ -144,8 +144,8 @@ fn shuffle_slowly(bytes: &[u8; 4 * BLOCK], indices: &[u8; BLOCK]) -> [u8; 4 * BL
 /// Four blocks must be readable, `step` bytes apart.
 #[inline(always)]
 pub unsafe fn load<S: Simd>(simd: S, first: *const u8, step: usize) -> u8x64<S> {
-    // SAFETY: see above.
     let block = |index: usize| {
+        // SAFETY: see above.
         u8x16::simd_from(simd, unsafe { first.add(index * step).cast::<[u8; BLOCK]>().read() })
     };
     block(0).combine(block(1)).combine(block(2).combine(block(3)))
@@ -180,19 +180,22 @@ pub fn prefetch_after(address: *const u8) {
 #[inline(always)]
 pub fn round_to_bytes<S: Simd>([a, b, c, d]: [Lanes<S>; 4]) -> u8x64<S> {
     #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = a.simd.level().as_avx2() {
+    if const { is_modern::<S>() } {
+        let (simd, avx2) = (a.simd, a.simd.level().as_avx2().expect("wide vectors come with AVX2"));
         let (a, b, c, d) = (a.split(), b.split(), c.split(), d.split());
-        let low =
-            fearless_simd::u8x32::simd_from(a.0.simd, x86::round_to_bytes(avx2, [*a.0, *b.0, *c.0, *d.0]));
+        let low = fearless_simd::u8x32::simd_from(simd, x86::round_to_bytes(avx2, [*a.0, *b.0, *c.0, *d.0]));
         return low.combine(x86::round_to_bytes(avx2, [*a.1, *b.1, *c.1, *d.1]));
     }
-    let mut planes = u8x64::splat(a.simd, 0);
-    for (index, lanes) in [a, b, c, d].into_iter().enumerate() {
-        let mut block = Block::EMPTY;
-        (0..4).for_each(|lane| block.route(0, 4 * lane, 4 * index + lane));
-        planes |= block.shuffle((clamp(lanes, 255.0) + ROUNDER).bitcast(), 0);
-    }
-    planes
+    const TRANSPOSE: [u8; BLOCK] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
+    let pixels =
+        rounded(a, 255.0) | rounded(b, 255.0) << 8 | rounded(c, 255.0) << 16 | rounded(d, 255.0) << 24;
+    Block { shuffles: [TRANSPOSE; 4], ..Block::EMPTY }.shuffle(pixels.bitcast(), 0)
+}
+
+/// The nearest integers from zero to `top`, with NaN as zero.
+#[inline(always)]
+pub fn rounded<S: Simd>(lanes: Lanes<S>, top: f32) -> u32x16<S> {
+    (clamp(lanes, top) + ROUNDER).bitcast::<u32x16<S>>() & 0xffff
 }
 
 /// The portable narrowing crosses blocks, which doubles the shuffles.

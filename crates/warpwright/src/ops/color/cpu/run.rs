@@ -5,7 +5,7 @@ use fearless_simd::{i32x16, u8x64};
 
 use super::super::conversion::{Conversion, MOST_STEPS, Step};
 use super::blocks::{self, Block, Side, prefetch_after, round_to_bytes};
-use super::steps::{self, Channels, Factors, Lanes, ROUNDER, clamp};
+use super::steps::{self, Channels, Factors, Lanes, clamp};
 use crate::DType::{self, F32, U8, U16};
 
 /// Whole groups of sixteen pixels, all of whose blocks lie inside their planes.
@@ -75,7 +75,10 @@ impl<'a> Groups<'a> {
         {
             return self.reorder(simd);
         }
-        if program.is_of_bytes() && blocks::has_shuffle(simd) && self.convert_bytes(simd, program, table) {
+        if const { blocks::is_modern::<S>() }
+            && program.is_of_bytes()
+            && self.convert_bytes(simd, program, table)
+        {
             return;
         }
         let mut factors = [[Lanes::splat(simd, 0.0); 12]; MOST_STEPS];
@@ -156,7 +159,7 @@ impl<'a> Groups<'a> {
             };
             let alpha =
                 if program.input_alpha { value(bits[3], program.from) * alpha_factor } else { alpha_factor };
-            let bits = rounded(steps(pixel), alpha, program);
+            let bits = stored_bits(steps(pixel), alpha, program);
             for index in 0..program.output_blocks.min(4) {
                 let (block, address) = (&to[index], outputs[index].wrapping_add(written));
                 prefetch_after(address.wrapping_add(3 * block.offset));
@@ -281,16 +284,21 @@ fn look_up<S: Simd>(bits: u8x64<S>, table: &[f32; 256]) -> Lanes<S> {
 }
 
 #[inline(always)]
-fn rounded<S: Simd>([a, b, c]: Channels<S>, alpha: Lanes<S>, program: Program) -> [u8x64<S>; 4] {
+fn stored_bits<S: Simd>([a, b, c]: Channels<S>, alpha: Lanes<S>, program: Program) -> [u8x64<S>; 4] {
     match program.to {
-        U8 if program.bounded => [round_to_bytes([a, b, c, if program.output_alpha { alpha } else { c }]); 4],
-        U8 => [round_to_bytes([clamp(a, 255.0), clamp(b, 255.0), clamp(c, 255.0), clamp(alpha, 255.0)]); 4],
-        U16 => [round_to_u16(a), round_to_u16(b), round_to_u16(c), round_to_u16(alpha)],
+        U8 => {
+            let mut lanes = [a, b, c, if program.output_alpha { alpha } else { c }];
+            if !program.bounded {
+                lanes = [clamp(a, 255.0), clamp(b, 255.0), clamp(c, 255.0), clamp(lanes[3], 255.0)];
+            }
+            [round_to_bytes(lanes); 4]
+        }
+        U16 => [word(a), word(b), word(c), word(alpha)],
         _ => [a.bitcast(), b.bitcast(), c.bitcast(), alpha.bitcast()],
     }
 }
 
 #[inline(always)]
-fn round_to_u16<S: Simd>(lanes: Lanes<S>) -> u8x64<S> {
-    (clamp(lanes, 65_535.0) + ROUNDER).bitcast()
+fn word<S: Simd>(lanes: Lanes<S>) -> u8x64<S> {
+    blocks::rounded(lanes, 65_535.0).bitcast()
 }

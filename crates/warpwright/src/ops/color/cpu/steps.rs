@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
 use super::super::conversion::Step;
-use super::blocks::has_shuffle;
+use super::blocks::is_modern;
 
 /// One channel of sixteen pixels.
 pub type Lanes<S> = f32x16<S>;
@@ -46,7 +46,11 @@ impl<S: Simd> Fused<S> for Lanes<S> {
             a.mul_add_precise(b, c)
         }
         let (factor, term) = (factor.simd_into(self.simd), term.simd_into(self.simd));
-        if has_shuffle(self.simd) { self.mul_add_precise(factor, term) } else { emulated(self, factor, term) }
+        if const { is_modern::<S>() } {
+            self.mul_add_precise(factor, term)
+        } else {
+            emulated(self, factor, term)
+        }
     }
 }
 
