@@ -87,7 +87,13 @@ impl Conversion {
         let mut plan = Plan::new(Pixel::of(source, from), Pixel::of(target, to));
         let (source, target) = (source.unpacked(), target.unpacked());
         if source != target {
-            plan.decode(source, source.coding(from));
+            let mut coding = source.coding(from);
+            if matches!(target, ColorSpace::Hsv | ColorSpace::Hls) && source != ColorSpace::Lab {
+                // With its chroma centred first, a gray gives three equal channels, and so a hue of zero.
+                plan.scale([1.0; 3], std::mem::take(&mut coding.zero).map(|zero| -zero));
+                plan.flush();
+            }
+            plan.decode(source, coding);
             plan.encode(target, target.coding(to));
         } else if from != to {
             plan.recode(source.coding(from), target);

@@ -185,12 +185,17 @@ fn to_and_from_rgb() -> impl Iterator<Item = (ColorSpace, ColorSpace)> {
 #[test]
 #[ignore = "takes minutes"]
 fn every_u8_pixel_to_and_from_rgb() {
-    let (input, mut random) = (every_u8_pixel(), Random::new(5));
-    for (source, target) in to_and_from_rgb() {
-        let worst = |input| {
-            check(input, source, &Device::cpu().apply(&Color::new(source, target), input).unwrap(), target)
-        };
-        let floats = colors(&mut random, source, Shape::new(1000, 1000, 3), F32);
-        println!("{source} to {target}: u8 {:.1e}, f32 {:.1e}", worst(&input), worst(&floats));
-    }
+    let bytes = every_u8_pixel();
+    let report = |source, target| {
+        let color = Color::new(source, target);
+        let worst =
+            |input: &Image| check(input, source, &Device::cpu().apply(&color, input).unwrap(), target);
+        let floats = colors(&mut Random::new(5), source, Shape::new(1000, 1000, 3), F32);
+        println!("{source} to {target}: u8 {:.1e}, f32 {:.1e}", worst(&bytes), worst(&floats));
+    };
+    std::thread::scope(|scope| {
+        for (source, target) in to_and_from_rgb() {
+            scope.spawn(move || report(source, target));
+        }
+    });
 }

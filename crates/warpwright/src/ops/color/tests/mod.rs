@@ -62,6 +62,15 @@ fn black_gray_and_white_land_where_they_should() {
 }
 
 #[test]
+fn a_ycbcr_gray_has_no_hue() {
+    for (source, luma) in
+        [YCbCr, YCbCr709Video].into_iter().flat_map(|source| (16..=235).map(move |luma| (source, luma)))
+    {
+        assert_eq!(converted::<u8, f32>(source, Hsv, &[luma, 128, 128])[..2], [0.0; 2], "{source} {luma}");
+    }
+}
+
+#[test]
 fn an_integer_hue_wraps() {
     assert_eq!(converted::<u8, u8>(Rgb, Hsv, &[255, 0, 1])[0], 0);
     assert_eq!(converted::<u8, u8>(Rgb, Hsv, &[255, 0, 4])[0], 255);
