@@ -362,13 +362,13 @@ impl Driver for Cuda {
 
     fn time_between(&self, start: EventHandle, end: EventHandle) -> Result<Option<Duration>> {
         let _entered = self.enter()?;
-        let mut milliseconds = 0.0f32;
-        // SAFETY: both events are live, and the result goes to a local.
-        match unsafe { sys::cuEventElapsedTime(&mut milliseconds, start.0 as _, end.0 as _) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(None),
-            status => check("cuEventElapsedTime", status)
-                .map(|()| Some(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))),
+        // Asking for the time too early would count as an error under compute-sanitizer.
+        // SAFETY: the event is live.
+        if unsafe { sys::cuEventQuery(end.0 as _) } == CUresult::CUDA_ERROR_NOT_READY {
+            return Ok(None);
         }
+        let milliseconds: f32 = cuda_get!(cuEventElapsedTime(start.0 as _, end.0 as _))?;
+        Ok(Some(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3)))
     }
 
     fn destroy_event(&self, event: EventHandle) {
