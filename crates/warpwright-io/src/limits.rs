@@ -12,6 +12,8 @@ pub const POINTS: usize = 1 << 30;
 pub const HEIGHT_MAP_BYTES: u64 = 16 << 30;
 /// Bytes of the unpacked `main.xml` of an X3P archive.
 pub const XML_BYTES: u64 = 256 << 20;
+/// Elements of that `main.xml`, apart from its points.
+pub const XML_ELEMENTS: usize = 100_000;
 /// Members of an X3P archive.
 pub const ARCHIVE_MEMBERS: usize = 10_000;
 /// Bytes of the header of a .npy or GSF file.

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use warpwright::{DType, Operation, Passes, Regress};
+use warpwright::{DType, Image, Operation, Passes, Regress};
 use warpwright_io::{Draft, HeightMap, Length, Spacing, Unit};
 
 use crate::cutoffs::Cutoffs;
@@ -61,6 +61,12 @@ pub struct FitFlags {
     pub passes: Option<usize>,
 }
 
+impl FitFlags {
+    pub fn is_robust(&self) -> bool {
+        self.robust || self.passes.is_some()
+    }
+}
+
 fn widths(text: &str) -> Result<[f64; 2], String> {
     match text.parse::<values::Numbers>()?.0[..] {
         [both] => Ok([both; 2]),
@@ -85,21 +91,29 @@ impl Arguments {
         let device = self.files.device.open()?;
         let map = self.files.read.height_map(input)?;
         let filter = self.filter(&map)?;
-        let dtype = filter.output_format(map.heights.format())?.dtype;
-        [output].into_iter().chain(&self.residual).try_for_each(|path| map.check_output(path, dtype))?;
+        let format = filter.output_format(map.heights.format())?;
+        [output]
+            .into_iter()
+            .chain(&self.residual)
+            .try_for_each(|path| map.check_output(path, format.dtype))?;
         self.plot.as_deref().map(picture::check_output).transpose()?;
 
-        let fit = device.regress(&filter, &map.heights)?;
-        if self.fit.robust || self.fit.passes.is_some() {
-            report_passes(input, fit.passes);
+        let mut mean = Image::zeros(format)?;
+        let needs_residual = self.residual.is_some() || self.plot.is_some();
+        let mut residual = needs_residual.then(|| Image::zeros(format)).transpose()?;
+        let passes = device.regress_into(&filter, &map.heights, Some(&mut mean), residual.as_mut())?;
+        if self.fit.is_robust() {
+            report_passes(input, passes);
         }
-        let (mean, residual) = (map.with_heights(fit.mean), map.with_heights(fit.residual));
-        let drafts = [
-            Some(write_map(&mean, output)?),
-            self.residual.as_deref().map(|path| write_map(&residual, path)).transpose()?,
-            self.plot.as_deref().map(|path| self.plot([&map, &mean, &residual], path)).transpose()?,
-        ];
-        commit(drafts.into_iter().flatten())
+        let mean = map.with_heights(mean);
+        let mut drafts = vec![write_map(&mean, output)?];
+        if let Some(residual) = residual.map(|heights| map.with_heights(heights)) {
+            drafts.extend(self.residual.as_deref().map(|path| write_map(&residual, path)).transpose()?);
+            drafts.extend(
+                self.plot.as_deref().map(|path| self.plot([&map, &mean, &residual], path)).transpose()?,
+            );
+        }
+        commit(drafts)
     }
 
     fn filter(&self, map: &HeightMap) -> Outcome<Regress> {
@@ -148,7 +162,7 @@ impl Arguments {
 
     fn title(&self) -> String {
         let name = self.files.input.file_name().unwrap_or_default().to_string_lossy();
-        let robust = if self.fit.robust || self.fit.passes.is_some() { "robust " } else { "" };
+        let robust = if self.fit.is_robust() { "robust " } else { "" };
         let cutoff = self.cutoff.map(|cutoff| format!(", cutoff {cutoff}")).unwrap_or_default();
         format!("{name}: {robust}Gaussian regression of order {}{cutoff}", self.fit.order.unwrap_or(1))
     }

@@ -59,7 +59,7 @@ impl Arguments {
         if self.surface.is_some() && self.inputs.len() > 1 {
             return Err(Failure::bad_input("--surface takes one input"));
         }
-        if (self.fit.robust || self.fit.passes.is_some()) && self.l_filter.is_none() {
+        if self.fit.is_robust() && self.l_filter.is_none() {
             return Err(Failure::bad_input("--robust and --passes apply to the L-filter; give --l-filter"));
         }
         let device = self.device.open()?;
@@ -101,7 +101,7 @@ impl Arguments {
         if map.spacing.is_some() && !map.spacing_in_metres {
             note("the file names no unit for x and y, so dx and dy are its own numbers; --xy-unit names it");
         }
-        let passes = texture.passes.filter(|_| self.fit.robust || self.fit.passes.is_some());
+        let passes = texture.passes.filter(|_| self.fit.is_robust());
         passes.inspect(|&passes| report_passes(path, passes));
         let shape = map.heights.shape();
         let record = json!({

@@ -55,7 +55,19 @@ fn place(points: &[[f64; 3]], x: Lines, y: Lines) -> Result<Scan, String> {
         }
         heights[cell] = point[2];
     }
-    Ok(Scan { rows, columns, heights, spacing: Some(Spacing { x: x.step, y: y.step }), ..Scan::default() })
+    let absent = cells - points.len();
+    let notes = Vec::from_iter(
+        (absent > 0)
+            .then(|| format!("{absent} of its grid's {cells} points are not listed, and count as holes")),
+    );
+    Ok(Scan {
+        rows,
+        columns,
+        heights,
+        notes,
+        spacing: Some(Spacing { x: x.step, y: y.step }),
+        ..Scan::default()
+    })
 }
 
 fn distinct(values: impl Iterator<Item = f64>) -> Vec<f64> {

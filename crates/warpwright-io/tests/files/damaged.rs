@@ -54,6 +54,8 @@ fn a_header_that_promises_too_much_is_refused() {
         let tags = [(256, 100_000), (257, 100_000), (258, 8), (259, compression), (262, 1)];
         assert_refused(read("a.tif", tiff(false, &tags, &[vec![0; 99]])), "promises 10000000000 bytes");
     }
+    let padded = main_xml("I", &"<a/>".repeat(100_000));
+    assert_refused(read("a.x3p", x3p(&padded, &[])), "limit of 100000 elements");
     let mut compressed = sur(32, b"um", true);
     compressed[111] = 0x10;
     assert_refused(read("a.sur", compressed), "more than its data can hold");

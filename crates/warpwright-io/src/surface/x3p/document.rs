@@ -6,6 +6,7 @@ use std::io::BufRead;
 use quick_xml::events::Event;
 
 use crate::error::{Parsed, ensure, invalid};
+use crate::limits;
 use crate::surface::scan::number;
 
 /// The schema is five levels deep; this leaves room for vendors' additions.
@@ -26,6 +27,7 @@ impl Document {
         reader.config_mut().trim_text(true);
         let mut document = Document::default();
         let (mut open, mut text, mut buffer) = (Vec::new(), String::new(), Vec::new());
+        let mut elements = 0;
         loop {
             buffer.clear();
             match reader
@@ -33,6 +35,12 @@ impl Document {
                 .map_err(|error| invalid!("main.xml is damaged: {error}"))?
             {
                 Event::Start(element) => {
+                    elements += usize::from(element.local_name().as_ref() != b"Datum");
+                    ensure!(
+                        elements <= limits::XML_ELEMENTS,
+                        "main.xml is past the limit of {} elements",
+                        limits::XML_ELEMENTS
+                    );
                     ensure!(open.len() < DEEPEST, "main.xml nests more than {DEEPEST} elements");
                     open.push(String::from_utf8_lossy(element.local_name().as_ref()).into_owned());
                     text.clear();
