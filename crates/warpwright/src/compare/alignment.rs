@@ -1,6 +1,6 @@
 //! Finds the block size whose edges best explain where runs start and end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const LARGEST_BLOCK: usize = 1024;
 /// The share of the runs that a block size must explain.
@@ -9,7 +9,7 @@ const LEAST_SHARE: f64 = 0.9;
 const LEAST_EVIDENCE: f64 = 9.0;
 /// Other sizes are many, and seldom used, so they need this much more.
 const ODD_SIZE_HANDICAP: f64 = 6.0;
-/// A stripe puts many runs at one place, which is little more evidence than one run is.
+/// A stripe puts many runs at one edge, which is little more evidence than one run is.
 const MOST_WEIGHT: u64 = 3;
 /// More places add time but no certainty.
 const MOST_PLACES: usize = 2048;
@@ -69,7 +69,7 @@ impl Edges {
         *self.ends.entry(place).or_default() += runs;
     }
 
-    pub fn alignment(&self, direction: Direction) -> Option<Alignment> {
+    pub fn alignment(&self, direction: Direction, width: usize) -> Option<Alignment> {
         let places = |runs: &BTreeMap<usize, u64>| -> Vec<_> {
             runs.iter().take(MOST_PLACES).map(|(&place, &runs)| (place, runs)).collect()
         };
@@ -77,8 +77,10 @@ impl Edges {
         let both =
             if starts.is_empty() || ends.is_empty() { Vec::new() } else { [&starts[..], &ends].concat() };
         let parts = [(RunEnd::Start, starts), (RunEnd::End, ends), (RunEnd::Both, both)];
+        // In memory, a block that divides the width only repeats what the columns say.
+        let is_telling = |block: &usize| direction != Direction::Memory || !width.is_multiple_of(*block);
         let fits = parts.iter().flat_map(|(end, places)| {
-            (4..=LARGEST_BLOCK).filter_map(move |block| {
+            (4..=LARGEST_BLOCK).filter(is_telling).filter_map(move |block| {
                 let (evidence, reach, share) = fit(places, block)?;
                 Some((evidence, Alignment { direction, block, end: *end, reach, share }))
             })
@@ -98,14 +100,19 @@ fn fit(places: &[(usize, u64)], block: usize) -> Option<(f64, usize, f64)> {
         share += runs as f64 / all_runs;
         share >= LEAST_SHARE
     })?;
-    let near = || places.iter().filter(|(place, _)| distance(*place) <= reach);
-    // Any one place is at the edge of some block, and the image's first edge is no block's doing.
-    let mut edges = near().map(|(place, _)| (place + reach) / block).filter(|&edge| edge > 0);
-    let first_edge = edges.next()?;
-    edges.find(|&edge| edge != first_edge)?;
-    let weight: u64 = near().map(|&(_, runs)| runs.min(MOST_WEIGHT)).sum();
-    let chance = (2 * reach + 1) as f64 / block as f64;
+    let (mut runs_by_edge, mut offsets) = (BTreeMap::<usize, u64>::new(), BTreeSet::new());
+    for &(place, runs) in places.iter().filter(|(place, _)| distance(*place) <= reach) {
+        *runs_by_edge.entry((place + reach) / block).or_default() += runs;
+        offsets.insert(place % block);
+    }
+    // The image's own first edge is no block's doing.
+    runs_by_edge.remove(&0);
+    let weight: u64 = runs_by_edge.values().map(|&runs| runs.min(MOST_WEIGHT)).sum();
+    let offsets = offsets.len() as f64;
+    // Offsets that were picked to fit the places explain that much less.
+    let freedom = offsets * ((2 * reach + 1) as f64).ln();
     let handicap = if block.is_power_of_two() { 0.0 } else { ODD_SIZE_HANDICAP };
-    let evidence = -(weight as f64) * chance.ln() - handicap;
-    (evidence >= LEAST_EVIDENCE).then_some((evidence, reach, share.min(1.0)))
+    let evidence = weight as f64 * (block as f64 / offsets).ln() - freedom - handicap;
+    // Any one place is at the edge of some block.
+    (runs_by_edge.len() > 1 && evidence >= LEAST_EVIDENCE).then_some((evidence, reach, share.min(1.0)))
 }

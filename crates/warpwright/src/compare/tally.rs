@@ -125,9 +125,12 @@ impl Tally {
     }
 
     pub fn finish(self) -> Comparison {
-        let across =
-            self.columns.alignment(Direction::Columns).or_else(|| self.memory.alignment(Direction::Memory));
-        let alignments = across.into_iter().chain(self.rows.alignment(Direction::Rows)).collect();
+        let width = self.shape.width;
+        let across = self
+            .columns
+            .alignment(Direction::Columns, width)
+            .or_else(|| self.memory.alignment(Direction::Memory, width));
+        let alignments = across.into_iter().chain(self.rows.alignment(Direction::Rows, width)).collect();
         let numbers = self.found.signs.higher + self.found.signs.lower;
         Comparison { alignments, mean_size: self.total_size / numbers.max(1) as f64, ..self.found }
     }

@@ -38,6 +38,7 @@ fn infinity_is_within_no_relative_tolerance() {
 fn block_edges_are_recognised() {
     assert_eq!(blocks(&marked(40, 300, |_, column| (column + 2) % 32 < 4)), [(Direction::Columns, 32)]);
     assert_eq!(blocks(&marked(40, 300, |row, column| column % 60 <= row % 7)), [(Direction::Columns, 60)]);
+    assert_eq!(blocks(&marked(40, 300, |_, column| (column + 4) % 32 < 8)), [(Direction::Columns, 32)]);
     let last_rows = marked(200, 50, |row, _| row % 16 == 15);
     assert_eq!((blocks(&last_rows), last_rows.whole_rows), (vec![(Direction::Rows, 16)], 12));
     let warps = marked(90, 301, |row, column| (row * 301 + column) / 32 % 97 == 5);
