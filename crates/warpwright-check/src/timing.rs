@@ -1,6 +1,6 @@
 //! A rough model of how long a card takes over a launch: the slowest of its pipes, its memory and its longest warp.
 //!
-//! The constants were fitted to the kernels of `benches/watchdog.cu`; `docs/check-watchdog.md` has the errors.
+//! `docs/check-watchdog.md` has its errors on the kernels of `benches/watchdog.cu`.
 
 use warpwright_sim::{Counts, Profile};
 
