@@ -55,20 +55,20 @@ impl Budget {
 }
 
 impl Session<'_> {
-    /// Checks a sample of the blocks after the first `done`.
-    pub(super) fn check_sample(&mut self, order: &Order, done: u64) -> Served<()> {
+    /// Checks a sample of a launch's blocks. `stopped_at` is the block that the budget cut short, if it has begun.
+    pub(super) fn check_sample(&mut self, order: &Order, stopped_at: Option<u64>) -> Served<()> {
         let is_first = self.budget.sampled.is_empty();
         if !self.budget.sampled.insert((order.entry.kernel, order.grid, order.block)) {
             return Ok(());
         }
-        // The block at `done` was stopped halfway, and would find its own traces.
-        let sample = sample_of(order, if done == 0 && !is_first { 0 } else { done + 1 });
+        // That block would find its own traces.
+        let sample = sample_of(order, stopped_at.map_or(0, |block| block + 1));
         let (outcome, _) = self.run(order, Some(&sample), Some(Instant::now() + SAMPLE_TIME))?;
         self.report_sampled_findings(order, is_first);
         self.gpu.assume_uninitialized();
         self.gpu.take_output();
         if is_first {
-            let checked = number(done + outcome.counts.blocks);
+            let checked = number(stopped_at.unwrap_or(0) + outcome.counts.blocks);
             let message = format!(
                 "the run was only partly checked: {} in `{}`, of whose {} {checked} ran. No later value can be trusted",
                 self.budget.ran_out(),

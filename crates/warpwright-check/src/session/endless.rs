@@ -13,6 +13,8 @@ use crate::timing::warp_rate;
 /// A forecast is believed once no block has finished for this many warp instructions, or a tenth and this long.
 const PATIENCE_INSTRUCTIONS: u64 = 200_000_000;
 const PATIENCE: Duration = Duration::from_secs(6);
+/// Many warps with modest loops add up to that too, so one of them must have run this many itself.
+const LEAST_FOR_A_WARP: u64 = 5_000_000;
 /// How many more instructions a `-G` build may run than an optimised one.
 const DEBUG_INFLATION: f64 = 10.0;
 const HELP: &str = "make sure that the loop ends for every thread, and give it a limit on its iterations";
@@ -36,8 +38,9 @@ impl LoopWatch {
         }
         let stalled = counts.warp_instructions - self.last_advance.0;
         let is_slow = stalled > PATIENCE_INSTRUCTIONS / 10 && self.last_advance.1.elapsed() > PATIENCE;
-        self.is_hopeless =
-            (stalled > PATIENCE_INSTRUCTIONS || is_slow) && counts.foreseen > self.most_for_a_warp;
+        let is_overdue =
+            (stalled > PATIENCE_INSTRUCTIONS || is_slow) && counts.longest_warp > LEAST_FOR_A_WARP;
+        self.is_hopeless = is_overdue && counts.foreseen > self.most_for_a_warp;
         let contacts = |counts: &Counts| counts.global_accesses + counts.shared_accesses + counts.barriers;
         self.is_idle = contacts(counts) == contacts(&self.latest);
         self.latest = *counts;

@@ -52,7 +52,7 @@ codes! {
 pub enum Failure {
     /// The call returns an error that needs no finding, or has one already.
     Quiet(Code),
-    Refused(Box<Refusal>),
+    Refused(Refusal),
     /// The check ends here.
     Stop(Option<Gap>),
     Disconnected,
@@ -62,7 +62,7 @@ pub enum Failure {
 pub struct Refusal {
     code: Code,
     reason: String,
-    buffer: Option<Buffer>,
+    buffer: Option<Box<Buffer>>,
     help: Option<String>,
 }
 
@@ -74,7 +74,7 @@ impl Code {
 
 impl Refusal {
     pub fn about(self, buffer: Buffer) -> Self {
-        Refusal { buffer: Some(buffer), ..self }
+        Refusal { buffer: Some(Box::new(buffer)), ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -84,7 +84,7 @@ impl Refusal {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Failure::Refused(Box::new(refusal))
+        Failure::Refused(refusal)
     }
 }
 

@@ -104,7 +104,7 @@ impl Session<'_> {
     fn run_within_limits(&mut self, order: &Order) -> Served<()> {
         self.report.coverage.launches += 1;
         if self.budget.is_spent() {
-            return self.check_sample(order, 0);
+            return self.check_sample(order, None);
         }
         let deadline = self.budget.deadline();
         if self.outlasts_watchdog(order) {
@@ -126,7 +126,9 @@ impl Session<'_> {
                 self.kill_kernel(Code::TIMEOUT);
             }
             None if outcome.ending == Ending::Aborted => self.kill_kernel(Code::LAUNCH_FAILURE),
-            None if outcome.ending == Ending::Stopped => self.check_sample(order, outcome.counts.blocks)?,
+            None if outcome.ending == Ending::Stopped => {
+                self.check_sample(order, Some(outcome.counts.blocks))?
+            }
             None => {}
         }
         Ok(())

@@ -128,7 +128,7 @@ impl Session<'_> {
             let (code, value) = match served {
                 Ok(value) => (Code::SUCCESS, value),
                 Err(Failure::Quiet(code)) => (code, 0),
-                Err(Failure::Refused(refusal)) => (self.report_refusal(*refusal), 0),
+                Err(Failure::Refused(refusal)) => (self.report_refusal(refusal), 0),
                 // The program has crashed or ended, and the next turn finds out which.
                 Err(Failure::Disconnected) => continue,
                 Err(Failure::Stop(gap)) => {
@@ -264,6 +264,9 @@ impl Session<'_> {
 
     fn flush_output(&mut self) -> Served<()> {
         let text = self.gpu.take_output();
-        Ok(if text.is_empty() { () } else { self.process.print(&text)? })
+        if !text.is_empty() {
+            self.process.print(&text)?;
+        }
+        Ok(())
     }
 }
