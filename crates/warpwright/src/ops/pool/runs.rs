@@ -130,8 +130,8 @@ fn combine<T: Pod>(
         while done < length {
             let block = done..length.min(done + BLOCK_BYTES / size_of::<T>());
             let (into, second) = (&mut into[block.clone()], fetching_ahead(&second[block.clone()]));
-            match first {
-                Some(first) => for ((into, &a), &b) in into.iter_mut().zip(fetching_ahead(&first[block.clone()])).zip(second) {
+            match first.map(|first| fetching_ahead(&first[block.clone()])) {
+                Some(first) => for ((into, &a), &b) in into.iter_mut().zip(first).zip(second) {
                     *into = op(a, b);
                 },
                 None => for (into, &b) in into.iter_mut().zip(second) {

@@ -27,8 +27,10 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_staged(const Pooling 
     await_earlier_launches();
     const Region& region = pooling.region;
     const u32 planes = PLANAR ? pooling.planes : 1;
-    const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes, y = region.first_row + blockIdx.y;
-    const i32 first_channel = blockIdx.x % GROUPS * GROUP, first_x = region.first_column + blockIdx.x / GROUPS * stretch;
+    const i32 image = region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
+    const i32 y = region.first_row + blockIdx.y;
+    const i32 first_channel = blockIdx.x % GROUPS * GROUP;
+    const i32 first_x = region.first_column + blockIdx.x / GROUPS * stretch;
     const i32 last_x = min(first_x + stretch, region.first_column + region.columns) - 1;
     const i32 x = first_x + threadIdx.x / GROUP, channel = threadIdx.x % GROUP;
     const bool has_output = x <= last_x && first_channel + channel < CHANNELS;
@@ -41,7 +43,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_staged(const Pooling 
         const i32 pixels = min(CHUNK, end - first);
         for (u32 item = threadIdx.x; item < pixels * GROUP; item += THREADS) {
             if (first_channel + item % GROUP >= CHANNELS) continue;
-            const T* top = pooling.input.row<T>(image, plane, rows[0]) + ((first + item / GROUP) * CHANNELS + first_channel + item % GROUP);
+            const u32 in_row = (first + item / GROUP) * CHANNELS + first_channel + item % GROUP;
+            const T* top = pooling.input.row<T>(image, plane, rows[0]) + in_row;
             const i64 step = rows.step * (pooling.input.row_pitch / i64(sizeof(T)));
             Running column{nothing(), rows[0]};
 #pragma unroll 8
@@ -60,5 +63,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_staged(const Pooling 
     }
     if (!has_output) return;
     pooling.output.row<Output>(image, plane, y)[x * CHANNELS + first_channel + channel] =
-        INDICES ? index_of<Output>(pooling, window.row, window.column) : finish<Output>(window.value, rows.count, columns.count);
+        INDICES ? index_of<Output>(pooling, window.row, window.column)
+                : finish<Output>(window.value, rows.count, columns.count);
 }

@@ -11,7 +11,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_unrolled(const Poolin
     const i32 top = i32(pooling.y.start) + place.row * STRIDE_Y, left = i32(pooling.x.start) + place.column * STRIDE_X;
     const i32 rows = pooling.region.first_row + pooling.region.rows - place.row;
     // Rows below the region's last window may not be in memory.
-    const u32 height = min(pooling.input.height, top + (min(rows, ROWS) - 1) * STRIDE_Y + (WINDOW_Y - 1) * DILATION_Y + 1);
+    const i32 bottom = top + (min(rows, ROWS) - 1) * STRIDE_Y + (WINDOW_Y - 1) * DILATION_Y;
+    const u32 height = min(pooling.input.height, bottom + 1);
     const u32 width = pooling.input.width;
     const char* corner = reinterpret_cast<const char*>(place.in<T>(pooling.input, top, left));
 

@@ -30,7 +30,7 @@ struct Loaded {
 // Walks down a thread's four lanes.
 struct Cursor {
     const T* at;
-    // The place in a row, the values in a row, and the gap between rows; or, with no gaps, those of all that may be read.
+    // The place in a row, and the values in it. With no gaps, all that may be read counts as one row.
     i32 x, width;
     i64 gap;
     i32 x_step;
@@ -68,19 +68,37 @@ struct Cursor {
         return four;
     }
 
-    INLINE Loaded load(i32 count) const {
+    // Whether the next `lines` lie within one row, with room for whole words around them.
+    INLINE bool has_room(i32 lines) const { return x >= OWNED && x + (lines - 1) * LANES + 2 * OWNED <= width; }
+
+    // The line that is `ahead` further on in this row. It must be aligned or have room.
+    INLINE Loaded load_in_row(i32 ahead) const {
         Loaded loaded{};
+        const T* from = at + ahead * LANES;
         if constexpr (ALIGNED) {
-            loaded.bits.values = *reinterpret_cast<const Four*>(at);
-        } else if (Loaded::SHIFTED && x >= 3 && x + 2 * OWNED <= width) {
-            const u64 address = reinterpret_cast<u64>(at);
-            const u32* words = reinterpret_cast<const u32*>(reinterpret_cast<const char*>(at) - address % 4);
+            loaded.bits.values = *reinterpret_cast<const Four*>(from);
+        } else {
+            const u32 excess = reinterpret_cast<u64>(LANES % 4 ? from : at) % 4;
+            const u32* words = reinterpret_cast<const u32*>(reinterpret_cast<const char*>(from) - excess);
 #pragma unroll
             for (int i = 0; i < Loaded::WORDS; ++i) loaded.bits.words[i] = words[i];
-            loaded.spill = words[Loaded::WORDS], loaded.shift = 8 * (address % 4);
-        } else {
-            loaded.bits.values = gather(count);
+            loaded.spill = words[Loaded::WORDS], loaded.shift = 8 * excess;
         }
         return loaded;
+    }
+
+    // Loads `count` values from each of the next lines, and moves past them.
+    template <int LINES> INLINE void load(Loaded (&lines)[LINES], i32 count) {
+        if (Loaded::SHIFTED && has_room(LINES)) {
+#pragma unroll
+            for (int line = 0; line < LINES; ++line) lines[line] = load_in_row(line);
+            at += (LINES - 1) * LANES, x += (LINES - 1) * LANES;
+            return advance();
+        }
+#pragma unroll
+        for (int line = 0; line < LINES; ++line, advance()) {
+            if (ALIGNED || (Loaded::SHIFTED && has_room(1))) lines[line] = load_in_row(0);
+            else lines[line].bits.values = gather(count), lines[line].spill = lines[line].shift = 0;
+        }
     }
 };

@@ -65,7 +65,8 @@ pub(super) fn powers<T: Integer, const STATISTICS: bool, const N: usize>(
         let mut all = [Running::new(simd); MOST_VECTORS];
         lines.sweep(first, lines.top::<N>(first, T::zeroed()), #[inline(always)] |addends, samples| {
             for vector in 0..N / VECTOR {
-                all[vector].see::<T>(widen(simd, &addends[vector * VECTOR..]), widen(simd, &samples[vector * VECTOR..]));
+                let start = vector * VECTOR;
+                all[vector].see::<T>(widen(simd, &addends[start..]), widen(simd, &samples[start..]));
             }
         });
         for (vector, running) in all.into_iter().enumerate().take(N / VECTOR) {

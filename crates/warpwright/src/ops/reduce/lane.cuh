@@ -35,7 +35,9 @@ template <bool MAX> struct PackedLeader {
     static constexpr i32 LINES = 1 << 15;
     i32 packed = neutral<MAX, i32>();
 
-    INLINE void see(i32 next, i32 line) { packed = extreme<MAX>(packed, next * LINES + (MAX ? LINES - 1 - line : line)); }
+    INLINE void see(i32 next, i32 line) {
+        packed = extreme<MAX>(packed, next * LINES + (MAX ? LINES - 1 - line : line));
+    }
 
     INLINE Extreme record(Indices indices) const {
         return {MAX ? ~(packed >> 15) : packed >> 15, indices[(MAX ? ~packed : packed) & (LINES - 1)]};

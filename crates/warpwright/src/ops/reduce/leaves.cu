@@ -16,7 +16,8 @@ struct Plan {
 };
 
 // Sums a thread's lanes downwards. The first of them starts at `index` in its plane.
-INLINE void reduce_twig(const Plan& plan, i32 image, i32 plane, i64 index, i32 first_lane, i64 first_index, Record* records) {
+INLINE void reduce_twig(const Plan& plan, i32 image, i32 plane, i64 index, i32 first_lane, i64 first_index,
+                        Record* records) {
     const i32 owned = LANES % SLICE ? min(max(LANES - first_lane, 0), OWNED) : OWNED;
     const i32 left = min(max(plan.plane_values - index, 0ll), i64(plan.lines * LANES - first_lane));
     const auto lines_of = [&](i32 lane) { return lane < owned ? i32(u32(left - lane + LANES - 1) / LANES) : 0; };
@@ -37,8 +38,7 @@ INLINE void reduce_twig(const Plan& plan, i32 image, i32 plane, i64 index, i32 f
     i32 line = 0;
     for (; line + BATCH <= full_lines; line += BATCH) {
         Loaded batch[BATCH];
-#pragma unroll
-        for (int i = 0; i < BATCH; ++i) batch[i] = cursor.load(LANES % OWNED ? owned : OWNED), cursor.advance();
+        cursor.load(batch, LANES % OWNED ? owned : OWNED);
         if (line == 0) begin(batch[0].values());
 #pragma unroll
         for (int i = 0; i < BATCH; ++i) see(batch[i].values(), line + i, OWNED);
@@ -51,7 +51,9 @@ INLINE void reduce_twig(const Plan& plan, i32 image, i32 plane, i64 index, i32 f
         see(four, line, count);
     }
 #pragma unroll
-    for (int i = 0; i < OWNED; ++i) records[i] = lanes[i].template record<Record>(lines_of(i), {first_index + index + i, LANES});
+    for (int i = 0; i < OWNED; ++i) {
+        records[i] = lanes[i].template record<Record>(lines_of(i), {first_index + index + i, LANES});
+    }
 }
 
 typedef Records<TWIGS / 2 * SLICE> Shared;
@@ -125,6 +127,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) reduce_leaves(cons
     const i64 count = i64(region.images) * region.rows * (region.columns / results);
     for (i32 result = 0; result < results; ++result) {
         if (result > 0) __syncthreads();
-        merge_leaves(shared, plan.partials.row<Record>(0, 0, 0) + result, count, results, plan.results + result * sizeof(Record));
+        const Record* leaves = plan.partials.row<Record>(0, 0, 0) + result;
+        merge_leaves(shared, leaves, count, results, plan.results + result * sizeof(Record));
     }
 }

@@ -42,7 +42,8 @@ struct Moments {
     INLINE Moments merge(Moments other) const {
         const bool swap = other.count > count;
         const Moments large = swap ? other : *this, small = (swap ? *this : other).shifted(large.shift);
-        return {sum + other.sum, count + other.count, large.shift, large.deviations + small.deviations, large.squares + small.squares};
+        return {sum + other.sum, count + other.count, large.shift,
+                large.deviations + small.deviations, large.squares + small.squares};
     }
 
     INLINE Moments centred() const { return count == 0 ? *this : shifted(shift + deviations / count); }
@@ -72,13 +73,17 @@ template <class Sums> struct Summary {
     Sums sums;
     Extreme low, high;
 
-    INLINE Summary merge(const Summary& other) const { return {sums.merge(other.sums), low.merge(other.low), high.merge(other.high)}; }
+    INLINE Summary merge(const Summary& other) const {
+        return {sums.merge(other.sums), low.merge(other.low), high.merge(other.high)};
+    }
+
     INLINE Summary centred() const { return {sums.centred(), low, high}; }
     INLINE Summary tidied() const { return {sums.tidied(), low, high}; }
 };
 
 // `Record{}` is that of no values.
-typedef Choose<STATISTICS, Summary<Choose<is_float<T>, Moments, Powers>::Type>, Choose<is_float<T>, FloatSum, IntegerSum>::Type>::Type Record;
+typedef Choose<STATISTICS, Summary<Choose<is_float<T>, Moments, Powers>::Type>,
+               Choose<is_float<T>, FloatSum, IntegerSum>::Type>::Type Record;
 
 constexpr int THREADS = 256;
 
@@ -105,10 +110,13 @@ template <int ITEMS, int KEPT, class Shared> INLINE Record halve(Shared& shared,
 }
 
 // Merges every `results`th of `count` records, and stores the outcome, which may be aligned to only 4 bytes.
-template <class Shared> INLINE void merge_leaves(Shared& shared, const Record* leaves, i64 count, i32 results, char* to) {
+template <class Shared>
+INLINE void merge_leaves(Shared& shared, const Record* leaves, i64 count, i32 results, char* to) {
     constexpr int WORDS = sizeof(Record) / 8, IN_FLIGHT = STATISTICS ? 4 : 16 / WORDS;
     // Long records are read a word a thread, so that loads coalesce, and are put together in shared memory.
-    const auto word_of = [](int load) -> u32 { return STATISTICS ? load * THREADS + threadIdx.x : threadIdx.x * WORDS + load; };
+    const auto word_of = [](int load) -> u32 {
+        return STATISTICS ? load * THREADS + threadIdx.x : threadIdx.x * WORDS + load;
+    };
     Record chain{};
     for (i64 first = 0; first < count; first += IN_FLIGHT * THREADS) {
         const i32 left = min(count - first, i64(IN_FLIGHT * THREADS));

@@ -19,10 +19,9 @@ pub(super) const LANES: usize = 128;
 pub(super) const TWIGS: usize = 8;
 pub(super) const CHAINS: usize = 256;
 
-/// Small images are still cut this often, so that they spread over a GPU.
-const FEWEST_LEAVES: usize = 64;
-/// Larger twigs would leave most of a GPU idle while the last ones finish.
-const LARGEST_TWIG_BYTES: usize = 64 << 10;
+/// A twig grows up to each of these sizes in bytes, as long as the image still has that many leaves. Fewer
+/// leaves would leave much of a GPU idle, and smaller ones cost more to merge.
+const GROWTH: [(usize, usize); 2] = [(32 << 10, 64), (64 << 10, 1024)];
 /// A leaf has at least this much input for each of its records.
 const BYTES_PER_RECORD: usize = 2 << 10;
 /// Less would cost a CPU more to merge than to read.
@@ -62,8 +61,11 @@ impl Tree {
 
         let line_bytes = lanes * input.dtype.size();
         let fewest = (side_by_side * BYTES_PER_RECORD).max(SMALLEST_LEAF_BYTES).div_ceil(TWIGS * line_bytes);
-        let most = LARGEST_TWIG_BYTES / (lanes.min(LANES) * input.dtype.size());
-        let wanted = (input.bytes() / (FEWEST_LEAVES * TWIGS * line_bytes)).min(most).max(fewest);
+        let grown = GROWTH.map(|(twig_bytes, leaves)| {
+            (twig_bytes / (lanes.min(LANES) * input.dtype.size()))
+                .min(input.bytes() / (leaves * TWIGS * line_bytes))
+        });
+        let wanted = grown.into_iter().fold(fewest, usize::max);
         let whole_plane = plane_values(input.shape).div_ceil(TWIGS * lanes);
         let lines = (1 << wanted.ilog2()).min(whole_plane.next_power_of_two()).min(MOST_LINES);
         let scope = Scope { skip_nan: scope.skip_nan && input.dtype.is_float(), ..scope };

@@ -43,7 +43,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting
     const u32 share = (values + counting.blocks * LANES - 1) / (counting.blocks * LANES) * LANES;
     const i32 first = blockIdx.x % counting.blocks * share, end = min(first + share, values);
     i32 index = first + threadIdx.x * OWNED;
-    Cursor cursor(counting.input.row<T>(image, plane, first_row), counting.input.row_pitch, counting.row_values, index, end - index);
+    const T* top = counting.input.row<T>(image, plane, first_row);
+    Cursor cursor(top, counting.input.row_pitch, counting.row_values, index, end - index);
     const auto tally = [&](const Four& four, u32 first_index, i32 count) {
 #pragma unroll
         for (int i = 0; i < OWNED && i < count; ++i) {
@@ -56,8 +57,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting
     };
     for (; index + (IN_FLIGHT - 1) * LANES + OWNED <= end; index += IN_FLIGHT * LANES) {
         Loaded batch[IN_FLIGHT];
-#pragma unroll
-        for (int i = 0; i < IN_FLIGHT; ++i) batch[i] = cursor.load(OWNED), cursor.advance();
+        cursor.load(batch, OWNED);
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; ++i) tally(batch[i].values(), index + i * LANES, OWNED);
     }
