@@ -64,9 +64,9 @@ pub(super) fn powers<T: Integer, const STATISTICS: bool, const N: usize>(
     with_simd!(level, simd => for first in (0..lines.width).step_by(N) {
         let mut all = [Running::new(simd); MOST_VECTORS];
         lines.sweep(first, lines.top::<N>(first, T::zeroed()), #[inline(always)] |addends, samples| {
-            for vector in 0..N / VECTOR {
+            for (vector, running) in all[..N / VECTOR].iter_mut().enumerate() {
                 let start = vector * VECTOR;
-                all[vector].see::<T>(widen(simd, &addends[start..]), widen(simd, &samples[start..]));
+                running.see::<T>(widen(simd, &addends[start..]), widen(simd, &samples[start..]));
             }
         });
         for (vector, running) in all.into_iter().enumerate().take(N / VECTOR) {
