@@ -38,10 +38,12 @@ pub struct Measurement {
     pub launches: Vec<(&'static str, Duration)>,
 }
 
-/// Verifies a workload's result against the CPU's, then times it.
+/// Verifies a workload's result against the CPU's, then times it. The CPU itself is verified on an input
+/// of up to 2 MiB, because its plainest instruction set is slow.
 pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
+    let verified = workload.clone().within(if device.queue().is_some() { usize::MAX } else { 2 << 20 });
+    Rotation::new(device, &verified)?.call(&device.clone().with_verify(true))?;
     let mut rotation = Rotation::new(device, workload)?;
-    rotation.call(&device.clone().with_verify(true))?;
     let time = time(device, || rotation.call(device))?;
     let launches = launches(device, |logged| rotation.call(logged))?;
     let bytes = workload.format().bytes() + workload.operation.output_format(workload.format())?.bytes();

@@ -77,12 +77,15 @@ impl Workload {
 
     /// The same work on fewer images, rows or columns, if that is what `device` has the memory or the speed for.
     #[must_use]
-    pub fn fitted_to(mut self, device: &Device) -> Self {
-        let most_bytes = match device.queue() {
+    pub fn fitted_to(self, device: &Device) -> Self {
+        self.within(match device.queue() {
             Some(queue) if queue.card.is_simulated() => 256 << 10,
             Some(queue) => queue.limits().memory_bytes / 16,
-            None => 32 << 20,
-        };
+            None => 64 << 20,
+        })
+    }
+
+    pub(super) fn within(mut self, most_bytes: usize) -> Self {
         while self.format.bytes() > most_bytes {
             let Shape { batch, height, width, .. } = &mut self.format.shape;
             let side = if *batch > 1 {
