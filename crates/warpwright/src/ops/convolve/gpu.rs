@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::taps::{GROUP, PART, Pass};
-use super::tiling::{Tiling, gcd, tilings};
+use super::tiling::{LEAST_SHARED_BYTES, Tiling, gcd, tilings};
 use super::weigh::{Lane, filtered_constant};
 use super::{Border, Filter, tuning};
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
@@ -22,7 +22,8 @@ static LONG: KernelFile = kernel_file!("long.cu" as "convolve_long.cu", [&BORDER
 
 /// What lies between the two passes of a long filter, unless memory is short.
 const SCRATCH_BYTES: usize = 256 << 20;
-const STATIC_SHARED_BYTES: usize = 48 << 10;
+/// From here on, the start and the end of a launch matter little.
+const LARGE_VALUES: usize = 1 << 23;
 
 pub(super) fn run<R: Lane>(
     filter: &Filter,
@@ -30,17 +31,18 @@ pub(super) fn run<R: Lane>(
     source: &Source,
     target: &mut Target,
 ) -> Result<()> {
-    let mut tilings = tilings(filter, queue.limits().shared_bytes_per_block).peekable();
+    let (region, shape, card) = (target.region(), filter.shape(), queue.limits());
+    let case = Case { filter, large: region.pixels() * shape.channels > LARGE_VALUES };
+    let mut tilings = tilings(filter, case.large, card.shared_bytes_per_block).peekable();
     if tilings.peek().is_none() {
         return TwoPasses::<R>::new(filter, queue)?.run(source, target);
     }
-    let case = Case { filter, large: target.region().pixels() * filter.shape().channels > 1 << 24 };
     let tiling = queue.tuned(format_args!("convolve {case}"), tilings);
-    let block_rows = queue.tuned(
-        format_args!("convolve {case} rows"),
-        [if filter.along_y.halo() > 20 { 96 } else { 32 }].iter().chain(tuning::BLOCK_ROWS).copied(),
-    );
-    run_tiled::<R>(filter, &tiling, block_rows.next_multiple_of(tiling.shape.step), queue, source, target)
+    let most = queue.tuned(format_args!("convolve {case}, rows"), tuning::most_block_rows(filter));
+    let strips = (region.columns.len() * shape.interleaved()).div_ceil(tiling.width);
+    let strips = strips * region.images.len() * shape.planes();
+    let block_rows = tiling.block_rows(most, strips, region.rows.len(), card.multiprocessors);
+    run_tiled::<R>(filter, &tiling, block_rows, queue, source, target)
 }
 
 /// What decides the best shape.
@@ -208,9 +210,8 @@ impl<'a, R: Lane> TwoPasses<'a, R> {
     ) -> Result<()> {
         let (filter, shape) = (self.filter, self.filter.shape());
         let (pass, (table_offset, outside)) = ([&filter.along_y, &filter.along_x][index], self.passes[index]);
-        let fits = |&(threads, step): &(usize, usize)| {
-            (threads * step + 32) * size_of::<R>() <= STATIC_SHARED_BYTES && step * size_of::<R>() <= 128
-        };
+        let fits =
+            |&(threads, step): &(usize, usize)| 2 * threads * step * size_of::<R>() < LEAST_SHARED_BYTES;
         let shapes = tuning::LONG_SHAPES.iter().copied().filter(fits);
         let (threads, step) = self.queue.tuned(format_args!("convolve {} in two passes", R::DTYPE), shapes);
         let kernel = Kernel::new(&LONG, "convolve_long")

@@ -162,7 +162,9 @@ fn the_simulator_misses_no_barrier() {
     let cases = [
         (512, 3, "__syncthreads();  // lines are complete"),
         (511, 3, "__syncthreads();  // staging is complete"),
-        (200, 130, "__syncthreads();  // the tile is complete"),
+        (200, 130, "__syncthreads();  // the ring is full"),
+        (200, 130, "__syncthreads();  // the ring has been read"),
+        (200, 130, "__syncthreads();  // the results are complete"),
     ];
     for (width, taps, barrier) in cases {
         let case = Case::new(Shape::new(40, width, 1), [DType::F32; 2], [taps, 1], Border::Replicate);

@@ -2,18 +2,21 @@
 
 use super::Filter;
 use super::tuning::{self, TileShape};
+
 use crate::gpu::Kernel;
 
 /// The shared memory that every card gives a block.
-const LEAST_SHARED_BYTES: usize = 48 << 10;
+pub(super) const LEAST_SHARED_BYTES: usize = 48 << 10;
 const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
+/// Every card holds this many, and more would starve each of registers.
+const MOST_RESIDENT_THREADS: usize = 1024;
 const MOST_REGISTERS: usize = 255;
 /// For addresses, counters and the horizontal pass.
 const OTHER_REGISTERS: usize = 36;
 /// The kernel is unrolled over the taps, and longer code outgrows the instruction cache.
 const MOST_TAPS: usize = 129;
 /// The most rows that a block walks, which bounds its table of row addresses.
-pub(super) const MOST_BLOCK_ROWS: usize = 512;
+const MOST_BLOCK_ROWS: usize = 512;
 
 /// All lengths count values of the filtered image.
 #[derive(Clone, Copy)]
@@ -35,7 +38,7 @@ pub(super) struct Tiling {
     real_bytes: usize,
     halo_y: usize,
     /// How many blocks' registers a multiprocessor holds.
-    pub resident_blocks: usize,
+    resident_blocks: usize,
 }
 
 impl Tiling {
@@ -58,7 +61,8 @@ impl Tiling {
 
         let window = (filter.along_y.halo() + shape.step) * loaded * real_bytes / 4;
         let registers = (window + OTHER_REGISTERS).next_multiple_of(8);
-        let resident_blocks = REGISTERS_PER_MULTIPROCESSOR / (registers * shape.threads);
+        let resident_blocks =
+            (REGISTERS_PER_MULTIPROCESSOR / registers).min(MOST_RESIDENT_THREADS) / shape.threads;
         let pack = 16 / real_bytes;
         let short = filter.along_x.taps.len().max(filter.along_y.taps.len()) <= MOST_TAPS;
         (short && 2 * width >= span && registers <= MOST_REGISTERS && resident_blocks > 0).then_some(Self {
@@ -96,11 +100,21 @@ impl Tiling {
         self.stored
     }
 
+    /// How many rows, up to about `most`, each block should walk down `strips` of `height`. Blocks run in waves,
+    /// and a last wave that is nearly empty takes as long as a full one.
+    pub fn block_rows(&self, most: usize, strips: usize, height: usize, multiprocessors: usize) -> usize {
+        let (step, wave) = (self.shape.step, multiprocessors * self.resident_blocks);
+        // Filling the window costs about as much as filtering this many rows.
+        let start = 4 + self.halo_y / 8;
+        let time = |rows: &usize| (strips * height.div_ceil(*rows)).div_ceil(wave) * (start + rows);
+        (step..=most.min(MOST_BLOCK_ROWS)).step_by(step).min_by_key(time).unwrap_or(step)
+    }
+
     pub fn define(&self, kernel: Kernel, staged: bool) -> Kernel {
         let lines_at_once = 1 << (self.stored / self.loaded).min(self.shape.step).ilog2();
         kernel
             .define("THREADS", self.shape.threads)
-            .define("BLOCKS", self.resident_blocks.min(1024 / self.shape.threads))
+            .define("BLOCKS", self.resident_blocks)
             .define("STEP_ROWS", self.shape.step)
             .define("LOADED", self.loaded)
             .define("STORED", self.stored)
@@ -114,14 +128,17 @@ impl Tiling {
     }
 }
 
-/// The tilings that suit a filter, from the most promising one on.
-pub(super) fn tilings(filter: &Filter, shared_bytes: usize) -> impl Iterator<Item = Tiling> {
-    let tilings = tuning::tile_shapes(filter).filter_map(|shape| Tiling::new(filter, shape));
-    tilings.filter(move |tiling| tiling.fits(shared_bytes))
+/// The tilings that suit a filter, from the most promising one on. Those that are much halo come last.
+pub(super) fn tilings(filter: &Filter, large: bool, shared_bytes: usize) -> impl Iterator<Item = Tiling> {
+    [true, false].into_iter().flat_map(move |roomy| {
+        let tilings = tuning::tile_shapes(filter, large).filter_map(|shape| Tiling::new(filter, shape));
+        tilings
+            .filter(move |tiling| tiling.fits(shared_bytes) && roomy == (4 * tiling.width >= 3 * tiling.line))
+    })
 }
 
 pub(super) fn fits_every_card(filter: &Filter) -> bool {
-    tilings(filter, LEAST_SHARED_BYTES).next().is_some()
+    [false, true].into_iter().all(|large| tilings(filter, large, LEAST_SHARED_BYTES).next().is_some())
 }
 
 pub(super) fn gcd(a: usize, b: usize) -> usize {

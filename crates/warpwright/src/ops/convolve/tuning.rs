@@ -1,4 +1,4 @@
-//! Launch shapes. In each list the first that fits is the built-in choice.
+//! Launch shapes, chosen on an H200. In each list the first that fits is the built-in choice.
 
 use super::Filter;
 
@@ -18,55 +18,40 @@ const fn tile(threads: usize, loaded: usize, stored: usize, step: usize) -> Tile
     TileShape { threads, loaded, stored, step }
 }
 
-const SHORT: &[TileShape] = &[
-    tile(128, 2, 4, 8),
-    tile(128, 2, 8, 8),
-    tile(256, 2, 4, 8),
-    tile(128, 4, 4, 8),
-    tile(128, 4, 8, 8),
-    tile(128, 2, 4, 16),
-    tile(128, 2, 8, 16),
-    tile(64, 4, 4, 8),
-    tile(64, 4, 8, 8),
-    tile(160, 2, 4, 8),
-    tile(160, 2, 8, 8),
-    tile(128, 4, 4, 4),
-];
-const SHORT_NARROW: &[TileShape] = &[
-    tile(128, 4, 16, 8),
-    tile(128, 4, 8, 8),
-    tile(128, 4, 4, 8),
-    tile(64, 4, 16, 8),
-    tile(64, 4, 8, 8),
-    tile(64, 4, 4, 8),
-    tile(128, 2, 8, 8),
-    tile(128, 2, 4, 8),
-    tile(128, 4, 8, 4),
-];
-const LONG: &[TileShape] = &[
-    tile(512, 1, 8, 16),
-    tile(256, 1, 8, 16),
-    tile(512, 1, 16, 16),
-    tile(256, 2, 8, 16),
-    tile(256, 2, 8, 8),
-    tile(128, 2, 8, 16),
-    tile(128, 2, 8, 8),
-    tile(384, 1, 8, 16),
-    tile(384, 1, 8, 32),
-];
-const ANY: &[TileShape] = &[tile(256, 1, 4, 8)];
+// Beside each list, the workload that chose its first shape.
+const SHORT: &[TileShape] = &[tile(128, 2, 4, 8), tile(256, 2, 4, 8), tile(128, 4, 4, 8)]; // sep5-large
+const SHORT_NARROW: &[TileShape] = &[tile(128, 4, 16, 8), tile(128, 4, 8, 8), tile(256, 4, 16, 4)]; // blur5-rgb8
+const MEDIUM_SMALL: &[TileShape] = &[tile(128, 2, 8, 8), tile(128, 2, 4, 8), tile(256, 2, 8, 8)]; // sep17-small
+const MEDIUM: &[TileShape] = &[tile(128, 2, 4, 16), tile(128, 2, 4, 8), tile(256, 2, 8, 8)]; // sep17-large
+const LONG: &[TileShape] = &[tile(128, 2, 8, 16), tile(256, 2, 8, 8), tile(512, 1, 8, 16)]; // sep33-large
+const LONGEST: &[TileShape] = &[tile(512, 1, 8, 16), tile(256, 2, 8, 16), tile(256, 1, 8, 16)]; // sep65-large
+/// Needs the fewest registers and the least shared memory.
+const MODEST: TileShape = tile(256, 1, 4, 8);
 
-pub(super) fn tile_shapes(filter: &Filter) -> impl Iterator<Item = TileShape> {
+pub(super) fn tile_shapes(filter: &Filter, large: bool) -> impl Iterator<Item = TileShape> {
     let shapes = match (filter.along_y.taps.len(), filter.reader.input().dtype.size()) {
-        (..=21, ..=2) => SHORT_NARROW,
-        (..=21, _) => SHORT,
-        _ => LONG,
+        (..=21, 1 | 2) => SHORT_NARROW,
+        (..=11, _) => SHORT,
+        (..=21, _) if large => MEDIUM,
+        (..=21, _) => MEDIUM_SMALL,
+        (..=45, _) => LONG,
+        _ => LONGEST,
     };
-    shapes.iter().chain(ANY).copied()
+    shapes.iter().copied().chain([MODEST])
 }
 
-/// Rows that a block of `tiled.cu` walks.
-pub(super) const BLOCK_ROWS: &[usize] = &[32, 16, 24, 40, 48, 64, 96, 128, 192];
+/// The most rows that a block of `tiled.cu` should walk. Where memory is the limit, short blocks win: they find
+/// the rows that they share with their neighbours in the cache.
+pub(super) fn most_block_rows(filter: &Filter) -> impl Iterator<Item = usize> {
+    let built_in = match (filter.along_y.taps.len(), filter.reader.input().dtype.size()) {
+        (..=21, 1 | 2) => 64,
+        (..=7, _) => 24,
+        (..=21, _) => 48,
+        (..=45, _) => 128,
+        _ => 512,
+    };
+    std::iter::once(built_in).chain([24, 48, 64, 128, 512].into_iter().filter(move |&rows| rows != built_in))
+}
 
-/// Threads, and rows for each, in `long.cu`.
-pub(super) const LONG_SHAPES: &[(usize, usize)] = &[(128, 32), (256, 16), (128, 16), (256, 32), (128, 24)];
+/// Threads, and rows for each warp, in `long.cu`. Chosen by sep2001.
+pub(super) const LONG_SHAPES: &[(usize, usize)] = &[(128, 32), (128, 16), (256, 16)];
