@@ -116,17 +116,24 @@ impl<'a, R: Lane> Sweep<'a, R> {
         let (top, lines) =
             (rows.start as isize - self.filter.along_y.before as isize, rows.len().next_multiple_of(ROWS));
         let total = &mut self.lines.at(self.lead(place.strip) + computed.start * channels)[..lines * pitch];
-        sum_in_groups(level, &self.taps_y, total, self.spare.at(0), |first_tap, taps, sums| {
-            let mut inputs: [&[R]; GROUP + MOST_LINES] = [&[]; _];
-            let needed = rows.len() + taps.len() - 1;
-            self.ring.fetch(place, top + first_tap as isize, &mut inputs[..needed]);
-            // Lines past the region's end are computed from the last row, and then ignored.
-            let last = inputs[needed - 1];
-            inputs[needed..][..lines - rows.len()].fill(last);
-            for line in (0..lines).step_by(ROWS) {
-                weigh_rows(level, taps, &inputs[line..], &mut sums[line * pitch..], pitch, length);
-            }
-        });
+        sum_in_groups(
+            level,
+            &self.taps_y,
+            total,
+            [pitch, length],
+            self.spare.at(0),
+            |first_tap, taps, sums| {
+                let mut inputs: [&[R]; GROUP + MOST_LINES] = [&[]; _];
+                let needed = rows.len() + taps.len() - 1;
+                self.ring.fetch(place, top + first_tap as isize, &mut inputs[..needed]);
+                // Lines past the region's end are computed from the last row, and then ignored.
+                let last = inputs[needed - 1];
+                inputs[needed..][..lines - rows.len()].fill(last);
+                for line in (0..lines).step_by(ROWS) {
+                    weigh_rows(level, taps, &inputs[line..], &mut sums[line * pitch..], pitch, length);
+                }
+            },
+        );
     }
 
     fn filter_line(&mut self, strip: &Strip, index: usize, output: &mut [u8]) {
@@ -142,9 +149,16 @@ impl<'a, R: Lane> Sweep<'a, R> {
         let in_place = self.filter.writer.is_plain(R::DTYPE) && length >= SHORTEST;
         let total =
             if in_place { cast_slice_mut(output) } else { &mut self.sums.at(0)[..length.max(SHORTEST)] };
-        sum_in_groups(level, &self.taps_x, total, self.spare.at(0), |first_tap, taps, sums| {
-            weigh_line(level, taps, &line[first_tap * channels..], channels, sums);
-        });
+        sum_in_groups(
+            level,
+            &self.taps_x,
+            total,
+            [length.max(SHORTEST); 2],
+            self.spare.at(0),
+            |first_tap, taps, sums| {
+                weigh_line(level, taps, &line[first_tap * channels..], channels, sums);
+            },
+        );
         if !in_place {
             self.writer.store(&self.sums.at(0)[..length], output);
         }

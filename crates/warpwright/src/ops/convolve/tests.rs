@@ -148,6 +148,18 @@ fn the_two_pass_kernel_gives_the_same_bits() {
 }
 
 #[test]
+fn blocks_walk_several_steps_when_the_card_is_full() {
+    let small_card = Device::simulator("gtx1650").unwrap();
+    for (width, dtype, taps) in [(8, DType::F32, 13), (7, DType::U8, 4)] {
+        let case =
+            Case::new(Shape::new(22, width, 1).with_batch(70), [dtype; 2], [3, taps], Border::Constant);
+        let (filter, input) = (case.operation(), case.image());
+        let result = small_card.apply(&filter, &small_card.upload(&input).unwrap()).unwrap();
+        assert_same_bits(&result, &Device::cpu().apply(&filter, &input).unwrap(), "on a full card");
+    }
+}
+
+#[test]
 fn every_launch_shape_gives_the_same_bits() {
     for (dtype, channels, taps) in
         [(DType::F32, 1, [5, 3]), (DType::U8, 3, [3, 3]), (DType::F32, 1, [130, 1])]

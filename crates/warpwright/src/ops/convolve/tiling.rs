@@ -13,8 +13,9 @@ const MOST_RESIDENT_THREADS: usize = 1024;
 const MOST_REGISTERS: usize = 255;
 /// For addresses, counters and the horizontal pass.
 const OTHER_REGISTERS: usize = 36;
-/// The kernel is unrolled over the taps, and longer code outgrows the instruction cache.
-const MOST_TAPS: usize = 129;
+/// Along x the unrolled code would outgrow the instruction cache. Along y, two passes become quicker.
+const MOST_TAPS_X: usize = 129;
+const MOST_TAPS_Y: usize = 77;
 /// The most rows that a block walks, which bounds its table of row addresses.
 const MOST_BLOCK_ROWS: usize = 512;
 
@@ -64,21 +65,23 @@ impl Tiling {
         let resident_blocks =
             (REGISTERS_PER_MULTIPROCESSOR / registers).min(MOST_RESIDENT_THREADS) / shape.threads;
         let pack = 16 / real_bytes;
-        let short = filter.along_x.taps.len().max(filter.along_y.taps.len()) <= MOST_TAPS;
-        (short && 2 * width >= span && registers <= MOST_REGISTERS && resident_blocks > 0).then_some(Self {
-            shape,
-            loaded,
-            stored,
-            lead,
-            skip: lead - before,
-            width,
-            line: (span.div_ceil(pack) | 1) * pack,
-            loaded_bytes: loaded / read_into * read * filter.reader.input().dtype.size(),
-            stored_bytes,
-            real_bytes,
-            halo_y: filter.along_y.halo(),
-            resident_blocks,
-        })
+        let short = filter.along_x.taps.len() <= MOST_TAPS_X && filter.along_y.taps.len() <= MOST_TAPS_Y;
+        (short && 5 * width >= 3 * span && registers <= MOST_REGISTERS && resident_blocks > 0).then_some(
+            Self {
+                shape,
+                loaded,
+                stored,
+                lead,
+                skip: lead - before,
+                width,
+                line: (span.div_ceil(pack) | 1) * pack,
+                loaded_bytes: loaded / read_into * read * filter.reader.input().dtype.size(),
+                stored_bytes,
+                real_bytes,
+                halo_y: filter.along_y.halo(),
+                resident_blocks,
+            },
+        )
     }
 
     /// The pitch of the staging area that output goes through when threads cannot store it directly.

@@ -177,29 +177,35 @@ fn accumulate<S: Simd, V: SimdFloat<S>, const N: usize>(
     }
 }
 
-/// Puts a whole pass into `total`. `chain(first_tap, taps, sums)` computes one group. For more than one group,
-/// `spare` must be twice as long as `total`.
+/// Puts a whole pass into `total`, whose rows have `length` values and are `pitch` apart.
+/// `chain(first_tap, taps, sums)` computes one group. For more than one, `spare` must be twice as long as `total`.
 pub(super) fn sum_in_groups<R: Lane>(
     level: SimdLevel,
     taps: &[R],
     total: &mut [R],
+    [pitch, length]: [usize; 2],
     spare: &mut [R],
     mut chain: impl FnMut(usize, &[R], &mut [R]),
 ) {
     if taps.len() <= GROUP {
         return chain(0, taps, total);
     }
+    let add_rows = |sums: &mut [R], terms: &[R]| {
+        sums.chunks_mut(pitch)
+            .zip(terms.chunks(pitch))
+            .for_each(|(sums, terms)| add(level, &mut sums[..length], terms))
+    };
     let (group_sums, part_sums) = spare[..2 * total.len()].split_at_mut(total.len());
     for (part, part_taps) in taps.chunks(PART).enumerate() {
         let sums = if part == 0 { &mut *total } else { &mut *part_sums };
         for (group, group_taps) in part_taps.chunks(GROUP).enumerate() {
             chain(part * PART + group * GROUP, group_taps, if group == 0 { sums } else { group_sums });
             if group > 0 {
-                add(level, sums, group_sums);
+                add_rows(sums, group_sums);
             }
         }
         if part > 0 {
-            add(level, total, part_sums);
+            add_rows(total, part_sums);
         }
     }
 }
@@ -214,7 +220,7 @@ fn add<R: Lane>(level: SimdLevel, sums: &mut [R], terms: &[R]) {
 /// What a pass makes of inputs that all have one value.
 pub(super) fn filtered_constant<R: Lane>(level: SimdLevel, taps: &[R], constant: R) -> R {
     let (line, mut sums, mut spare) = ([constant; SHORTEST], [constant; SHORTEST], [constant; 2 * SHORTEST]);
-    sum_in_groups(level, taps, &mut sums, &mut spare, |_, taps, sums| {
+    sum_in_groups(level, taps, &mut sums, [SHORTEST; 2], &mut spare, |_, taps, sums| {
         weigh_line(level, taps, &line, 0, sums)
     });
     sums[0]
