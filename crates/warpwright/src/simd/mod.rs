@@ -6,7 +6,7 @@
 
 mod convert;
 
-pub(crate) use convert::{Real, load_row, store_row};
+pub(crate) use convert::{Real, load_row, store_bytes, store_row};
 use fearless_simd::Level;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::x86::{Avx2, Avx512, Sse2};

@@ -3,22 +3,25 @@
 
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Filter;
 use super::strip::{Place, Ring, Rows, Strip};
 use super::taps::GROUP;
 use super::weigh::{Lane, ROWS, SHORTEST, filtered_constant, sum_in_groups, weigh_line, weigh_rows};
-use crate::Result;
 use crate::image::{Region, Source, Target};
 use crate::ops::pipeline::RowConversion;
 use crate::simd::SimdLevel;
+use crate::{DType, Result};
 
-/// What the input rows and the lines of a strip may take together. Wide strips read memory in long runs,
-/// which gains more than staying in the nearest cache would.
-const STRIP_BYTES: usize = 768 << 10;
+/// What a strip's lines should take, so that they stay in the nearest cache between the passes.
+const LINES_BYTES: usize = 24 << 10;
+/// What the input rows of the strips that advance together may take. Together they read memory in long runs.
+const RINGS_BYTES: usize = 512 << 10;
 /// Lines computed at once when the taps make several groups, so that a group's rows are reused from the cache.
 const MOST_LINES: usize = 4 * ROWS;
+/// Up to this many taps, converting bytes each time that they are loaded costs less than keeping them converted.
+const MOST_TAPS_ON_BYTES: usize = 7;
 /// Longer filters convert rows again instead of keeping them all.
 const MOST_KEPT_ROWS: usize = 256;
 
@@ -33,12 +36,23 @@ pub(super) fn run<R: Lane>(
     let strips: Vec<Strip> = (columns.clone().step_by(sweep.width))
         .map(|start| Strip::new(filter, start..columns.end.min(start + sweep.width)))
         .collect();
-    for image in images {
-        for plane in 0..filter.shape().planes() {
-            for strip in &strips {
-                let region =
-                    Region { images: image..image + 1, rows: rows.clone(), columns: strip.columns.clone() };
-                sweep.run(&Place { source, image, plane, strip }, &mut target.part(region));
+    let mut rings = sweep.rings(strips.len())?;
+    let planes = images.flat_map(|image| (0..filter.shape().planes()).map(move |plane| (image, plane)));
+    for (image, plane) in planes {
+        for strips in strips.chunks(rings.len()) {
+            rings.iter_mut().for_each(Ring::clear);
+            for first in rows.clone().step_by(sweep.batch) {
+                for (strip, ring) in strips.iter().zip(&mut rings) {
+                    let rows = first..rows.end.min(first + sweep.batch);
+                    sweep.filter_columns(ring, &Place { source, image, plane, strip }, rows.clone());
+                    let region = Region {
+                        images: image..image + 1,
+                        rows: rows.clone(),
+                        columns: strip.columns.clone(),
+                    };
+                    let mut target = target.part(region);
+                    rows.for_each(|y| sweep.filter_line(strip, y - first, target.row_bytes(image, plane, y)));
+                }
             }
         }
     }
@@ -56,7 +70,6 @@ struct Sweep<'a, R> {
     taps_y: Vec<R>,
     /// The vertical pass's result outside the image.
     constant_column: R,
-    ring: Ring<'a, R>,
     lines: Rows<R>,
     spare: Rows<R>,
     sums: Rows<R>,
@@ -68,17 +81,13 @@ impl<'a, R: Lane> Sweep<'a, R> {
         let (taps_x, taps_y) = (filter.along_x.rounded::<R>(), filter.along_y.rounded::<R>());
         let (channels, halo) = (filter.shape().interleaved(), filter.along_x.halo());
         let batch = if taps_y.len() > GROUP { MOST_LINES } else { ROWS };
-        let kept = filter.along_y.halo().min(MOST_KEPT_ROWS) + batch;
-        let fitting = STRIP_BYTES / size_of::<R>() / channels / (kept + batch);
+        let fitting = LINES_BYTES / size_of::<R>() / channels / batch;
         // Neighbouring strips both filter the halo vertically, so it must stay a small share.
-        let width = columns.div_ceil(columns.div_ceil(fitting.max(8 * halo).max(16)));
+        let width = columns.div_ceil(columns.div_ceil(fitting.max(32 * halo).max(16)));
         let pitch = Rows::<R>::pitch((width + halo) * channels + SHORTEST);
-        // Inputs further than the image's width from a strip only repeat nearer ones.
-        let converted = (width + halo).min(3 * filter.shape().width) * channels + SHORTEST;
         let grouped = taps_x.len().max(taps_y.len()) > GROUP;
         Ok(Self {
             constant_column: filtered_constant(level, &taps_y, R::from_f64(filter.constant)),
-            ring: Ring::new(filter, level, kept, converted)?,
             lines: Rows::new(batch + 1, pitch)?,
             spare: Rows::new(if grouped { 2 * batch } else { 0 }, pitch)?,
             sums: Rows::new(1, pitch)?,
@@ -93,16 +102,14 @@ impl<'a, R: Lane> Sweep<'a, R> {
         })
     }
 
-    fn run(&mut self, place: &Place, target: &mut Target) {
-        self.ring.clear();
-        let rows = target.region().rows.clone();
-        for first in rows.clone().step_by(self.batch) {
-            let rows = first..rows.end.min(first + self.batch);
-            self.filter_columns(place, rows.clone());
-            for y in rows {
-                self.filter_line(place.strip, y - first, target.row_bytes(place.image, place.plane, y));
-            }
-        }
+    /// One for each of the strips that advance together.
+    fn rings(&self, strips: usize) -> Result<Vec<Ring<'a, R>>> {
+        let (filter, shape) = (self.filter, self.filter.shape());
+        let slots = filter.along_y.halo().min(MOST_KEPT_ROWS) + self.batch;
+        // Inputs further than the image's width from a strip only repeat nearer ones.
+        let length = (self.width + filter.along_x.halo()).min(3 * shape.width) * shape.interleaved();
+        let count = (RINGS_BYTES / (slots * length * size_of::<R>())).clamp(1, strips);
+        (0..count).map(|_| Ring::new(filter, self.level, slots, length.max(SHORTEST))).collect()
     }
 
     /// Where the first line starts, such that its computed part starts on a cache line.
@@ -110,12 +117,27 @@ impl<'a, R: Lane> Sweep<'a, R> {
         (strip.computed().start * self.filter.shape().interleaved()).wrapping_neg() % Rows::<R>::pitch(1)
     }
 
-    fn filter_columns(&mut self, place: &Place, rows: Range<usize>) {
+    fn filter_columns(&mut self, ring: &mut Ring<R>, place: &Place, rows: Range<usize>) {
         let (channels, computed) = (self.filter.shape().interleaved(), place.strip.computed());
         let (level, pitch, length) = (self.level, self.pitch, (computed.len() * channels).max(SHORTEST));
         let (top, lines) =
             (rows.start as isize - self.filter.along_y.before as isize, rows.len().next_multiple_of(ROWS));
         let total = &mut self.lines.at(self.lead(place.strip) + computed.start * channels)[..lines * pitch];
+        let (mut bytes, taps): ([&[u8]; MOST_TAPS_ON_BYTES + ROWS - 1], _) = ([&[]; _], self.taps_y.len());
+        if R::DTYPE == DType::F32
+            && taps <= MOST_TAPS_ON_BYTES
+            && rows.len() == ROWS
+            && ring.fetch_bytes(place, top, &mut bytes[..taps + ROWS - 1])
+        {
+            return weigh_rows::<f32, u8>(
+                level,
+                cast_slice(&self.taps_y),
+                &bytes,
+                cast_slice_mut(total),
+                pitch,
+                length,
+            );
+        }
         sum_in_groups(
             level,
             &self.taps_y,
@@ -125,7 +147,7 @@ impl<'a, R: Lane> Sweep<'a, R> {
             |first_tap, taps, sums| {
                 let mut inputs: [&[R]; GROUP + MOST_LINES] = [&[]; _];
                 let needed = rows.len() + taps.len() - 1;
-                self.ring.fetch(place, top + first_tap as isize, &mut inputs[..needed]);
+                ring.fetch(place, top + first_tap as isize, &mut inputs[..needed]);
                 // Lines past the region's end are computed from the last row, and then ignored.
                 let last = inputs[needed - 1];
                 inputs[needed..][..lines - rows.len()].fill(last);
@@ -146,7 +168,17 @@ impl<'a, R: Lane> Sweep<'a, R> {
             }
         }
         let length = strip.columns.len() * channels;
-        let in_place = self.filter.writer.is_plain(R::DTYPE) && length >= SHORTEST;
+        let takes = |dtype| self.filter.writer.is_plain(dtype) && length >= SHORTEST;
+        if R::DTYPE == DType::F32 && takes(DType::U8) && self.taps_x.len() <= GROUP {
+            return weigh_line::<f32, u8>(
+                level,
+                cast_slice(&self.taps_x),
+                cast_slice(line),
+                channels,
+                output,
+            );
+        }
+        let in_place = takes(R::DTYPE);
         let total =
             if in_place { cast_slice_mut(output) } else { &mut self.sums.at(0)[..length.max(SHORTEST)] };
         sum_in_groups(

@@ -9,7 +9,7 @@ use super::weigh::{Lane, SHORTEST};
 use crate::image::Source;
 use crate::ops::pipeline::RowConversion;
 use crate::simd::SimdLevel;
-use crate::{Error, Result};
+use crate::{DType, Error, Result};
 
 /// Where each pixel of a strip's lines comes from. A line starts with the first input of the first column.
 pub(super) struct Strip {
@@ -114,10 +114,7 @@ impl<'a, R: Lane> Ring<'a, R> {
     /// Points `rows` at the computed part of the rows from `first` on. There may be as many as slots.
     pub fn fetch<'b>(&'b mut self, place: &Place<'b>, first: isize, rows: &mut [&'b [R]]) {
         let slots = (first.rem_euclid(self.held.len() as isize) as usize..self.held.len()).chain(0..);
-        let (runs, input) = (&place.strip.runs, self.filter.reader.input());
-        let in_place = self.filter.reader.is_plain(R::DTYPE)
-            && runs.len() == 1
-            && runs[0].1.len() * input.shape.interleaved() >= SHORTEST;
+        let (runs, in_place) = (&place.strip.runs, self.lies_in_place(place.strip, R::DTYPE));
         for ((y, slot), row) in (first..).zip(slots.clone()).zip(&mut *rows) {
             *row = &[];
             if in_place && let Some(stored) = self.stored(place, y) {
@@ -129,6 +126,22 @@ impl<'a, R: Lane> Ring<'a, R> {
         for (slot, row) in slots.zip(rows).filter(|(_, row)| row.is_empty()) {
             *row = &self.rows.values[self.rows.start + slot * self.pitch..][..self.pitch];
         }
+    }
+
+    /// Whether the vertical pass can take a strip's rows from the image, as values of `dtype`.
+    fn lies_in_place(&self, strip: &Strip, dtype: DType) -> bool {
+        let long_enough = strip.computed().len() * self.filter.shape().interleaved() >= SHORTEST;
+        self.filter.reader.is_plain(dtype) && strip.runs.len() == 1 && long_enough
+    }
+
+    /// As [`Self::fetch`], but without converting, if the rows are bytes that can be taken from the image.
+    pub fn fetch_bytes<'b>(&self, place: &Place<'b>, first: isize, rows: &mut [&'b [u8]]) -> bool {
+        self.lies_in_place(place.strip, DType::U8)
+            && (first..).zip(rows).all(|(y, row)| {
+                self.stored(place, y)
+                    .map(|stored| *row = self.pixels(stored, &place.strip.runs[0].1))
+                    .is_some()
+            })
     }
 
     /// Row `y` as it lies in memory, or `None` for the constant.

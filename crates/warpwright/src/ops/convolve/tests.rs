@@ -107,6 +107,7 @@ fn random_filters_match_the_definition() {
 fn wide_images_are_cut_into_strips_on_the_cpu() {
     for &border in Border::ALL {
         Case::new(Shape::new(6, 9001, 2), [DType::F32; 2], [6, 9], border).check(same_on_cpus);
+        Case::new(Shape::new(13, 1500, 3), [DType::U8; 2], [5, 5], border).check(same_on_cpus);
     }
     Case::new(Shape::new(300, 9, 1), [DType::U8, DType::F32], [1, 290], Border::Mirror).check(same_on_cpus);
     Case::new(Shape::new(2, 3, 1), [DType::F32; 2], [1, 20_001], Border::Wrap).check(same_on_cpus);

@@ -1,10 +1,13 @@
 //! Weighted sums of rows on the CPU's vector units: the arithmetic of both passes.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, SimdFloatElement};
 
 use super::taps::{GROUP, PART};
-use crate::simd::{Real, SimdLevel, with_simd};
+use crate::Element;
+use crate::image::Convert;
+use crate::simd::{Real, SimdLevel, store_bytes, with_simd};
 
 /// Rows that [`weigh_rows`] computes at once, so that each load serves several.
 pub(super) const ROWS: usize = 4;
@@ -29,24 +32,30 @@ macro_rules! by_length {
 
 /// Sets row `r` of `sums` to `Σ taps[k] · rows[r + k]`, for [`ROWS`] rows of `length` that are `pitch` apart.
 #[inline(never)]
-pub(super) fn weigh_rows<R: Lane>(
+pub(super) fn weigh_rows<R: Lane, T: Element>(
     level: SimdLevel,
     taps: &[R],
-    rows: &[&[R]],
+    rows: &[&[T]],
     sums: &mut [R],
     pitch: usize,
     length: usize,
 ) {
     with_simd!(level, simd => by_length!(
         taps,
-        rows_in_blocks::<_, R, 2>(simd, taps, rows, sums, pitch, length),
-        rows_in_blocks::<_, R, 3>(simd, taps, rows, sums, pitch, length)
+        rows_in_blocks::<_, R, T, 2>(simd, taps, rows, sums, pitch, length),
+        rows_in_blocks::<_, R, T, 3>(simd, taps, rows, sums, pitch, length)
     ));
 }
 
-/// Sets `sums[i]` to `Σ taps[k] · line[i + k · step]`.
+/// Sets `sums[i]` to `Σ taps[k] · line[i + k · step]`. `T` is `R`, or u8 to round f32 sums.
 #[inline(never)]
-pub(super) fn weigh_line<R: Lane>(level: SimdLevel, taps: &[R], line: &[R], step: usize, sums: &mut [R]) {
+pub(super) fn weigh_line<R: Lane, T: Element>(
+    level: SimdLevel,
+    taps: &[R],
+    line: &[R],
+    step: usize,
+    sums: &mut [T],
+) {
     with_simd!(level, simd => by_length!(
         taps,
         line_in_blocks(simd, taps, line, step, sums),
@@ -55,10 +64,10 @@ pub(super) fn weigh_line<R: Lane>(level: SimdLevel, taps: &[R], line: &[R], step
 }
 
 #[inline(always)]
-fn rows_in_blocks<S: Simd, R: Lane, const N: usize>(
+fn rows_in_blocks<S: Simd, R: Lane, T: Element, const N: usize>(
     simd: S,
     taps: &[R],
-    rows: &[&[R]],
+    rows: &[&[T]],
     sums: &mut [R],
     pitch: usize,
     length: usize,
@@ -70,15 +79,15 @@ fn rows_in_blocks<S: Simd, R: Lane, const N: usize>(
         // The first and the last rows count for only some of the sums. Three loops keep that test out of the rest.
         for (index, row) in rows[..ROWS - 1].iter().enumerate() {
             // SAFETY: the block ends within `length`, which every row has.
-            spread(simd, &mut blocks, taps, index, &unsafe { load(simd, row, start) });
+            spread(simd, &mut blocks, taps, index, &unsafe { load::<S, R, T, N>(simd, row, start) });
         }
         for (taps, row) in taps.windows(ROWS).zip(&rows[ROWS - 1..]) {
             // SAFETY: as above.
-            spread(simd, &mut blocks, taps, ROWS - 1, &unsafe { load(simd, row, start) });
+            spread(simd, &mut blocks, taps, ROWS - 1, &unsafe { load::<S, R, T, N>(simd, row, start) });
         }
         for index in (0..ROWS - 1).map(|extra| taps.len() + extra).filter(|&index| index >= ROWS - 1) {
             // SAFETY: as above.
-            spread(simd, &mut blocks, taps, index, &unsafe { load(simd, rows[index], start) });
+            spread(simd, &mut blocks, taps, index, &unsafe { load::<S, R, T, N>(simd, rows[index], start) });
         }
         for (r, block) in blocks.iter().enumerate() {
             // SAFETY: the block ends within `length`, which `sums` has from its last row on.
@@ -104,16 +113,29 @@ fn spread<S: Simd, V: SimdFloat<S>, const N: usize>(
 }
 
 #[inline(always)]
-fn line_in_blocks<S: Simd, R: Lane>(simd: S, taps: &[R], line: &[R], step: usize, sums: &mut [R]) {
+fn line_in_blocks<S: Simd, R: Lane, T: Element>(
+    simd: S,
+    taps: &[R],
+    line: &[R],
+    step: usize,
+    sums: &mut [T],
+) {
     assert!(line.len() >= sums.len() + (taps.len() - 1) * step);
     for start in block_starts(sums.len(), 8 * lanes::<S, R>(simd)) {
         let mut block = empty_sums::<S, R, 8>(simd);
         for (k, &tap) in taps.iter().enumerate() {
             // SAFETY: the block ends within `sums`, and the line is longer than that by the last tap's offset.
-            accumulate(simd, &mut block, tap, &unsafe { load(simd, line, start + k * step) });
+            accumulate(simd, &mut block, tap, &unsafe { load::<S, R, R, 8>(simd, line, start + k * step) });
         }
-        // SAFETY: the block ends within `sums`.
-        unsafe { store(&block, sums, start) };
+        if T::DTYPE == R::DTYPE {
+            // SAFETY: the block ends within `sums`.
+            unsafe { store(&block, cast_slice_mut(sums), start) };
+        } else {
+            let (mut values, count) = ([taps[0]; SHORTEST], 8 * lanes::<S, R>(simd));
+            // SAFETY: no block is longer than the shortest row.
+            unsafe { store(&block, &mut values, 0) };
+            store_bytes(simd, cast_slice(&values[..count]), cast_slice_mut(&mut sums[start..start + count]));
+        }
     }
 }
 
@@ -139,12 +161,24 @@ fn empty_sums<S: Simd, R: Lane, const N: usize>(simd: S) -> [Vector<S, R>; N] {
 /// # Safety
 /// `row` must have `N` vectors from `start` on. Checking each load would take as long as its arithmetic.
 #[inline(always)]
-unsafe fn load<S: Simd, R: Lane, const N: usize>(simd: S, row: &[R], start: usize) -> [Vector<S, R>; N] {
+unsafe fn load<S: Simd, R: Lane, T: Element, const N: usize>(
+    simd: S,
+    row: &[T],
+    start: usize,
+) -> [Vector<S, R>; N] {
     let (mut block, lanes) = (empty_sums::<S, R, N>(simd), lanes::<S, R>(simd));
     // SAFETY: passed on to the caller.
     let values = unsafe { row.get_unchecked(start..start + N * lanes) };
     for (index, vector) in block.iter_mut().enumerate() {
-        *vector = Vector::<S, R>::from_slice(simd, &values[index * lanes..][..lanes]);
+        let values = &values[index * lanes..][..lanes];
+        *vector = match T::DTYPE == R::DTYPE {
+            true => Vector::<S, R>::from_slice(simd, cast_slice(values)),
+            false => Vector::<S, R>::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| R::from_f64(Convert::to_f64(values[lane])),
+            ),
+        };
     }
     block
 }
