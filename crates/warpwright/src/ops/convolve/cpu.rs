@@ -15,7 +15,7 @@ use crate::simd::SimdLevel;
 use crate::{DType, Result};
 
 /// What a strip's lines should take, so that they stay in the nearest cache between the passes.
-const LINES_BYTES: usize = 24 << 10;
+const LINES_BYTES: usize = 32 << 10;
 /// What the input rows of the strips that advance together may take. Together they read memory in long runs.
 const RINGS_BYTES: usize = 512 << 10;
 /// Lines computed at once when the taps make several groups, so that a group's rows are reused from the cache.

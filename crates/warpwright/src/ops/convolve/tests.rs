@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use super::reference::Definition;
 use super::{Border, Convolve};
 use crate::image::{Convert, with_element};
@@ -294,7 +296,7 @@ fn a_long_filter_works_under_a_memory_cap() {
 fn a_short_filter_is_one_launch() {
     let (gpu, case) =
         (gpu(), Case::new(Shape::new(21, 528, 1), [DType::F32; 2], [17, 17], Border::Replicate));
-    let input = gpu.upload(&case.image()).unwrap();
+    let (input, gpu) = (gpu.upload(&case.image()).unwrap(), gpu.with_launch_budget(Duration::MAX));
     assert_eq!(bench::launches(&gpu, |gpu| gpu.apply(&case.operation(), &input).map(drop)).unwrap().len(), 1);
 }
 

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Cast, Pipeline};
 use crate::ColorSpace::{Bgra, Gray, Hsv, Lab, Nv12, Rgb};
@@ -32,7 +33,8 @@ fn one_by_one(steps: &Steps, input: &Image) -> Image<'static> {
 
 /// Checks the pipeline against its separate steps on every device, and counts its launches.
 fn launches(steps: &Steps, input: &Image) -> usize {
-    let (pipeline, gpu) = (pipeline(steps), gpu());
+    // The count must not depend on how slow the card has lately been.
+    let (pipeline, gpu) = (pipeline(steps), gpu().with_launch_budget(Duration::MAX));
     assert_same_bits(&same_everywhere(&pipeline, input), &one_by_one(steps, input), &format!("{pipeline:?}"));
     let input = gpu.upload(input).unwrap();
     bench::launches(&gpu, |gpu| gpu.apply(&pipeline, &input).map(drop)).unwrap().len()
