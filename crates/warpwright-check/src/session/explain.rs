@@ -43,10 +43,9 @@ impl Session<'_> {
             finding = finding.note(self.origin_of(found, parameters));
         }
         match found.severity {
-            // CUDA leaves the value undefined, but NVIDIA's own samples count on its being harmless.
-            _ if is_from_absent_lane(found) => finding
-                .note("CUDA leaves that value undefined; here it is zero")
-                .help("let the whole warp take part, with a neutral value in the spare lanes")
+            sim::Severity::Warning if is_from_absent_lane(found) => finding
+                .note("CUDA leaves that value undefined, although cards give zero")
+                .help(self.advice(found))
                 .with_severity(Severity::Warning),
             sim::Severity::Error => finding.help(self.advice(found)),
             sim::Severity::Warning => finding
@@ -196,6 +195,9 @@ impl Session<'_> {
         let is_update =
             found.other.as_ref().is_some_and(|other| self.lines_of(other) == self.lines_of(&found.access));
         match (&found.cause, kind) {
+            _ if is_from_absent_lane(found) => {
+                "let the whole warp take part, with a neutral value in the spare lanes"
+            }
             (Cause::OutOfBounds, _) if is_pitched => {
                 "a pitch is in bytes: find a row with (T*)((char*)image + y * pitch), and guard x and y"
             }
