@@ -14,6 +14,8 @@ const GRID_SIDE: usize = 65_535;
 const AIM: f64 = 0.5;
 /// How much slower than the card's peak a stage is taken to be until it has been timed.
 const FIRST_SLOWDOWN: f64 = 8.0;
+/// Delays that no cut can shorten, such as another process's work, must not shrink the slices without end.
+const WORST_SLOWDOWN: f64 = 256.0;
 /// Slices expected to take less of the budget are not worth timing.
 const TIMED_SHARE: f64 = 0.05;
 
@@ -44,7 +46,7 @@ impl Pace {
         running.retain(|timing| {
             let elapsed = timing.end.time_since(&timing.start);
             if let Ok(Some(elapsed)) = elapsed {
-                let measured = (elapsed.as_secs_f64() / timing.ideal_seconds).max(1.0);
+                let measured = (elapsed.as_secs_f64() / timing.ideal_seconds).clamp(1.0, WORST_SLOWDOWN);
                 let slowdown = slowdowns.entry(timing.stage).or_insert(FIRST_SLOWDOWN);
                 // Relaxing slowly is safe. Rising is limited because a timing may include a compilation.
                 *slowdown = measured.clamp(*slowdown / 2.0, *slowdown * 4.0);
