@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use super::copy::enqueue_copy;
 use super::stage::{StripWalk, band, strip_format, unwrapped};
 use super::{Run, Stencil};
-use crate::gpu::{Queue, Stream, lock};
+use crate::gpu::{Event, Queue, Stream, lock};
 use crate::image::{Memory, Region, Source, Target};
 use crate::{DType, Error, Format, Image, Result, Shape};
 
@@ -58,6 +58,7 @@ struct Flight {
     queue: Queue,
     /// Present until dropped.
     lane: Option<Lane>,
+    uploaded: Option<Event>,
 }
 
 impl Drop for Flight {
@@ -84,9 +85,7 @@ pub(super) fn run(
         queue.synchronize()?;
     }
     let share = (source.format().bytes() + target.format().bytes()) / FEWEST_STRIPS;
-    // Staging wakes the threads twice for each strip, which larger strips make up for.
-    let staged = [source.grid(), target.grid()].iter().any(|grid| grid.memory == Memory::Host);
-    let bytes = share.max(SMALLEST_STRIP_BYTES).min(run.settings.strip_bytes * if staged { 3 } else { 1 });
+    let bytes = share.max(SMALLEST_STRIP_BYTES).min(run.settings.strip_bytes);
     let mut walk = StripWalk::new(stage, source.format(), target.region(), bytes);
     let mut flights: VecDeque<Flight> = VecDeque::new();
     let mut most_flights = STRIPS_IN_FLIGHT;
@@ -97,7 +96,7 @@ pub(super) fn run(
         while flights.len() >= most_flights {
             flights.pop_front().into_iter().try_for_each(|flight| flight.land(&run, target))?;
         }
-        match Flight::start(&run, queue, stage, source, target, strip.clone()) {
+        match Flight::start(&run, queue, stage, source, target, strip.clone(), flights.back()) {
             Ok(flight) => {
                 flights.push_back(flight);
                 walk.advance_past(&strip);
@@ -121,6 +120,7 @@ impl Flight {
         source: &Source,
         target: &mut Target,
         strip: Region,
+        previous: Option<&Self>,
     ) -> Result<Self> {
         let spare = lock(&queue.card.spares.0).pop();
         let lane = match spare {
@@ -133,8 +133,12 @@ impl Flight {
         };
         let queue =
             Queue { stream: lane.stream, cap: queue.cap.as_ref().map(|cap| cap.share()), ..queue.clone() };
-        let mut flight = Self { strip: strip.clone(), queue: queue.clone(), lane: None };
+        let mut flight = Self { strip: strip.clone(), queue: queue.clone(), lane: None, uploaded: None };
         let lane = flight.lane.insert(lane);
+        // Uploads that share the link end together, and then their downloads do, leaving one direction idle.
+        if let Some(uploaded) = previous.and_then(|previous| previous.uploaded.as_ref()) {
+            queue.wait_for(uploaded)?;
+        }
 
         let Region { images, rows, .. } = strip.clone();
         let (input, output) = (source.format(), target.format());
@@ -147,6 +151,7 @@ impl Flight {
         let uploaded = on_host(source.grid().memory)
             .then(|| upload(run, &queue, &mut lane.upload, source, images.clone(), band.clone()))
             .transpose()?;
+        flight.uploaded = Some(queue.record()?);
         let source = uploaded
             .as_ref()
             .map_or(source.clone(), |image| image.source().placed(input, images.start, band.start));

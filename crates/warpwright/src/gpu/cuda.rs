@@ -107,9 +107,6 @@ impl Drop for RelaxedCapture {
 }
 
 impl Cuda {
-    /// Freed memory up to this much is kept for the next call, not handed back to the driver.
-    const POOL_BYTES: u64 = 1 << 30;
-
     pub fn open(ordinal: usize) -> Result<Self> {
         let count = card_count()?;
         if ordinal >= count {
@@ -148,8 +145,8 @@ fn create_pool(device: sys::CUdevice) -> Result<usize> {
         reserved: [0; 64],
     };
     let pool = cuda_get!(cuMemPoolCreate(&properties))?;
-    let (threshold, mut bytes) =
-        (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, Cuda::POOL_BYTES);
+    // The threshold counts live memory too, and past it every wait unmaps what the next call must map again.
+    let (threshold, mut bytes) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, u64::MAX);
     cuda!(cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()))?;
     Ok(pool as usize)
 }

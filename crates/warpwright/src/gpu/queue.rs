@@ -144,7 +144,12 @@ impl Queue {
 
     /// Holds back this queue's later work until `earlier` has done what it has been given so far.
     pub fn follow(&self, earlier: &Self) -> Result<()> {
-        self.card.driver.order_after(self.stream, earlier.record()?.handle)
+        self.wait_for(&earlier.record()?)
+    }
+
+    /// Orders this stream's later work after `event`. The host does not wait.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        self.card.driver.order_after(self.stream, event.handle)
     }
 
     /// Runs `work` with a texture over rows of f32, and waits for it.
