@@ -5,6 +5,7 @@ import importlib
 import itertools
 import json
 import os
+import statistics
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -41,10 +42,13 @@ def measure(processor: ModuleType, case: Case, copy_rate: float) -> dict[str, An
                 raise ValueError(
                     f"{case.name}: {share:.2%} of {peer}'s values differ from ours by over {case.tolerance}"
                 )
+    # In turns, so that a slow spell of the machine falls on all alike.
+    turns = [[seconds(call) for call in (case.ours, *case.peers.values())] for _ in range(processor.TURNS)]
+    our_time, *their_times = (statistics.median(times) for times in zip(*turns, strict=True))
     return {
         "name": case.name,
-        "ours": seconds(case.ours),
-        "peers": {peer: seconds(call) for peer, call in case.peers.items()},
+        "ours": our_time,
+        "peers": dict(zip(case.peers, their_times, strict=True)),
         "floor": case.least_bytes() / copy_rate,
         "peer_target": case.peer_target,
         "floor_target": case.floor_target,

@@ -17,6 +17,7 @@ from torch.nn import functional
 import warpwright as ww
 from case import MATRIX, Array, Call, Case, arbitrary_taps
 
+TURNS = 5
 FRAME = (1080, 1920, 3)
 FIELD = (1536, 3072)
 # σ over the cutoff, for a regression of order 2.
@@ -54,10 +55,10 @@ def comparable(result: Any) -> Array:
 
 
 def seconds(call: Callable[[], Any]) -> float:
-    """The median of the calls in a fifth of a second, once other libraries stop spinning their threads."""
+    """The median of the calls in 80 ms, once other libraries stop spinning their threads."""
     time.sleep(0.03)
     times: list[float] = []
-    while sum(times) < 0.2:
+    while sum(times) < 0.08:
         begin = time.perf_counter()
         call()
         times.append(time.perf_counter() - begin)

@@ -19,6 +19,7 @@ from case import MATRIX, Array, Call, Case, arbitrary_taps
 # Lets cuDNN pick its fastest convolution.
 torch.backends.cudnn.benchmark = True
 
+TURNS = 1
 FRAME = (1080, 1920, 3)
 BATCH = (32, *FRAME)
 ALPHA = np.sqrt(np.log(2) / np.pi)
