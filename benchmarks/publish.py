@@ -71,10 +71,10 @@ def chart(run: dict[str, Any], path: Path) -> None:
         )
     axes.set(
         xscale="log",
-        xlim=(0.8, 2.2 * max(ratios)),
+        xlim=(0.8, 3 * max(ratios)),
         title=f"Speed-up over the fastest peer, {run['hardware']}",
     )
-    ticks = [tick for tick in (1, 2, 5, 10, 20, 50) if tick < 2.2 * max(ratios)]
+    ticks = [tick for tick in (1, 2, 5, 10, 20, 50) if tick < 3 * max(ratios)]
     axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
     axes.minorticks_off()
     axes.margins(y=0.01)
