@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
 use super::{Cost, Run};
 use crate::Result;
@@ -14,6 +15,9 @@ use crate::image::Target;
 const LONGEST_TASK_SECONDS: f64 = 0.04;
 /// Several tasks a thread even out cores that start late or run slowly.
 const TASKS_PER_THREAD: usize = 4;
+/// Waking a thread can take as long as its share of a frame. So for this long, the caller waits for its
+/// helpers, and they wait for the next call, without sleeping.
+const AWAKE: Duration = Duration::from_micros(200);
 
 impl Run<'_> {
     /// How many threads pay off for work that takes one core `seconds`.
@@ -47,38 +51,91 @@ impl Run<'_> {
         tasks: Vec<T>,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
-        let count = tasks.len();
-        let tasks = Mutex::new(tasks.into_iter());
-        self.repeat(threads, count, &|| {
-            let task = lock(&tasks).next();
-            task.map_or(Ok(()), &work)
+        let tasks = Vec::from_iter(tasks.into_iter().map(|task| Mutex::new(Some(task))));
+        self.each_number(threads, tasks.len(), &|number| {
+            work(lock(&tasks[number]).take().expect("each number is dealt once"))
         })
     }
 
-    fn repeat(&self, threads: usize, count: usize, work: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
-        let (started, finished) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    fn each_number(
+        &self,
+        threads: usize,
+        count: usize,
+        work: &(dyn Fn(usize) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let helpers = threads.min(count).saturating_sub(1);
+        let (shares, finished) = (Shares::new(count, helpers + 1), AtomicUsize::new(0));
         let failure = Mutex::new(None);
-        let take_part = |reports: bool| {
-            while started.fetch_add(1, Ordering::Relaxed) < count {
-                let outcome = work().and_then(|()| {
+        let take_part = |thread: usize| {
+            while let Some(number) = shares.take(thread) {
+                let outcome = work(number).and_then(|()| {
                     let done = finished.fetch_add(1, Ordering::Relaxed) + 1;
-                    if reports { self.report(done as f64 / count as f64) } else { Ok(()) }
+                    if thread == 0 { self.report(done as f64 / count as f64) } else { Ok(()) }
                 });
                 if let Err(error) = outcome {
-                    started.store(count, Ordering::Relaxed);
+                    shares.close();
                     lock(&failure).get_or_insert(error);
                 }
             }
         };
-        let helpers = threads.min(count).saturating_sub(1);
         match (helpers > 0).then(|| pool(helpers)).flatten() {
-            None => take_part(true),
-            Some(pool) => pool.in_place_scope(|scope| {
-                (0..helpers).for_each(|_| scope.spawn(|_| take_part(false)));
-                take_part(true);
-            }),
+            None => take_part(0),
+            Some(pool) => share_out(&pool, helpers, &take_part),
         }
         lock(&failure).take().map_or(Ok(()), Err)
+    }
+}
+
+/// Deals the numbers of tasks. Each thread has a run of its own to take first, so that in the next call on
+/// the same image it finds its part in its own cache.
+struct Shares {
+    runs: Vec<(AtomicUsize, usize)>,
+    dealt: AtomicUsize,
+    count: usize,
+}
+
+impl Shares {
+    fn new(count: usize, threads: usize) -> Self {
+        let edge = |thread: usize| count * thread / threads;
+        let runs = (0..threads).map(|thread| (AtomicUsize::new(edge(thread)), edge(thread + 1)));
+        Self { runs: runs.collect(), dealt: AtomicUsize::new(0), count }
+    }
+
+    fn take(&self, thread: usize) -> Option<usize> {
+        if self.dealt.fetch_add(1, Ordering::Relaxed) >= self.count {
+            return None;
+        }
+        let (earlier, later) = self.runs.split_at(thread % self.runs.len());
+        (later.iter().chain(earlier))
+            .filter(|(next, end)| next.load(Ordering::Relaxed) < *end)
+            .find_map(|(next, end)| Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| number < end))
+    }
+
+    fn close(&self) {
+        self.dealt.store(self.count, Ordering::Relaxed);
+    }
+}
+
+/// Calls `take_part` here with zero, and on `helpers` of the pool's threads with their numbers from one.
+fn share_out(pool: &ThreadPool, helpers: usize, take_part: &(dyn Fn(usize) + Sync)) {
+    let busy = AtomicUsize::new(helpers);
+    pool.in_place_scope(|scope| {
+        for _ in 0..helpers {
+            scope.spawn(|_| {
+                take_part(1 + rayon::current_thread_index().unwrap_or(0));
+                rayon::spawn(|| stay_awake_until(|| rayon::yield_now() == Some(Yield::Executed)));
+                busy.fetch_sub(1, Ordering::Relaxed);
+            });
+        }
+        take_part(0);
+        stay_awake_until(|| busy.load(Ordering::Relaxed) == 0);
+    });
+}
+
+fn stay_awake_until(done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !done() && start.elapsed() < AWAKE {
+        std::thread::yield_now();
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 
-use super::runs::{combiner, fill_neutral, gather, tracker};
+use super::runs::{WIDE_BYTES, WideWindows, combine, fill_neutral, gather, tracker};
 use super::{PoolOp, PoolPart};
 use crate::DType;
 use crate::image::{Region, Source, Target};
@@ -12,6 +12,8 @@ use crate::simd::{Real, SimdLevel, load_row, store_row, with_simd};
 
 /// A stretch reads about this much of each input row, so that its buffers stay in the nearest cache.
 const STRETCH_BYTES: usize = 8 << 10;
+/// Larger windows take fewer operations in two passes.
+const MOST_IN_ONE_PASS: usize = 16;
 
 pub(super) fn pool(pool: &PoolPart, level: SimdLevel, source: &Source, target: &mut Target) {
     let (Region { images, rows, columns }, input) = (target.region().clone(), source.format());
@@ -48,6 +50,8 @@ struct Stretch {
     taps: Vec<Tap>,
     /// For a mean, how many columns each value's window has in the image.
     widths: Vec<i32>,
+    /// For whole windows: [`WideWindows::columns`].
+    windows: Vec<(usize, usize)>,
 }
 
 /// One column of the windows, where it lies in the image. Pixels count from the start of the stretch.
@@ -111,7 +115,11 @@ impl<'a> Pooler<'a> {
         let widths = outputs.clone().filter(|_| self.pool.op == PoolOp::Mean);
         let widths =
             widths.flat_map(|output| std::iter::repeat_n(x.pixels(output).count() as i32, self.channels));
-        Stretch { taps: taps.collect(), widths: widths.collect(), outputs, inputs }
+        let windows = outputs.clone().filter(|_| self.takes_whole_windows()).map(|output| {
+            let first = x.pixels(output).next().expect("every window holds a pixel");
+            ((first - inputs.start) * self.pixel_bytes, x.pixels(output).count())
+        });
+        Stretch { taps: taps.collect(), widths: widths.collect(), windows: windows.collect(), outputs, inputs }
     }
 
     fn bytes(&self, pixels: &Range<usize>) -> Range<usize> {
@@ -153,12 +161,32 @@ impl<'a> Pooler<'a> {
         packed
     }
 
+    fn combine(&self, into: &mut [u8], first: Option<&[u8]>, second: &[u8]) {
+        combine(self.level, self.pool.op, self.working, into, first, second);
+    }
+
+    /// Whether whole windows are combined in one pass, which keeps memory busy all the time.
+    fn takes_whole_windows(&self) -> bool {
+        self.pixel_bytes >= WIDE_BYTES
+            && self.source.format().dtype == self.working
+            && self.pool.y.most_pixels() * self.pool.x.most_pixels() <= MOST_IN_ONE_PASS
+    }
+
+    fn whole_windows(&self, place: &Place, results: &mut [u8]) {
+        let (mut rows, pixels) = ([&[][..]; MOST_IN_ONE_PASS], self.pool.y.pixels(place.y));
+        let rows = &mut rows[..pixels.clone().count()];
+        rows.iter_mut().zip(pixels).for_each(|(row, y)| *row = self.stored(place, y));
+        let (step, columns) = (self.pool.x.dilation as usize * self.pixel_bytes, &place.stretch.windows);
+        let windows = WideWindows { rows, columns, step, pixel_bytes: self.pixel_bytes };
+        windows.combine(self.level, self.pool.op, self.working, results);
+    }
+
     /// Combines the window's rows.
     fn down<'b>(&self, place: &Place, converted: &mut Buffer, columns: &'b mut Buffer) -> &'b [u8]
     where
         'a: 'b,
     {
-        let (mut rows, combine) = (self.pool.y.pixels(place.y), combiner(self.pool.op, self.working));
+        let mut rows = self.pool.y.pixels(place.y);
         let top = rows.next().expect("every window holds a pixel");
         let Some(second) = rows.next() else { return self.input(place, top, columns) };
         let bytes = self.bytes(&place.stretch.inputs).len();
@@ -170,23 +198,21 @@ impl<'a> Pooler<'a> {
             }
         };
         let columns = columns.take(bytes);
-        combine(self.level, columns, top, self.input(place, second, converted));
-        rows.for_each(|row| combine(self.level, columns, None, self.input(place, row, converted)));
+        self.combine(columns, top, self.input(place, second, converted));
+        rows.for_each(|row| self.combine(columns, None, self.input(place, row, converted)));
         columns
     }
 
     /// Combines the window's columns.
     fn across(&self, stretch: &Stretch, columns: &[u8], gathered: &mut Buffer, results: &mut [u8]) {
-        let (first, combine) = (&stretch.taps[0], combiner(self.pool.op, self.working));
+        let first = &stretch.taps[0];
         let reached = self.bytes(&first.outputs);
         fill_neutral(self.pool.op, self.working, &mut results[..reached.start]);
         fill_neutral(self.pool.op, self.working, &mut results[reached.end..]);
         let from = &columns[first.first_input * self.pixel_bytes..];
         gather(self.level, from, self.pixel_bytes, self.pool.x.stride as usize, &mut results[reached]);
         for tap in &stretch.taps[1..] {
-            combine(
-                self.level,
-                &mut results[self.bytes(&tap.outputs)],
+            self.combine(                &mut results[self.bytes(&tap.outputs)],
                 None,
                 self.under(tap, columns, gathered),
             );
@@ -194,12 +220,16 @@ impl<'a> Pooler<'a> {
     }
 
     fn values(&self, place: &Place, buffers: &mut Buffers, output: &mut [u8]) {
-        let columns = self.down(place, &mut buffers.converted, &mut buffers.columns);
+        let Buffers { converted, columns, gathered, results, .. } = buffers;
+        let mut combine = |results: &mut [u8]| match self.takes_whole_windows() {
+            true => self.whole_windows(place, results),
+            false => self.across(place.stretch, self.down(place, converted, columns), gathered, results),
+        };
         if self.pool.op != PoolOp::Mean && self.source.format().dtype == self.working {
-            return self.across(place.stretch, columns, &mut buffers.gathered, output);
+            return combine(output);
         }
-        let results = buffers.results.take(self.bytes(&place.stretch.outputs).len());
-        self.across(place.stretch, columns, &mut buffers.gathered, results);
+        let results = results.take(self.bytes(&place.stretch.outputs).len());
+        combine(results);
         match self.working {
             DType::F32 => self.store::<f32>(place, cast_slice_mut(results), output),
             _ => self.store::<f64>(place, cast_slice_mut(results), output),

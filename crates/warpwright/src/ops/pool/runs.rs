@@ -11,6 +11,8 @@ use crate::simd::{SimdLevel, prefetch, with_simd};
 /// Bytes that one shuffle picks from, at every level.
 const SHUFFLED: usize = 16;
 
+/// A pixel this large fills vectors by itself.
+pub(super) const WIDE_BYTES: usize = 64;
 const BLOCK_BYTES: usize = 512;
 const AHEAD_BYTES: usize = 4096;
 
@@ -95,28 +97,29 @@ macro_rules! with_ordered {
     };
 }
 
-/// Sets each value of `into` to that of `first` (or to its own) combined with that of `second`.
-pub(super) type Combine = fn(SimdLevel, into: &mut [u8], first: Option<&[u8]>, second: &[u8]);
-
-pub(super) fn combiner(op: PoolOp, dtype: DType) -> Combine {
-    fn extreme<T: Ordered>(op: PoolOp) -> Combine {
-        match op {
-            PoolOp::Max => |level, into, first, second| combine(level, into, first, second, T::greater),
-            _ => |level, into, first, second| combine(level, into, first, second, T::lesser),
+/// Evaluates `$body` with `$T` standing for a working type, and `$combine` for the operation on two of its values.
+macro_rules! with_combining {
+    ($op:expr, $dtype:expr, $T:ident, $combine:ident => $body:expr) => {
+        match ($op, $dtype) {
+            (PoolOp::Mean, DType::F32) => with_combining!(@arm $T = f32, $combine = std::ops::Add::add, $body),
+            (PoolOp::Mean, _) => with_combining!(@arm $T = f64, $combine = std::ops::Add::add, $body),
+            (PoolOp::Max, dtype) => with_ordered!(dtype, E => with_combining!(@arm $T = E, $combine = E::greater, $body)),
+            (PoolOp::Min, dtype) => with_ordered!(dtype, E => with_combining!(@arm $T = E, $combine = E::lesser, $body)),
         }
-    }
-    match (op, dtype) {
-        (PoolOp::Mean, DType::F32) => {
-            |level, into, first, second| combine(level, into, first, second, |a: f32, b| a + b)
-        }
-        (PoolOp::Mean, _) => {
-            |level, into, first, second| combine(level, into, first, second, |a: f64, b| a + b)
-        }
-        _ => with_ordered!(dtype, T => extreme::<T>(op)),
-    }
+    };
+    (@arm $T:ident = $type:ty, $combine:ident = $function:expr, $body:expr) => {{
+        type $T = $type;
+        let $combine = $function;
+        $body
+    }};
 }
 
-fn combine<T: Pod>(
+/// Sets each value of `into` to that of `first` (or to its own) combined with that of `second`.
+pub(super) fn combine(level: SimdLevel, op: PoolOp, dtype: DType, into: &mut [u8], first: Option<&[u8]>, second: &[u8]) {
+    with_combining!(op, dtype, T, op => combine_values::<T>(level, into, first, second, op));
+}
+
+fn combine_values<T: Pod>(
     level: SimdLevel,
     into: &mut [u8],
     first: Option<&[u8]>,
@@ -141,6 +144,64 @@ fn combine<T: Pod>(
             done = block.end;
         }
     });
+}
+
+/// Some neighbouring windows, whose pixels have at least [`WIDE_BYTES`].
+pub(super) struct WideWindows<'a> {
+    pub rows: &'a [&'a [u8]],
+    /// For each window, where its first pixel starts in a row, and how many it has.
+    pub columns: &'a [(usize, usize)],
+    /// From one of a window's pixels to the next.
+    pub step: usize,
+    pub pixel_bytes: usize,
+}
+
+impl WideWindows<'_> {
+    /// Combines each window down its columns and then across, in registers.
+    pub fn combine(&self, level: SimdLevel, op: PoolOp, dtype: DType, into: &mut [u8]) {
+        with_combining!(op, dtype, T, op => {
+            with_simd!(level, _simd => self.combine_blocks::<T, { WIDE_BYTES / size_of::<T>() }>(into, op))
+        });
+    }
+
+    #[inline(always)]
+    fn combine_blocks<T: Pod, const N: usize>(&self, into: &mut [u8], op: impl Fn(T, T) -> T) {
+        let (top, lower) = self.rows.split_first().expect("every window holds a pixel");
+        for (pixel, &(first, count)) in into.chunks_exact_mut(self.pixel_bytes).zip(self.columns) {
+            // The last block overlaps the one before it.
+            for block in 0..pixel.len().div_ceil(WIDE_BYTES) {
+                let start = (block * WIDE_BYTES).min(pixel.len() - WIDE_BYTES);
+                let mut all = down::<T, N>(top, lower, first + start, &op);
+                for column in 1..count {
+                    all = both(all, down(top, lower, first + start + column * self.step, &op), &op);
+                }
+                pixel[start..start + WIDE_BYTES].copy_from_slice(cast_slice(&all));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn down<T: Pod, const N: usize>(top: &[u8], lower: &[&[u8]], at: usize, op: &impl Fn(T, T) -> T) -> [T; N] {
+    let mut column = block_at(top, at);
+    for row in lower {
+        column = both(column, block_at(row, at), op);
+    }
+    column
+}
+
+#[inline(always)]
+fn block_at<T: Pod, const N: usize>(row: &[u8], at: usize) -> [T; N] {
+    prefetch(row.as_ptr().wrapping_add(at + AHEAD_BYTES));
+    bytemuck::pod_read_unaligned(&row[at..at + WIDE_BYTES])
+}
+
+#[inline(always)]
+fn both<T: Copy, const N: usize>(mut a: [T; N], b: [T; N], op: &impl Fn(T, T) -> T) -> [T; N] {
+    for index in 0..N {
+        a[index] = op(a[index], b[index]);
+    }
+    a
 }
 
 /// The hardware stops fetching ahead at the end of each page.
