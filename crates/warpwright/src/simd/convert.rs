@@ -2,16 +2,15 @@
 //! `convert` in `gpu/pixel.cuh`: to nearest even, with integers saturating and taking NaN as zero.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::prelude::*;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{SimdLevel, with_simd};
+use super::{Lane, Simd, SimdLevel, Vector, with_simd};
 use crate::image::{Convert, with_element};
 use crate::{DType, Element};
 
 /// `f32` or `f64`.
-pub(crate) trait Real: Element {
+pub(crate) trait Real: Element + Lane + std::ops::AddAssign {
     /// Rounds into `low..=high`, which this type must hold exactly.
     fn round_within(self, low: i32, high: i32) -> i32;
 }
@@ -62,49 +61,28 @@ pub(crate) fn store_row<R: Real>(level: SimdLevel, values: &[R], dtype: DType, b
     });
 }
 
-/// [`store_row`] from f32 to u8. Saturating packs do the upper clamp, which the compiler does not find by itself.
+/// [`store_row`] from f32 to u8. Saturating packs do the clamping, which the compiler does not find by itself.
 #[inline(always)]
-pub(crate) fn store_bytes<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
-    const SHIFT: f32 = (1 << 23) as f32;
-    #[cfg(target_arch = "x86_64")]
-    let (values, bytes) = {
-        let done = simd.level().as_avx2().map_or(0, |avx2| store_bytes_avx2(avx2, values, bytes));
-        (&values[done..], &mut bytes[done..])
-    };
-    let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
-    let (mut from, mut to) = (values.chunks_exact(4 * lanes), bytes.chunks_exact_mut(4 * lanes));
+fn store_bytes<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
+    let (mut from, mut to) = (values.chunks_exact(S::BYTES), bytes.chunks_exact_mut(S::BYTES));
     for (from, to) in from.by_ref().zip(to.by_ref()) {
-        let mut whole = [S::i32s::splat(simd, 0); 4];
-        for (index, whole) in whole.iter_mut().enumerate() {
-            let value = S::f32s::from_slice(simd, &from[index * lanes..][..lanes]);
-            *whole = (value.simd_gt(zero).select(value, zero) + SHIFT).bitcast::<S::i32s>()
-                - SHIFT.to_bits() as i32;
+        let mut floats = [Vector::splat(simd, 0.0); 4];
+        for (index, floats) in floats.iter_mut().enumerate() {
+            *floats = Vector::load(simd, &from[index * S::BYTES / 4..]);
         }
-        let low: S::u16s = whole[0].saturating_narrow(whole[1]).bitcast();
-        low.saturating_narrow(whole[2].saturating_narrow(whole[3]).bitcast()).store_slice(to);
+        nearest_bytes(floats).store_bytes(to);
     }
     map(from.remainder(), to.into_remainder(), |value| value.round_within(0, 255) as u8);
 }
 
-#[cfg(target_arch = "x86_64")]
-fearless_simd::kernel!(
-    /// Half the instructions of the portable code, which has no rounding conversion. Returns how many it stored.
-    #[inline]
-    fn store_bytes_avx2(avx2: Avx2, values: &[f32], bytes: &mut [u8]) -> usize {
-        use std::arch::x86_64::*;
-        let (values, bytes) = (values.as_chunks::<32>().0, bytes.as_chunks_mut::<32>().0);
-        for (from, to) in values.iter().zip(bytes) {
-            let [a, b, c, d]: [__m256; 4] = bytemuck::cast(*from);
-            // The minimum keeps a NaN, which converts to the least integer and so saturates to zero.
-            let whole = |value| _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(255.0), value));
-            let (low, high) =
-                (_mm256_packs_epi32(whole(a), whole(b)), _mm256_packs_epi32(whole(c), whole(d)));
-            let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
-            *to = bytemuck::cast(_mm256_permutevar8x32_epi32(_mm256_packus_epi16(low, high), order));
-        }
-        32 * values.len()
+/// Four vectors in turn, as u8.
+#[inline(always)]
+pub(crate) fn nearest_bytes<S: Simd>(mut floats: [Vector<S, f32>; 4]) -> Vector<S, i32> {
+    for floats in &mut floats {
+        *floats = floats.if_greater(255.0, 255.0, *floats);
     }
-);
+    Vector::round_to_bytes(floats).in_order()
+}
 
 #[inline(always)]
 fn map<A: Copy, B>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B) {

@@ -8,10 +8,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::Filter;
 use super::strip::{Place, Ring, Rows, Strip};
 use super::taps::GROUP;
-use super::weigh::{Lane, ROWS, SHORTEST, filtered_constant, sum_in_groups, weigh_line, weigh_rows};
+use super::weigh::{ROWS, SHORTEST, filtered_constant, sum_in_groups, weigh_line, weigh_rows};
 use crate::image::{Region, Source, Target};
 use crate::ops::pipeline::RowConversion;
-use crate::simd::SimdLevel;
+use crate::simd::{Real, SimdLevel};
 use crate::{DType, Result};
 
 /// What a strip's lines should take, so that they stay in the nearest cache between the passes.
@@ -25,7 +25,7 @@ const MOST_TAPS_ON_BYTES: usize = 7;
 /// Longer filters convert rows again instead of keeping them all.
 const MOST_KEPT_ROWS: usize = 256;
 
-pub(super) fn run<R: Lane>(
+pub(super) fn run<R: Real>(
     filter: &Filter,
     level: SimdLevel,
     source: &Source,
@@ -76,7 +76,7 @@ struct Sweep<'a, R> {
     writer: RowConversion<'a>,
 }
 
-impl<'a, R: Lane> Sweep<'a, R> {
+impl<'a, R: Real> Sweep<'a, R> {
     fn new(filter: &'a Filter, level: SimdLevel, columns: usize) -> Result<Self> {
         let (taps_x, taps_y) = (filter.along_x.rounded::<R>(), filter.along_y.rounded::<R>());
         let (channels, halo) = (filter.shape().interleaved(), filter.along_x.halo());

@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use super::taps::{GROUP, PART, Pass};
 use super::tiling::{LEAST_SHARED_BYTES, Tiling, gcd, tilings};
-use super::weigh::{Lane, filtered_constant};
+use super::weigh::filtered_constant;
 use super::{Border, Filter, tuning};
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Memory, Region, Source, Target};
 use crate::ops::color;
 use crate::ops::pipeline::CONVERSION_HEADER;
-use crate::simd::SimdLevel;
+use crate::simd::{Real, SimdLevel};
 use crate::{Error, Format, Pitch, Result, Shape};
 
 static BORDER: KernelFile = kernel_file!("border.cuh");
@@ -25,7 +25,7 @@ const SCRATCH_BYTES: usize = 256 << 20;
 /// From here on, the start and the end of a launch matter little.
 const LARGE_VALUES: usize = 1 << 23;
 
-pub(super) fn run<R: Lane>(
+pub(super) fn run<R: Real>(
     filter: &Filter,
     queue: &Queue,
     source: &Source,
@@ -77,7 +77,7 @@ fn alignment(grid: &Grid, column: usize, bytes: usize) -> usize {
     gcd(gcd(grid.alignment(), column * grid.format.pixel_bytes()), bytes)
 }
 
-fn run_tiled<R: Lane>(
+fn run_tiled<R: Real>(
     filter: &Filter,
     tiling: &Tiling,
     block_rows: usize,
@@ -131,7 +131,7 @@ struct TwoPasses<'a, R> {
     table: Buffer,
 }
 
-impl<'a, R: Lane> TwoPasses<'a, R> {
+impl<'a, R: Real> TwoPasses<'a, R> {
     fn new(filter: &'a Filter, queue: &'a Queue) -> Result<Self> {
         let (mut taps, constant) = (filter.along_y.rounded::<R>(), R::from_f64(filter.constant));
         let constant_column = match filter.border {

@@ -5,10 +5,10 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use super::Filter;
-use super::weigh::{Lane, SHORTEST};
+use super::weigh::SHORTEST;
 use crate::image::Source;
 use crate::ops::pipeline::RowConversion;
-use crate::simd::SimdLevel;
+use crate::simd::{CACHE_LINE, Real, SimdLevel};
 use crate::{DType, Error, Result};
 
 /// Where each pixel of a strip's lines comes from. A line starts with the first input of the first column.
@@ -60,20 +60,18 @@ pub(super) struct Rows<R> {
     start: usize,
 }
 
-impl<R: Lane> Rows<R> {
-    const CACHE_LINE: usize = 64;
-
+impl<R: Real> Rows<R> {
     /// An odd number of cache lines spreads a column over all the cache's sets.
     pub fn pitch(length: usize) -> usize {
-        let line = Self::CACHE_LINE / size_of::<R>();
+        let line = CACHE_LINE / size_of::<R>();
         (length.div_ceil(line) | 1) * line
     }
 
     pub fn new(count: usize, pitch: usize) -> Result<Self> {
-        let values: Vec<R> = bytemuck::allocation::try_zeroed_vec(count * pitch + Self::CACHE_LINE)
+        let values: Vec<R> = bytemuck::allocation::try_zeroed_vec(count * pitch + CACHE_LINE)
             .map_err(|()| Error::OutOfMemory(format!("no host memory for {count} rows of {pitch} values")))?;
         Ok(Self {
-            start: (values.as_ptr() as usize).wrapping_neg() % Self::CACHE_LINE / size_of::<R>(),
+            start: (values.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<R>(),
             values,
         })
     }
@@ -101,7 +99,7 @@ pub(super) struct Ring<'a, R> {
     held: Vec<Option<isize>>,
 }
 
-impl<'a, R: Lane> Ring<'a, R> {
+impl<'a, R: Real> Ring<'a, R> {
     pub fn new(filter: &'a Filter, level: SimdLevel, slots: usize, length: usize) -> Result<Self> {
         let (reader, pitch) = (RowConversion::new(&filter.reader, level), Rows::<R>::pitch(length));
         Ok(Self { filter, reader, rows: Rows::new(slots, pitch)?, pitch, held: vec![None; slots] })

@@ -1,23 +1,16 @@
 //! Weighted sums of rows on the CPU's vector units: the arithmetic of both passes.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::prelude::*;
-use fearless_simd::{Simd, SimdFloatElement};
 
 use super::taps::{GROUP, PART};
 use crate::Element;
 use crate::image::Convert;
-use crate::simd::{Real, SimdLevel, store_bytes, with_simd};
+use crate::simd::{Real, Simd, SimdLevel, Vector, nearest_bytes, with_simd};
 
 /// Rows that [`weigh_rows`] computes at once, so that each load serves several.
 pub(super) const ROWS: usize = 4;
 /// Rows may not be shorter than the widest block of vectors.
 pub(super) const SHORTEST: usize = 128;
-
-/// `f32` or `f64`.
-pub(super) trait Lane: Real + SimdFloatElement {}
-
-impl<T: Real + SimdFloatElement> Lane for T {}
 
 /// Gives the commonest lengths their own copy of `$short`, in which the loops over `$taps` are unrolled.
 macro_rules! by_length {
@@ -32,7 +25,7 @@ macro_rules! by_length {
 
 /// Sets row `r` of `sums` to `Σ taps[k] · rows[r + k]`, for [`ROWS`] rows of `length` that are `pitch` apart.
 #[inline(never)]
-pub(super) fn weigh_rows<R: Lane, T: Element>(
+pub(super) fn weigh_rows<R: Real, T: Element>(
     level: SimdLevel,
     taps: &[R],
     rows: &[&[T]],
@@ -43,13 +36,13 @@ pub(super) fn weigh_rows<R: Lane, T: Element>(
     with_simd!(level, simd => by_length!(
         taps,
         rows_in_blocks::<_, R, T, 2>(simd, taps, rows, sums, pitch, length),
-        rows_in_blocks::<_, R, T, 3>(simd, taps, rows, sums, pitch, length)
+        rows_in_blocks::<_, R, T, 2>(simd, taps, rows, sums, pitch, length)
     ));
 }
 
 /// Sets `sums[i]` to `Σ taps[k] · line[i + k · step]`. `T` is `R`, or u8 to round f32 sums.
 #[inline(never)]
-pub(super) fn weigh_line<R: Lane, T: Element>(
+pub(super) fn weigh_line<R: Real, T: Element>(
     level: SimdLevel,
     taps: &[R],
     line: &[R],
@@ -64,7 +57,7 @@ pub(super) fn weigh_line<R: Lane, T: Element>(
 }
 
 #[inline(always)]
-fn rows_in_blocks<S: Simd, R: Lane, T: Element, const N: usize>(
+fn rows_in_blocks<S: Simd, R: Real, T: Element, const N: usize>(
     simd: S,
     taps: &[R],
     rows: &[&[T]],
@@ -98,12 +91,12 @@ fn rows_in_blocks<S: Simd, R: Lane, T: Element, const N: usize>(
 
 /// Adds input row `index` to each of the sums that has a tap for it.
 #[inline(always)]
-fn spread<S: Simd, V: SimdFloat<S>, const N: usize>(
+fn spread<S: Simd, R: Real, const N: usize>(
     simd: S,
-    blocks: &mut [[V; N]; ROWS],
-    taps: &[V::Element],
+    blocks: &mut [[Vector<S, R>; N]; ROWS],
+    taps: &[R],
     index: usize,
-    values: &[V; N],
+    values: &[Vector<S, R>; N],
 ) {
     for (r, block) in blocks.iter_mut().enumerate() {
         if let Some(&tap) = taps.get(index.wrapping_sub(r)) {
@@ -113,7 +106,7 @@ fn spread<S: Simd, V: SimdFloat<S>, const N: usize>(
 }
 
 #[inline(always)]
-fn line_in_blocks<S: Simd, R: Lane, T: Element>(
+fn line_in_blocks<S: Simd, R: Real, T: Element>(
     simd: S,
     taps: &[R],
     line: &[R],
@@ -131,18 +124,16 @@ fn line_in_blocks<S: Simd, R: Lane, T: Element>(
             // SAFETY: the block ends within `sums`.
             unsafe { store(&block, cast_slice_mut(sums), start) };
         } else {
-            let (mut values, count) = ([taps[0]; SHORTEST], 8 * lanes::<S, R>(simd));
-            // SAFETY: no block is longer than the shortest row.
-            unsafe { store(&block, &mut values, 0) };
-            store_bytes(simd, cast_slice(&values[..count]), cast_slice_mut(&mut sums[start..start + count]));
+            for (index, [a, b, c, d]) in block.as_chunks().0.iter().enumerate() {
+                let bytes = nearest_bytes([a.bitcast(), b.bitcast(), c.bitcast(), d.bitcast()]);
+                bytes.store_bytes(cast_slice_mut(&mut sums[start + index * S::BYTES..]));
+            }
         }
     }
 }
 
-type Vector<S, R> = <R as SimdFloatElement>::Native<S>;
-
 #[inline(always)]
-fn lanes<S: Simd, R: Lane>(_: S) -> usize {
+fn lanes<S: Simd, R: Real>(_: S) -> usize {
     Vector::<S, R>::LEN
 }
 
@@ -154,14 +145,14 @@ fn block_starts(length: usize, block: usize) -> impl Iterator<Item = usize> {
 }
 
 #[inline(always)]
-fn empty_sums<S: Simd, R: Lane, const N: usize>(simd: S) -> [Vector<S, R>; N] {
+fn empty_sums<S: Simd, R: Real, const N: usize>(simd: S) -> [Vector<S, R>; N] {
     [Vector::<S, R>::splat(simd, R::from_f64(-0.0)); N]
 }
 
 /// # Safety
 /// `row` must have `N` vectors from `start` on. Checking each load would take as long as its arithmetic.
 #[inline(always)]
-unsafe fn load<S: Simd, R: Lane, T: Element, const N: usize>(
+unsafe fn load<S: Simd, R: Real, T: Element, const N: usize>(
     simd: S,
     row: &[T],
     start: usize,
@@ -170,14 +161,10 @@ unsafe fn load<S: Simd, R: Lane, T: Element, const N: usize>(
     // SAFETY: passed on to the caller.
     let values = unsafe { row.get_unchecked(start..start + N * lanes) };
     for (index, vector) in block.iter_mut().enumerate() {
-        let values = &values[index * lanes..][..lanes];
+        let values = &values[index * lanes..];
         *vector = match T::DTYPE == R::DTYPE {
-            true => Vector::<S, R>::from_slice(simd, cast_slice(values)),
-            false => Vector::<S, R>::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| R::from_f64(Convert::to_f64(values[lane])),
-            ),
+            true => Vector::load(simd, cast_slice(values)),
+            false => Vector::convert(simd, values, #[inline(always)] |value| R::from_f64(Convert::to_f64(value))),
         };
     }
     block
@@ -186,34 +173,34 @@ unsafe fn load<S: Simd, R: Lane, T: Element, const N: usize>(
 /// # Safety
 /// As for [`load`].
 #[inline(always)]
-unsafe fn store<S: Simd, V: SimdBase<S>, const N: usize>(
-    block: &[V; N],
-    row: &mut [V::Element],
+unsafe fn store<S: Simd, R: Real, const N: usize>(
+    block: &[Vector<S, R>; N],
+    row: &mut [R],
     start: usize,
 ) {
     // SAFETY: passed on to the caller.
-    let values = unsafe { row.get_unchecked_mut(start..start + N * V::LEN) };
+    let values = unsafe { row.get_unchecked_mut(start..start + N * Vector::<S, R>::LEN) };
     for (index, vector) in block.iter().enumerate() {
-        vector.store_slice(&mut values[index * V::LEN..][..V::LEN]);
+        vector.store(&mut values[index * Vector::<S, R>::LEN..]);
     }
 }
 
 #[inline(always)]
-fn accumulate<S: Simd, V: SimdFloat<S>, const N: usize>(
+fn accumulate<S: Simd, R: Real, const N: usize>(
     simd: S,
-    sums: &mut [V; N],
-    tap: V::Element,
-    values: &[V; N],
+    sums: &mut [Vector<S, R>; N],
+    tap: R,
+    values: &[Vector<S, R>; N],
 ) {
-    let tap = V::splat(simd, tap);
+    let tap = Vector::splat(simd, tap);
     for index in 0..N {
-        sums[index] = values[index].mul_add_precise(tap, sums[index]);
+        sums[index] = values[index].fma(tap, sums[index]);
     }
 }
 
 /// Puts a whole pass into `total`, whose rows have `length` values and are `pitch` apart.
 /// `chain(first_tap, taps, sums)` computes one group. For more than one, `spare` must be twice as long as `total`.
-pub(super) fn sum_in_groups<R: Lane>(
+pub(super) fn sum_in_groups<R: Real>(
     level: SimdLevel,
     taps: &[R],
     total: &mut [R],
@@ -245,14 +232,14 @@ pub(super) fn sum_in_groups<R: Lane>(
 }
 
 #[inline(never)]
-fn add<R: Lane>(level: SimdLevel, sums: &mut [R], terms: &[R]) {
+fn add<R: Real>(level: SimdLevel, sums: &mut [R], terms: &[R]) {
     with_simd!(level, _simd => for (sum, &term) in sums.iter_mut().zip(terms) {
         *sum += term;
     });
 }
 
 /// What a pass makes of inputs that all have one value.
-pub(super) fn filtered_constant<R: Lane>(level: SimdLevel, taps: &[R], constant: R) -> R {
+pub(super) fn filtered_constant<R: Real>(level: SimdLevel, taps: &[R], constant: R) -> R {
     let (line, mut sums, mut spare) = ([constant; SHORTEST], [constant; SHORTEST], [constant; 2 * SHORTEST]);
     sum_in_groups(level, taps, &mut sums, [SHORTEST; 2], &mut spare, |_, taps, sums| {
         weigh_line(level, taps, &line, 0, sums)

@@ -8,7 +8,7 @@ use super::runs::{WIDE_BYTES, WideWindows, combine, fill_neutral, gather, tracke
 use super::{PoolOp, PoolPart};
 use crate::DType;
 use crate::image::{Region, Source, Target};
-use crate::simd::{Real, SimdLevel, load_row, store_row, with_simd};
+use crate::simd::{CACHE_LINE, Real, SimdLevel, load_row, store_row, with_simd};
 
 /// A stretch reads about this much of each input row, so that its buffers stay in the nearest cache.
 const STRETCH_BYTES: usize = 8 << 10;
@@ -83,11 +83,10 @@ struct Buffer(Vec<u8>);
 
 impl Buffer {
     fn take(&mut self, bytes: usize) -> &mut [u8] {
-        const LINE: usize = 64;
-        if self.0.len() < bytes + LINE {
-            self.0.resize(bytes + LINE, 0);
+        if self.0.len() < bytes + CACHE_LINE {
+            self.0.resize(bytes + CACHE_LINE, 0);
         }
-        let skip = (self.0.as_ptr() as usize).wrapping_neg() % LINE;
+        let skip = (self.0.as_ptr() as usize).wrapping_neg() % CACHE_LINE;
         &mut self.0[skip..skip + bytes]
     }
 }

@@ -1,19 +1,14 @@
 //! The CPU's loops over runs of values. They take bytes, so that the code around them is compiled once.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use fearless_simd::prelude::*;
-use fearless_simd::u8x16;
 
 use super::PoolOp;
 use crate::DType;
-use crate::simd::{SimdLevel, prefetch, with_simd};
-
-/// Bytes that one shuffle picks from, at every level.
-const SHUFFLED: usize = 16;
+use crate::simd::{BLOCK, CACHE_LINE, SimdLevel, Vector, prefetch, prefetch_early, with_simd};
 
 /// A pixel this large fills vectors by itself.
 pub(super) const WIDE_BYTES: usize = 64;
-const BLOCK_BYTES: usize = 512;
+const PIECE_BYTES: usize = 512;
 const AHEAD_BYTES: usize = 4096;
 
 /// Ordered as pooling orders values: NaN wins, and −0 is below +0.
@@ -131,7 +126,7 @@ fn combine_values<T: Pod>(
     with_simd!(level, _simd => {
         let (length, mut done) = (into.len(), 0);
         while done < length {
-            let block = done..length.min(done + BLOCK_BYTES / size_of::<T>());
+            let block = done..length.min(done + PIECE_BYTES / size_of::<T>());
             let (into, second) = (&mut into[block.clone()], fetching_ahead(&second[block.clone()]));
             match first.map(|first| fetching_ahead(&first[block.clone()])) {
                 Some(first) => for ((into, &a), &b) in into.iter_mut().zip(first).zip(second) {
@@ -204,11 +199,10 @@ fn both<T: Copy, const N: usize>(mut a: [T; N], b: [T; N], op: &impl Fn(T, T) ->
     a
 }
 
-/// The hardware stops fetching ahead at the end of each page.
 #[inline(always)]
 fn fetching_ahead<T>(block: &[T]) -> &[T] {
-    for offset in (AHEAD_BYTES..AHEAD_BYTES + BLOCK_BYTES).step_by(64) {
-        prefetch(block.as_ptr().cast::<u8>().wrapping_add(offset));
+    for offset in (AHEAD_BYTES..AHEAD_BYTES + PIECE_BYTES).step_by(CACHE_LINE) {
+        prefetch_early(block.as_ptr().cast::<u8>().wrapping_add(offset));
     }
     block
 }
@@ -232,7 +226,7 @@ pub(super) fn gather(level: SimdLevel, from: &[u8], pixel_bytes: usize, stride: 
         (4, 2) if from.as_ptr().cast::<u32>().is_aligned() && into.as_ptr().cast::<u32>().is_aligned() => {
             every_second::<u32>(level, from, into)
         }
-        _ if step + pixel_bytes <= SHUFFLED => shuffle_pixels(level, from, step, pixel_bytes, into),
+        _ if step + pixel_bytes <= BLOCK => shuffle_pixels(level, from, step, pixel_bytes, into),
         (1, _) => copy_pixels::<1>(from, step, into),
         (2, _) => copy_pixels::<2>(from, step, into),
         (3, _) => copy_pixels::<3>(from, step, into),
@@ -257,15 +251,16 @@ fn every_second<T: Pod>(level: SimdLevel, from: &[u8], into: &mut [u8]) {
 
 /// Picks several pixels out of each 16 bytes. The next ones overwrite any surplus.
 fn shuffle_pixels(level: SimdLevel, from: &[u8], step: usize, pixel_bytes: usize, into: &mut [u8]) {
-    let pixels = (SHUFFLED - pixel_bytes) / step + 1;
-    let mut picks = [0; SHUFFLED];
+    let pixels = (BLOCK - pixel_bytes) / step + 1;
+    let mut picks = [0; BLOCK];
     for pixel in 0..pixels {
         (0..pixel_bytes).for_each(|byte| picks[pixel * pixel_bytes + byte] = (pixel * step + byte) as u8);
     }
     let (read, written) = with_simd!(level, simd => {
         let (mut read, mut written) = (0, 0);
         while let Some(to) = into[written..].first_chunk_mut() && let Some(bytes) = from[read..].first_chunk() {
-            u8x16::load_array_ref(simd, bytes).swizzle_dyn_within_blocks(picks).store_array(to);
+            let picked = Vector::join_blocks(simd, |_| *bytes).shuffle(&picks);
+            picked.split_blocks(|index, block| if index == 0 { *to = block });
             (read, written) = (read + pixels * step, written + pixels * pixel_bytes);
         }
         (read, written)

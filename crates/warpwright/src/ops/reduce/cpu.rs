@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::floats::{self, Float, MomentLanes};
+use super::floats::{self, Float, MomentLanes, SumLanes, merge_twigs};
 use super::integers::{self, Integer, PowerLanes};
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines};
@@ -15,11 +15,14 @@ use crate::DType;
 use crate::image::{Region, Source, Target};
 use crate::simd::{SimdLevel, load_row};
 
+/// Lines that stay in the nearest cache from one sweep to the next.
+const SWEPT_BYTES: usize = 16 << 10;
+
 /// Computes a region of the partial results.
 pub(super) fn leaves(tree: &Tree, level: SimdLevel, source: &Source, target: &mut Target) {
     let (Region { images, rows, columns }, record_bytes) =
         (target.region().clone(), target.format().pixel_bytes());
-    let (mut buffer, mut records) = (Vec::new(), Vec::new());
+    let (mut buffer, mut records, mut scratch) = (Vec::new(), Vec::new(), Scratch::default());
     for (image, row) in images.flat_map(|image| rows.clone().map(move |row| (image, row))) {
         for job in tree.jobs(&columns).map(|number| tree.job(row, number)) {
             let values = tree.values(job.leaf..job.leaf + 1);
@@ -27,7 +30,7 @@ pub(super) fn leaves(tree: &Tree, level: SimdLevel, source: &Source, target: &mu
             let bytes = side_by_side(tree, level, source, (image, job.plane), values, &mut buffer);
             records.clear();
             records.resize(job.columns.len(), Record::empty(tree.input.dtype));
-            Leaf { tree, level, bytes, lanes: job.lanes, first_index }.reduce(&mut records);
+            Leaf { tree, level, bytes, lanes: job.lanes, first_index }.reduce(&mut scratch, &mut records);
 
             let output = target.row_bytes(image, 0, row);
             for (column, record) in job.columns.zip(&records).filter(|(column, _)| columns.contains(column)) {
@@ -76,6 +79,13 @@ fn side_by_side<'a>(
     packed
 }
 
+/// Kept from leaf to leaf, since clearing it would take as long as reading a small one.
+#[derive(Default)]
+struct Scratch {
+    sums: [SumLanes; 3],
+    moments: [MomentLanes; 3],
+}
+
 /// One slice of a leaf.
 struct Leaf<'a> {
     tree: &'a Tree,
@@ -87,48 +97,37 @@ struct Leaf<'a> {
 
 impl Leaf<'_> {
     /// Lane `n` of the slice goes into record `n`, counted round and round.
-    fn reduce(&self, records: &mut [Record]) {
+    fn reduce(&self, scratch: &mut Scratch, records: &mut [Record]) {
         match (self.tree.input.dtype, self.tree.scope.skip_nan) {
             (DType::U8, _) => self.integers::<u8>(records),
             (DType::U16, _) => self.integers::<u16>(records),
             (DType::I16, _) => self.integers::<i16>(records),
             (DType::I32, _) => self.integers::<i32>(records),
-            (DType::F16 | DType::F32, false) => self.floats::<f32, false>(records),
-            (DType::F16 | DType::F32, true) => self.floats::<f32, true>(records),
-            (DType::F64, false) => self.floats::<f64, false>(records),
-            (DType::F64, true) => self.floats::<f64, true>(records),
+            (DType::F16 | DType::F32, false) => self.floats::<f32, false>(scratch, records),
+            (DType::F16 | DType::F32, true) => self.floats::<f32, true>(scratch, records),
+            (DType::F64, false) => self.floats::<f64, false>(scratch, records),
+            (DType::F64, true) => self.floats::<f64, true>(scratch, records),
         }
     }
 
     /// The lines from the start of one twig to the start of another.
     fn lines<T: Keyed>(&self, twigs: Range<usize>) -> Lines<'_, T> {
-        let values: &[T] = cast_slice(self.bytes);
-        let edge =
-            |twig: usize, lane: usize| (twig * self.tree.lines * self.tree.lanes + lane).min(values.len());
-        let values = &values[edge(twigs.start, self.lanes.start)..edge(twigs.end, 0)];
-        let (stride, width) = (self.tree.lanes, self.lanes.len());
-        Lines { values, stride, width, packed_lines: if stride == width { self.tree.lines } else { 0 } }
+        let values = cast_slice::<u8, T>(self.bytes).get(self.lanes.start..).unwrap_or_default();
+        let leaf = Lines { values, count: TWIGS * self.tree.lines, stride: self.tree.lanes, width: self.lanes.len() };
+        leaf.part(twigs.start * self.tree.lines..twigs.end * self.tree.lines)
     }
 
-    fn floats<T: Float, const SKIP_NAN: bool>(&self, records: &mut [Record]) {
-        let rounds = halving(self.lanes.len(), records.len());
+    fn floats<T: Float, const SKIP_NAN: bool>(&self, scratch: &mut Scratch, records: &mut [Record]) {
         if self.tree.kind == Kind::Sum {
-            let twig = |twig, sums: &mut _| {
-                *sums = floats::sums::<T, SKIP_NAN>(self.level, self.lines(twig..twig + 1))
-            };
-            let add = |sums: &mut [f64; LANES], more: &[f64; LANES]| {
-                sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more)
-            };
-            let mut scratch = [[0.0; LANES]; 3];
-            let sums = merge_twigs(&mut scratch, twig, add);
-            rounds.for_each(|(count, step)| (0..count).for_each(|lane| sums[lane] += sums[lane + step]));
-            for (record, &mut sum) in records.iter_mut().zip(sums) {
+            let sums = floats::sums::<T, SKIP_NAN>(self.level, self.lines(0..TWIGS), records.len(), &mut scratch.sums);
+            for (record, &sum) in records.iter_mut().zip(sums) {
                 record.sums = Sums::Float(Moments { sum, ..Moments::default() });
             }
             return;
         }
 
-        let (mut scratch, mut leaders) = (<[MomentLanes; 3]>::default(), Leaders::<T>::default());
+        let rounds = halving(self.lanes.len(), records.len());
+        let mut leaders = Leaders::<T>::default();
         let twig = |twig, lanes: &mut _| {
             floats::moments::<T, SKIP_NAN>(
                 self.level,
@@ -139,7 +138,7 @@ impl Leaf<'_> {
             )
         };
         let lanes =
-            merge_twigs(&mut scratch, twig, |lanes, more| lanes.merge(self.level, Some(more), LANES, 0));
+            merge_twigs(&mut scratch.moments, twig, |lanes, more| lanes.merge(self.level, Some(more), LANES, 0));
         rounds.for_each(|(count, step)| lanes.merge(self.level, None, count, step));
         for (result, record) in records.iter_mut().enumerate() {
             let moments = lanes.get(result).centred();
@@ -161,9 +160,11 @@ impl Leaf<'_> {
         let (mut lanes, mut leaders) = (PowerLanes::default(), Leaders::<T>::default());
         let statistics = self.tree.kind == Kind::Statistics;
         let powers =
-            if statistics { integers::powers::<T, true, 16> } else { integers::powers::<T, false, 32> };
-        for twig in 0..TWIGS {
-            powers(self.level, self.lines(twig..twig + 1), twig as u8, &mut lanes, &mut leaders);
+            if statistics { integers::powers::<T, true, 2> } else { integers::powers::<T, false, 4> };
+        // Integers sum exactly in any order, so small twigs are taken together.
+        let together = (SWEPT_BYTES / (self.tree.lines * LANES * size_of::<T>())).max(1);
+        for twig in (0..TWIGS).step_by(together) {
+            powers(self.level, self.lines(twig..twig + together), twig as u8, &mut lanes, &mut leaders);
         }
         let values = self.lines::<T>(0..TWIGS).values.len();
         for (result, record) in records.iter_mut().enumerate() {
@@ -216,24 +217,6 @@ impl Leaf<'_> {
         }
         None
     }
-}
-
-/// Makes the twigs in order, and merges them in pairs and then in order.
-fn merge_twigs<L>(
-    [all, pair, second]: &mut [L; 3],
-    mut twig: impl FnMut(usize, &mut L),
-    merge: impl Fn(&mut L, &L),
-) -> &mut L {
-    for first in (0..TWIGS).step_by(2) {
-        let into = if first == 0 { &mut *all } else { &mut *pair };
-        twig(first, into);
-        twig(first + 1, second);
-        merge(into, second);
-        if first > 0 {
-            merge(all, pair);
-        }
-    }
-    all
 }
 
 /// Merges packed partial results into one record for each result.

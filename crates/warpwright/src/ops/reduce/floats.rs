@@ -1,80 +1,137 @@
 //! The CPU's loops down the lanes of a twig of floats.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{f32x8, f64x8, i32x8, i64x8};
-
 use super::leaders::Leaders;
-use super::lines::{Keyed, Lines};
+use super::lines::{Keyed, Lines, Padding, in_first_lanes};
 use super::record::{Moments, merged};
-use super::tree::LANES;
-use crate::simd::{SimdLevel, with_simd};
+use super::tree::{LANES, TWIGS, halving};
+use crate::simd::{Lane, Simd, SimdLevel, Vector, with_simd};
 
-const VECTOR: usize = 8;
 /// Enough independent sums to hide the latency of an addition.
-const SUMMED_LANES: usize = 4 * VECTOR;
+const SUMS: usize = 8;
+/// A sum is swept this many lines at a time, so that it reads memory almost in order.
+const BAND: usize = 8;
 
-pub(super) trait Float: Keyed + Into<f64> {
+type Wide<S> = Vector<S, f64>;
+
+pub(super) trait Float: Keyed + Lane + Into<f64> {
     const NAN: Self;
-    type Keys<S: Simd>: SimdBase<S, Element = Self::Key>;
-    fn widen<S: Simd>(simd: S, values: &[Self]) -> f64x8<S>;
-    /// For the minimum and for the maximum. A NaN that is skipped gets the key that loses.
-    fn keys<S: Simd, const SKIP_NAN: bool>(simd: S, values: &[Self]) -> [Self::Keys<S>; 2];
 }
 
-macro_rules! float {
-    ($type:ty, $vector:ident, $keys:ident, $values:ident => $widened:expr) => {
-        impl Float for $type {
-            const NAN: Self = Self::NAN;
-            type Keys<S: Simd> = $keys<S>;
-
-            #[inline(always)]
-            fn widen<S: Simd>(simd: S, values: &[Self]) -> f64x8<S> {
-                let $values = $vector::from_slice(simd, values);
-                $widened
-            }
-
-            #[inline(always)]
-            fn keys<S: Simd, const SKIP_NAN: bool>(simd: S, values: &[Self]) -> [$keys<S>; 2] {
-                let values = $vector::from_slice(simd, values);
-                let bits: $keys<S> = values.bitcast();
-                let keys = bits ^ (bits >> (Self::Key::BITS - 1)) & Self::KEYS[1];
-                let [least, most] = [$keys::splat(simd, Self::KEYS[0]), $keys::splat(simd, Self::KEYS[1])];
-                if SKIP_NAN {
-                    [values.is_nan().select(most, keys), values.is_nan().select(least, keys)]
-                } else {
-                    [keys; 2]
-                }
-            }
-        }
-    };
+impl Float for f32 {
+    const NAN: Self = Self::NAN;
 }
 
-float!(f32, f32x8, i32x8, values => {
-    let (low, high) = values.widen();
-    low.combine(high)
-});
-float!(f64, f64x8, i64x8, values => values);
+impl Float for f64 {
+    const NAN: Self = Self::NAN;
+}
 
 #[inline(always)]
-fn or_zero<S: Simd>(values: f64x8<S>, skipped: f64x8<S>, skip_nan: bool) -> f64x8<S> {
-    if skip_nan { skipped.is_nan().select(f64x8::splat(values.simd, 0.0), values) } else { values }
+fn widen<S: Simd, T: Float>(simd: S, values: &[T], vector: usize) -> Wide<S> {
+    Wide::convert(simd, &values[vector * Wide::<S>::LEN..], T::into)
 }
 
-pub(super) fn sums<T: Float, const SKIP_NAN: bool>(level: SimdLevel, lines: Lines<T>) -> [f64; LANES] {
-    let mut lanes = [0.0; LANES];
-    with_simd!(level, simd => for first in (0..lines.width).step_by(SUMMED_LANES) {
-        let mut sums = [f64x8::splat(simd, 0.0); SUMMED_LANES / VECTOR];
-        lines.sweep(first, [T::zeroed(); SUMMED_LANES], #[inline(always)] |values, _| {
-            for (sum, values) in sums.iter_mut().zip(values.as_chunks::<VECTOR>().0) {
-                let values = T::widen(simd, values);
-                *sum += or_zero(values, values, SKIP_NAN);
+/// For the minimum and for the maximum. A NaN that is skipped gets the key that loses.
+#[inline(always)]
+fn keys<S: Simd, T: Float>(values: Vector<S, T>, skip_nan: bool) -> [Vector<S, T::Key>; 2] {
+    let bits = values.bitcast::<T::Key>();
+    let keys = bits ^ (bits >> (8 * size_of::<T>() as u32 - 1)) & T::KEYS[1];
+    let [least, most]: [T; 2] = T::KEYS.map(bytemuck::cast);
+    match skip_nan {
+        true => [values.if_nan(most, keys.bitcast()).bitcast(), values.if_nan(least, keys.bitcast()).bitcast()],
+        false => [keys; 2],
+    }
+}
+
+#[inline(always)]
+fn or_zero<S: Simd>(values: Wide<S>, skipped: Wide<S>, skip_nan: bool) -> Wide<S> {
+    if skip_nan { skipped.if_nan(0.0, values) } else { values }
+}
+
+/// Makes the twigs of a leaf in order, and merges them in pairs and then in order.
+#[inline(always)]
+pub(super) fn merge_twigs<L>(
+    [all, pair, second]: &mut [L; 3],
+    mut twig: impl FnMut(usize, &mut L),
+    merge: impl Fn(&mut L, &L),
+) -> &mut L {
+    for number in 0..TWIGS {
+        let first = if number < 2 { &mut *all } else { &mut *pair };
+        twig(number, if number % 2 == 0 { first } else { second });
+        if number % 2 == 1 {
+            merge(first, second);
+            if number > 1 {
+                merge(all, pair);
             }
-        });
-        for (sum, lanes) in sums.iter().zip(lanes[first..].as_chunks_mut().0) {
-            sum.store_array(lanes);
         }
-    });
-    lanes
+    }
+    all
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(super) struct SumLanes([f64; LANES]);
+
+impl Default for SumLanes {
+    fn default() -> Self {
+        Self([0.0; LANES])
+    }
+}
+
+/// A whole leaf's sum for each of its `results`.
+pub(super) fn sums<'a, T: Float, const SKIP_NAN: bool>(
+    level: SimdLevel,
+    leaf: Lines<T>,
+    results: usize,
+    scratch: &'a mut [SumLanes; 3],
+) -> &'a [f64] {
+    let lines = leaf.count / TWIGS;
+    with_simd!(level, simd => {
+        let SumLanes(sums) = merge_twigs(
+            scratch,
+            #[inline(always)]
+            |twig, sums| sum_twig::<_, T, SKIP_NAN>(simd, leaf.part(twig * lines..(twig + 1) * lines), sums),
+            #[inline(always)]
+            |sums, more| add(&mut sums.0, &more.0),
+        );
+        for (count, step) in halving(leaf.width, results) {
+            let (kept, others) = sums.split_at_mut(step);
+            add(kept, &others[..count]);
+        }
+        &sums[..results]
+    })
+}
+
+#[inline(always)]
+fn add(sums: &mut [f64], more: &[f64]) {
+    for (sum, more) in sums.iter_mut().zip(more) {
+        *sum += more;
+    }
+}
+
+#[inline(always)]
+fn sum_twig<S: Simd, T: Float, const SKIP_NAN: bool>(simd: S, twig: Lines<T>, SumLanes(lanes): &mut SumLanes) {
+    let (vector, swept) = (Wide::<S>::LEN, SUMS * Wide::<S>::LEN);
+    for top in (0..twig.count).step_by(BAND) {
+        let band = twig.part(top..top + BAND);
+        for (index, lanes) in lanes.chunks_exact_mut(swept).enumerate().take(twig.width.div_ceil(swept)) {
+            let sweep = band.sweep(index * swept..(index + 1) * swept, Padding::With(T::zeroed()));
+            let mut sums = [Wide::splat(simd, 0.0); SUMS];
+            if top > 0 {
+                for (index, sum) in sums.iter_mut().enumerate() {
+                    *sum = Wide::load(simd, &lanes[index * vector..]);
+                }
+            }
+            sweep.run::<true>(#[inline(always)] |values, _| {
+                for (index, sum) in sums.iter_mut().enumerate() {
+                    let values = widen(simd, values, index);
+                    *sum = *sum + or_zero(values, values, SKIP_NAN);
+                }
+            });
+            for (index, sum) in sums.iter().enumerate() {
+                sum.store(&mut lanes[index * vector..]);
+            }
+        }
+    }
 }
 
 /// [`Moments`] for each lane, field by field.
@@ -93,38 +150,40 @@ impl MomentLanes {
     }
 
     #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, first: usize) -> [f64x8<S>; 5] {
-        let mut fields = [f64x8::splat(simd, 0.0); 5];
+    fn load<S: Simd>(&self, simd: S, first: usize) -> [Wide<S>; 5] {
+        let mut fields = [Wide::splat(simd, 0.0); 5];
         for (field, lanes) in fields.iter_mut().zip(&self.0) {
-            *field = f64x8::from_slice(simd, &lanes[first..first + VECTOR]);
+            *field = Wide::load(simd, &lanes[first..]);
         }
         fields
     }
 
     #[inline(always)]
-    fn store<S: Simd>(&mut self, first: usize, fields: [f64x8<S>; 5]) {
+    fn store<S: Simd>(&mut self, first: usize, fields: [Wide<S>; 5]) {
         for (field, lanes) in fields.iter().zip(&mut self.0) {
-            field.store_slice(&mut lanes[first..first + VECTOR]);
+            field.store(&mut lanes[first..]);
         }
     }
 
     /// Each of the first `count` lanes takes in the lane `step` further on, of `other` or else of its own.
     pub fn merge(&mut self, level: SimdLevel, other: Option<&Self>, count: usize, step: usize) {
-        let in_vectors = count / VECTOR * VECTOR;
-        with_simd!(level, simd => for first in (0..in_vectors).step_by(VECTOR) {
-            let (own, other) = (self.load(simd, first), other.unwrap_or(self).load(simd, first + step));
-            let larger = other[1].simd_gt(own[1]);
-            let fields = match larger.any_true() {
-                true => merged(own, other, #[inline(always)] |own, other| larger.select(other, own)),
-                false => merged(own, other, #[inline(always)] |own, _| own),
-            };
-            self.store(first, fields);
-        });
+        let in_vectors = with_simd!(level, simd => self.merge_vectors(simd, other, count, step));
         for lane in in_vectors..count {
             let fields: [f64; 5] =
                 bytemuck::cast(self.get(lane).merge(other.unwrap_or(self).get(lane + step)));
             self.0.iter_mut().zip(fields).for_each(|(lanes, field)| lanes[lane] = field);
         }
+    }
+
+    /// Returns how many lanes it has merged.
+    #[inline(always)]
+    fn merge_vectors<S: Simd>(&mut self, simd: S, other: Option<&Self>, count: usize, step: usize) -> usize {
+        let in_vectors = count - count % Wide::<S>::LEN;
+        for first in (0..in_vectors).step_by(Wide::<S>::LEN) {
+            let (a, b) = (self.load(simd, first), other.unwrap_or(self).load(simd, first + step));
+            self.store(first, merged(a, b, #[inline(always)] |own, theirs| a[1].if_less(b[1], theirs, own)));
+        }
+        in_vectors
     }
 }
 
@@ -136,39 +195,57 @@ pub(super) fn moments<T: Float, const SKIP_NAN: bool>(
     lanes: &mut MomentLanes,
     leaders: &mut Leaders<T>,
 ) {
-    let (full_lines, longer_lanes) =
-        ((lines.values.len() / lines.stride) as f64, lines.values.len() % lines.stride);
-    with_simd!(level, simd => for first in (0..lines.width).step_by(VECTOR) {
-        let (zero, one) = (f64x8::splat(simd, 0.0), f64x8::splat(simd, 1.0));
-        let [mut sum, mut count, mut shift, mut deviations, mut squares] = [zero; 5];
-        let [mut low, mut high] = T::keys::<_, true>(simd, &[T::NAN; VECTOR]);
+    with_simd!(level, simd => moments_in_vectors::<_, T, SKIP_NAN>(simd, lines, twig, lanes, leaders));
+}
+
+#[inline(always)]
+fn moments_in_vectors<S: Simd, T: Float, const SKIP_NAN: bool>(
+    simd: S,
+    lines: Lines<T>,
+    twig: u8,
+    lanes: &mut MomentLanes,
+    leaders: &mut Leaders<T>,
+) {
+    let (swept, halves) = (Vector::<S, T>::LEN, size_of::<f64>() / size_of::<T>());
+    let (full_lines, longer_lanes) = match lines.length() == lines.count * lines.stride {
+        true => (lines.count, 0),
+        false => (lines.length() / lines.stride, lines.length() % lines.stride),
+    };
+    let (zero, one) = (Wide::splat(simd, 0.0), Wide::splat(simd, 1.0));
+    for first in (0..lines.width).step_by(swept) {
         // Seeing a lane's first value again, or a NaN that is skipped, changes nothing.
-        let mut padding = [T::NAN; VECTOR];
+        let sweep = lines.sweep(first..first + swept, if SKIP_NAN { Padding::With(T::NAN) } else { Padding::Top });
+        let [mut low, mut high] = keys(Vector::splat(simd, T::NAN), true);
+        let mut moments = [[zero; 5]; 2];
         if !SKIP_NAN {
-            padding = lines.top(first, T::zeroed());
-            count = f64x8::splat(simd, full_lines);
-            if first < longer_lanes {
-                let numbers = f64x8::from_slice(simd, &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-                count += numbers.simd_lt((longer_lanes - first) as f64).select(one, zero);
+            for (half, [_, _, shift, ..]) in moments[..halves].iter_mut().enumerate() {
+                *shift = widen(simd, sweep.top(), half);
             }
-            shift = T::widen(simd, &padding);
         }
-        lines.sweep(first, padding, #[inline(always)] |addends, samples| {
-            let (addends, wide) = (T::widen(simd, addends), T::widen(simd, samples));
-            if SKIP_NAN {
-                shift = count.simd_eq(zero).select(or_zero(wide, wide, true), shift);
-                count += or_zero(one, wide, true);
+        sweep.run::<false>(#[inline(always)] |addends, samples| {
+            for (half, [sum, count, shift, deviations, squares]) in moments[..halves].iter_mut().enumerate() {
+                let (addends, wide) = (widen(simd, addends, half), widen(simd, samples, half));
+                if SKIP_NAN {
+                    *shift = count.if_equal(zero, or_zero(wide, wide, true), *shift);
+                    *count = *count + or_zero(one, wide, true);
+                }
+                let deviation = or_zero(wide - *shift, wide, SKIP_NAN);
+                *sum = *sum + or_zero(addends, wide, SKIP_NAN);
+                *deviations = *deviations + deviation;
+                *squares = deviation.fma(deviation, *squares);
             }
-            let deviation = or_zero(wide - shift, wide, SKIP_NAN);
-            sum += or_zero(addends, wide, SKIP_NAN);
-            deviations += deviation;
-            squares = deviation.mul_add_precise(deviation, squares);
-            let keys = T::keys::<_, SKIP_NAN>(simd, samples);
+            let keys = keys(Vector::load(simd, samples), SKIP_NAN);
             (low, high) = (low.min(keys[0]), high.max(keys[1]));
         });
-        // Narrower values sum exactly whenever they lie close enough for their deviations to cancel.
-        let deviations = if size_of::<T>() == size_of::<f64>() { deviations } else { sum - count * shift };
-        lanes.store(first, [sum, count, shift, deviations, squares]);
-        leaders.take_in(simd, twig, lines.values.len(), first, [low, high]);
-    });
+        for (half, &[sum, mut count, shift, deviations, squares]) in moments[..halves].iter().enumerate() {
+            let first = first + half * Wide::<S>::LEN;
+            if !SKIP_NAN {
+                count = in_first_lanes(longer_lanes.saturating_sub(first), one, 0.0) + full_lines as f64;
+            }
+            // Narrower values sum exactly whenever they lie close enough for their deviations to cancel.
+            let deviations = if halves == 1 { deviations } else { sum - count * shift };
+            lanes.store(first, [sum, count, shift, deviations, squares]);
+        }
+        leaders.take_in(twig, lines.length(), first, [low, high]);
+    }
 }

@@ -1,17 +1,12 @@
 //! The CPU's loops down the lanes of a twig of integers. All arithmetic is in 32-bit lanes, and exact.
 
-use fearless_simd::i32x16;
-use fearless_simd::prelude::*;
-
 use super::leaders::Leaders;
-use super::lines::{Keyed, Lines};
+use super::lines::{Keyed, Lines, Padding};
 use super::tree::LANES;
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{Simd, SimdLevel, Vector, with_simd};
 use crate::{DType, Element};
 
-const VECTOR: usize = 16;
-/// Side by side in one sweep.
-const MOST_VECTORS: usize = 2;
+type Whole<S> = Vector<S, i32>;
 
 pub(super) trait Integer: Element + Keyed<Key = i32> + Into<i32> {}
 impl<T: Element + Keyed<Key = i32> + Into<i32>> Integer for T {}
@@ -53,7 +48,7 @@ const fn is_summed<T: Integer>(term: usize, with_squares: bool) -> bool {
     term == VALUE || (with_squares && (term == LOW_LOW || size_of::<T>() == 4))
 }
 
-/// Adds a twig to `lanes`, and for statistics to `leaders`, `N` lanes at a time.
+/// Adds the lines from a twig on to `lanes`, and for statistics to `leaders`, `N` vectors at a time.
 pub(super) fn powers<T: Integer, const STATISTICS: bool, const N: usize>(
     level: SimdLevel,
     lines: Lines<T>,
@@ -61,41 +56,54 @@ pub(super) fn powers<T: Integer, const STATISTICS: bool, const N: usize>(
     lanes: &mut PowerLanes,
     leaders: &mut Leaders<T>,
 ) {
-    with_simd!(level, simd => for first in (0..lines.width).step_by(N) {
-        let mut all = [Running::new(simd); MOST_VECTORS];
-        lines.sweep(first, lines.top::<N>(first, T::zeroed()), #[inline(always)] |addends, samples| {
-            for (vector, running) in all[..N / VECTOR].iter_mut().enumerate() {
-                let start = vector * VECTOR;
-                running.see::<T>(widen(simd, &addends[start..]), widen(simd, &samples[start..]));
+    with_simd!(level, simd => powers_in_vectors::<_, T, STATISTICS, N>(simd, lines, twig, lanes, leaders));
+}
+
+#[inline(always)]
+fn powers_in_vectors<S: Simd, T: Integer, const STATISTICS: bool, const N: usize>(
+    simd: S,
+    lines: Lines<T>,
+    twig: u8,
+    lanes: &mut PowerLanes,
+    leaders: &mut Leaders<T>,
+) {
+    let vector = Whole::<S>::LEN;
+    for first in (0..lines.width).step_by(N * vector) {
+        let sweep = lines.sweep(first..first + N * vector, Padding::Top);
+        let mut all = [Running::new(simd); N];
+        sweep.run::<false>(#[inline(always)] |addends, samples| {
+            for (index, running) in all.iter_mut().enumerate() {
+                let (addends, samples) = (&addends[index * vector..], &samples[index * vector..]);
+                running.see::<T>(Whole::convert(simd, addends, T::into), Whole::convert(simd, samples, T::into));
             }
         });
-        for (vector, running) in all.into_iter().enumerate().take(N / VECTOR) {
-            running.add_to::<T, STATISTICS>(lanes, first + vector * VECTOR);
+        for (index, running) in all.iter().enumerate() {
+            running.add_to::<T, STATISTICS>(lanes, first + index * vector);
             if STATISTICS {
-                leaders.take_in(simd, twig, lines.values.len(), first + vector * VECTOR, running.extremes);
+                leaders.take_in(twig, lines.length(), first + index * vector, running.extremes);
             }
         }
-    });
+    }
 }
 
 /// Whatever a type or a sum does not need is never read, and so never computed.
 #[derive(Clone, Copy)]
 struct Running<S: Simd> {
-    sums: [[i32x16<S>; 2]; 4],
-    extremes: [i32x16<S>; 2],
+    sums: [[Whole<S>; 2]; 4],
+    extremes: [Whole<S>; 2],
 }
 
 impl<S: Simd> Running<S> {
     #[inline(always)]
     fn new(simd: S) -> Self {
         Self {
-            sums: [[i32x16::splat(simd, 0); 2]; 4],
-            extremes: [i32x16::splat(simd, i32::MAX), i32x16::splat(simd, i32::MIN)],
+            sums: [[Whole::splat(simd, 0); 2]; 4],
+            extremes: [Whole::splat(simd, i32::MAX), Whole::splat(simd, i32::MIN)],
         }
     }
 
     #[inline(always)]
-    fn see<T: Integer>(&mut self, values: i32x16<S>, samples: i32x16<S>) {
+    fn see<T: Integer>(&mut self, values: Whole<S>, samples: Whole<S>) {
         let (low, high) = (if size_of::<T>() == 4 { values & 0xffff } else { values }, values >> 16);
         self.add(VALUE, values, high);
         self.add(LOW_LOW, low * low, (low * low) >> 16 & 0xffff);
@@ -105,7 +113,7 @@ impl<S: Simd> Running<S> {
     }
 
     #[inline(always)]
-    fn add(&mut self, term: usize, whole: i32x16<S>, upper: i32x16<S>) {
+    fn add(&mut self, term: usize, whole: Whole<S>, upper: Whole<S>) {
         self.sums[term] = [self.sums[term][0] + whole, self.sums[term][1] + upper];
     }
 
@@ -116,19 +124,11 @@ impl<S: Simd> Running<S> {
             for half in 0..2 {
                 if is_summed::<T>(term, STATISTICS) && (half == 0 || !fits_32_bits) {
                     let (totals, sums) =
-                        (&mut lanes.0[term][half][first..first + VECTOR], self.sums[term][half]);
-                    (i32x16::from_slice(sums.simd, totals) + sums).store_slice(totals);
+                        (&mut lanes.0[term][half][first..], self.sums[term][half]);
+                    (Whole::load(sums.simd, totals) + sums).store(totals);
                 }
             }
         }
     }
 }
 
-#[inline(always)]
-fn widen<S: Simd, T: Integer>(simd: S, values: &[T]) -> i32x16<S> {
-    let mut wide = [0; VECTOR];
-    for (wide, &value) in wide.iter_mut().zip(&values[..VECTOR]) {
-        *wide = value.into();
-    }
-    i32x16::load_array(simd, wide)
-}

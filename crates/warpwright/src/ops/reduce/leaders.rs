@@ -1,9 +1,8 @@
 //! The extremes of a leaf's lanes, on the CPU.
 
-use fearless_simd::prelude::*;
-
-use super::lines::Keyed;
+use super::lines::{Keyed, in_first_lanes};
 use super::tree::LANES;
+use crate::simd::{Simd, Vector};
 
 /// Each lane's least and greatest key, and the first twigs that have them.
 pub(super) struct Leaders<T: Keyed> {
@@ -21,33 +20,14 @@ impl<T: Keyed> Leaders<T> {
     /// Takes in the least and the greatest keys that some lanes have in a later twig of `values`. Lanes past
     /// that many have none.
     #[inline(always)]
-    pub fn take_in<S: Simd, V: SimdBase<S, Element = T::Key>>(
-        &mut self,
-        simd: S,
-        twig: u8,
-        values: usize,
-        first_lane: usize,
-        keys: [V; 2],
-    ) {
-        let lanes = first_lane..first_lane + V::LEN;
-        for side in 0..2 {
-            let keys = if values < lanes.end {
-                without(keys[side], values.saturating_sub(first_lane), T::KEYS[1 - side])
-            } else {
-                keys[side]
-            };
-            let (own, twigs) = (&mut self.keys[side][lanes.clone()], &mut self.twigs[side][lanes.clone()]);
-            let earlier = V::from_slice(simd, own);
-            let beyond = if side == 0 { keys.simd_lt(earlier) } else { keys.simd_gt(earlier) };
-            beyond.select(keys, earlier).store_slice(own);
-            beyond.select(V::splat(simd, twig.into()), V::from_slice(simd, twigs)).store_slice(twigs);
+    pub fn take_in<S: Simd>(&mut self, twig: u8, values: usize, first_lane: usize, keys: [Vector<S, T::Key>; 2]) {
+        for (side, keys) in keys.into_iter().enumerate() {
+            let keys = in_first_lanes(values.saturating_sub(first_lane), keys, T::KEYS[1 - side]);
+            let (own, twigs) = (&mut self.keys[side][first_lane..], &mut self.twigs[side][first_lane..]);
+            let earlier = Vector::load(keys.simd, own);
+            let (low, high) = if side == 0 { (keys, earlier) } else { (earlier, keys) };
+            low.if_less(high, keys, earlier).store(own);
+            low.if_less(high, T::Key::from(twig), Vector::load(keys.simd, twigs)).store(twigs);
         }
     }
-}
-
-/// Gives the lanes from `first` on a key that loses.
-#[cold]
-fn without<S: Simd, V: SimdBase<S>>(mut keys: V, first: usize, losing: V::Element) -> V {
-    keys.as_mut_slice()[first..].fill(losing);
-    keys
 }

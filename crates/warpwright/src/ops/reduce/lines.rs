@@ -1,68 +1,126 @@
 //! How the CPU walks a twig: a few neighbouring lanes at a time, from top to bottom, so that their running
 //! values stay in registers.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
 
-use crate::simd::prefetch;
+use crate::simd::{CACHE_LINE, Lane, Simd, Vector, prefetch, prefetch_early};
 
-const CACHE_LINE: usize = 64;
+/// In one sweep.
+const MOST_LANES: usize = 64;
 
-/// The lines of one slice of a twig. The last may be short.
+/// Some lines of one slice of a leaf.
 #[derive(Clone, Copy)]
 pub(super) struct Lines<'a, T> {
+    /// From the first line to the end of the leaf, which may come before the last line or in the middle of one.
     pub values: &'a [T],
+    pub count: usize,
     pub stride: usize,
     pub width: usize,
-    /// How many lines there are if they lie side by side, for fetching ahead.
-    pub packed_lines: usize,
 }
 
 impl<T: Pod> Lines<'_, T> {
-    /// The first value of each of `N` lanes, or `otherwise` for a lane that has none.
     #[inline(always)]
-    pub fn top<const N: usize>(&self, first_lane: usize, otherwise: T) -> [T; N] {
-        let rest = self.values.get(first_lane..).unwrap_or_default();
-        if let Some(&values) = rest.first_chunk() { values } else { padded(rest, [otherwise; N]) }
+    pub fn part(&self, lines: Range<usize>) -> Self {
+        let values = self.values.get(lines.start * self.stride..).unwrap_or_default();
+        Self { values, count: lines.end.min(self.count) - lines.start, ..*self }
     }
 
-    /// Calls `see` with `N` lanes of each line, twice over. Where the last line ends early, the first copy
-    /// goes on with zeros, which change no sum, and the second with `padding`. Lanes past the width see junk.
+    /// How many values there are from the first line's start to the last one's end.
     #[inline(always)]
-    pub fn sweep<const N: usize>(
-        &self,
-        first_lane: usize,
-        padding: [T; N],
-        mut see: impl FnMut(&[T; N], &[T; N]),
-    ) {
-        // The hardware cannot foresee this order, so each sweep fetches its share of the next twig.
-        let bytes = size_of::<[T; N]>();
-        let share = first_lane * self.packed_lines * size_of::<T>();
-        let mut ahead = self.values.as_ptr_range().end.cast::<u8>().wrapping_add(share);
-        let (Self { values, stride, .. }, mut rest) = (*self, first_lane);
-        while rest < values.len()
-            && let Some(chunk) = values[rest..].first_chunk()
-        {
-            for line in 0..bytes.div_ceil(CACHE_LINE) {
-                prefetch(ahead.wrapping_add(line * CACHE_LINE));
-            }
-            see(chunk, chunk);
-            (rest, ahead) = (rest + stride, ahead.wrapping_add(bytes));
+    pub fn length(&self) -> usize {
+        self.values.len().min(self.count * self.stride)
+    }
+
+    /// Prepares to visit some lanes of each line. Lanes past the width see junk.
+    #[inline(always)]
+    pub fn sweep(&self, lanes: Range<usize>, padding: Padding<T>) -> Sweep<'_, T> {
+        let mut sweep = Sweep { lines: self, whole: self.count, short: None, lanes };
+        if sweep.lanes.end + (self.count - 1) * self.stride > self.values.len() {
+            (sweep.whole, sweep.short) = self.end(sweep.lanes.clone(), padding);
         }
-        if let Some(rest @ [_, ..]) = self.values.get(rest..) {
-            see(&padded(rest, [T::zeroed(); N]), &padded(rest, padding));
+        sweep
+    }
+
+    #[cold]
+    fn end(&self, lanes: Range<usize>, padding: Padding<T>) -> (usize, Option<[[T; MOST_LANES]; 2]>) {
+        let whole = (self.values.len() + 1).saturating_sub(lanes.end).div_ceil(self.stride);
+        let rest = self.values.get(lanes.start + whole * self.stride..).unwrap_or_default();
+        let mut short = [[T::zeroed(); MOST_LANES]; 2];
+        match padding {
+            Padding::With(value) => short[1].fill(value),
+            Padding::Top if whole > 0 => short[1][..lanes.len()].copy_from_slice(&self.values[lanes]),
+            Padding::Top => {}
+        }
+        short.iter_mut().for_each(|line| line[..rest.len()].copy_from_slice(rest));
+        (whole, Some(short))
+    }
+}
+
+/// What stands in for the values that a short last line lacks.
+#[derive(Clone, Copy)]
+pub(super) enum Padding<T> {
+    With(T),
+    /// Each lane's first value, or zero if it has none.
+    Top,
+}
+
+/// Whatever needs a call is done beforehand, since a call would move the running values out of their registers.
+pub(super) struct Sweep<'a, T> {
+    lines: &'a Lines<'a, T>,
+    lanes: Range<usize>,
+    /// How many lines have all the lanes.
+    whole: usize,
+    /// The line after those, padded with zeros and with the padding.
+    short: Option<[[T; MOST_LANES]; 2]>,
+}
+
+impl<T: Pod> Sweep<'_, T> {
+    /// The first line's lanes, padded.
+    #[inline(always)]
+    pub fn top(&self) -> &[T] {
+        match &self.short {
+            Some([_, padded]) if self.whole == 0 => padded,
+            _ => &self.lines.values[self.lanes.clone()],
+        }
+    }
+
+    /// Calls `see` with the lanes of each line, twice over. Where the last line ends early, the first copy goes on
+    /// with zeros, which change no sum, and the second with the padding.
+    ///
+    /// The hardware cannot foresee this order, so each sweep fetches its share of as many lines again. They
+    /// go into the nearest cache if they are `FEW`.
+    #[inline(always)]
+    pub fn run<const FEW: bool>(&self, mut see: impl FnMut(&[T], &[T])) {
+        let (Lines { values, count, stride, .. }, lanes) = (*self.lines, self.lanes.len());
+        let mut ahead = values.as_ptr().wrapping_add(count * (stride + self.lanes.start));
+        for line in 0..self.whole {
+            for offset in (0..lanes).step_by(CACHE_LINE / size_of::<T>()) {
+                if FEW { prefetch(ahead.wrapping_add(offset)) } else { prefetch_early(ahead.wrapping_add(offset)) }
+            }
+            let start = self.lanes.start + line * stride;
+            // SAFETY: `Lines::sweep` counted the lines whose lanes all lie in `values`.
+            let values = unsafe { values.get_unchecked(start..start + lanes) };
+            see(values, values);
+            ahead = ahead.wrapping_add(lanes);
+        }
+        if let Some([addends, samples]) = &self.short {
+            see(&addends[..lanes], &samples[..lanes]);
         }
     }
 }
 
-#[cold]
-fn padded<T: Copy, const N: usize>(values: &[T], mut padding: [T; N]) -> [T; N] {
-    padding[..values.len()].copy_from_slice(values);
-    padding
+/// `yes` in the first `count` lanes, and `no` in the others.
+#[inline(always)]
+pub(super) fn in_first_lanes<S: Simd, T: Lane + From<u8>>(count: usize, yes: Vector<S, T>, no: T) -> Vector<S, T> {
+    const NUMBERS: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    Vector::convert(yes.simd, &NUMBERS, T::from).if_less(T::from(count.min(NUMBERS.len()) as u8), yes, no)
 }
 
 /// A value with an integer that orders it. Only NaNs have the extreme keys of a float.
 pub(super) trait Keyed: Pod {
-    type Key: Pod + Ord + Into<i64> + From<u8>;
+    type Key: Lane + Ord + Into<i64> + From<u8>;
     const KEYS: [Self::Key; 2];
     fn key(self) -> Self::Key;
 }

@@ -1,12 +1,16 @@
-//! The loop over a run of pixels. Sixteen at a time stay in registers from their load to their store.
+//! The loops over a run of pixels, a vector of them at a time.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{i32x16, u8x64};
+use std::ops::Range;
 
 use super::super::conversion::{Conversion, MOST_STEPS, Step};
-use super::blocks::{self, Block, Side, prefetch_after, round_to_bytes};
+use super::blocks::{self, Block, Bytes, Side};
 use super::steps::{self, Channels, Factors, Lanes, clamp};
 use crate::DType::{self, F32, U8, U16};
+use crate::simd::{BLOCK, ROUNDER, Simd, prefetch};
+
+const AHEAD_BYTES: usize = 2048;
+/// The vectors of pixels that take each step together, where the steps are chosen at run time.
+const BATCH: usize = 8;
 
 /// Whole groups of sixteen pixels, all of whose blocks lie inside their planes.
 pub struct Groups<'a> {
@@ -75,10 +79,7 @@ impl<'a> Groups<'a> {
         {
             return self.reorder(simd);
         }
-        if const { blocks::is_modern::<S>() }
-            && program.is_of_bytes()
-            && self.convert_bytes(simd, program, table)
-        {
+        if const { S::MODERN } && program.is_of_bytes() && self.convert_bytes(simd, program, table) {
             return;
         }
         let mut factors = [[Lanes::splat(simd, 0.0); 12]; MOST_STEPS];
@@ -86,19 +87,27 @@ impl<'a> Groups<'a> {
         for (factors, numbers) in factors.iter_mut().zip(&numbers.steps[first..steps.len()]) {
             *factors = steps::factors(simd, numbers);
         }
-        let steps = &steps[first..];
-        self.each(
-            simd,
-            program,
-            table,
-            #[inline(always)]
-            |mut pixel| {
-                for (&step, factors) in steps.iter().zip(&factors) {
-                    pixel = steps::take(step, pixel, factors, whole);
-                }
-                pixel
-            },
-        );
+        let (mover, count) = (Mover::new(simd, self), self.vectors::<S>().end);
+        let (mut pixels, mut alphas) = ([[mover.alpha; 3]; BATCH], [mover.alpha; BATCH]);
+        for start in (0..count).step_by(BATCH) {
+            let pixels = &mut pixels[..BATCH.min(count - start)];
+            for (index, (pixel, alpha)) in pixels.iter_mut().zip(&mut alphas).enumerate() {
+                // SAFETY: the vector is one of the groups'.
+                (*pixel, *alpha) = unsafe { mover.load(start + index, program, table) };
+            }
+            for (&step, factors) in steps[first..].iter().zip(&factors) {
+                steps::take(step, pixels, factors, whole);
+            }
+            for (index, (&pixel, &alpha)) in pixels.iter().zip(&alphas).enumerate() {
+                // SAFETY: as above.
+                unsafe { mover.store(start + index, program, pixel, alpha) };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn vectors<S: Simd>(&self) -> Range<usize> {
+        0..self.count * (4 / Bytes::<S>::BLOCKS)
     }
 
     /// The commonest conversions have a copy of the loop each, with no choices in it. Returns false for others.
@@ -138,35 +147,13 @@ impl<'a> Groups<'a> {
         table: &[f32; 256],
         steps: impl Fn(Channels<S>) -> Channels<S>,
     ) {
-        let (inputs, outputs, from_step, to_step) = (self.inputs, self.outputs, self.from.step, self.to.step);
-        let (from, to) = (copied(&self.from.blocks), copied(&self.to.blocks));
-        let alpha_factor = Lanes::splat(simd, self.conversion.numbers.alpha);
-        let (mut read, mut written) = (0, 0);
-        for _ in 0..self.count {
-            let mut bits = [u8x64::splat(simd, 0); 4];
-            for index in 0..program.input_blocks.min(4) {
-                let (block, address) = (&from[index], inputs[index].wrapping_add(read));
-                // Between them, a group's blocks ask for all its cache lines.
-                prefetch_after(address.wrapping_add(3 * block.offset));
-                // SAFETY: `new` has checked that the groups fit.
-                gather(block, unsafe { blocks::load(simd, address, from_step) }, program, &mut bits);
+        let mover = Mover::new(simd, self);
+        for vector in self.vectors::<S>() {
+            // SAFETY: the vector is one of the groups'.
+            unsafe {
+                let (pixel, alpha) = mover.load(vector, program, table);
+                mover.store(vector, program, steps(pixel), alpha);
             }
-            let pixel = match program.looks_up {
-                true => [look_up(bits[0], table), look_up(bits[1], table), look_up(bits[2], table)],
-                false => {
-                    [value(bits[0], program.from), value(bits[1], program.from), value(bits[2], program.from)]
-                }
-            };
-            let alpha =
-                if program.input_alpha { value(bits[3], program.from) * alpha_factor } else { alpha_factor };
-            let bits = stored_bits(steps(pixel), alpha, program);
-            for index in 0..program.output_blocks.min(4) {
-                let (block, address) = (&to[index], outputs[index].wrapping_add(written));
-                prefetch_after(address.wrapping_add(3 * block.offset));
-                // SAFETY: as above.
-                unsafe { blocks::store(scatter(block, bits, program), address, to_step) };
-            }
-            (read, written) = (read + 4 * from_step, written + 4 * to_step);
         }
     }
 
@@ -174,45 +161,108 @@ impl<'a> Groups<'a> {
     #[inline(always)]
     fn reorder<S: Simd>(&self, simd: S) {
         let (block, opaque) = Block::joining(&self.from.blocks[0], &self.to.blocks[0]);
-        let opaque = u8x64::block_splat(opaque.simd_into(simd));
-        let (mut input, mut output, from_step, to_step) =
-            (self.inputs[0], self.outputs[0], self.from.step, self.to.step);
-        for _ in 0..self.count {
-            prefetch_after(input);
-            prefetch_after(output);
-            // SAFETY: `new` has checked that the groups fit.
-            unsafe {
-                blocks::store(
-                    block.shuffle(blocks::load(simd, input, from_step), 0) | opaque,
-                    output,
-                    to_step,
-                )
-            };
-            (input, output) = (input.wrapping_add(4 * from_step), output.wrapping_add(4 * to_step));
+        let (mover, opaque) = (Mover::new(simd, self), Bytes::join_blocks(simd, |_| opaque));
+        for vector in self.vectors::<S>() {
+            // SAFETY: the vector is one of the groups'.
+            unsafe { mover.write(vector, 0, block.shuffle(mover.read(vector, 0), 0) | opaque) };
         }
     }
 
-    /// Takes four groups at a time, so that their results fill a vector. The last four may overlap the others.
+    /// Takes four vectors at a time, so that their results fill one. The last four may overlap the others.
     #[inline(always)]
     fn weigh_to_gray<S: Simd>(&self, simd: S) {
         let factors: Factors<S> = steps::factors(simd, &self.conversion.numbers.steps[0]);
-        let (block, step, input, output) =
-            (self.from.blocks[0], self.from.step, self.inputs[0], self.outputs[0]);
-        let last = self.count - 4;
-        for group in (0..self.count.div_ceil(4)).map(|turn| last.min(4 * turn)) {
-            let (input, output) = (input.wrapping_add(4 * group * step), output.wrapping_add(16 * group));
-            for address in [input, input.wrapping_add(64), input.wrapping_add(128), output] {
-                prefetch_after(address);
-            }
+        let (mover, count, output) = (Mover::new(simd, self), self.vectors::<S>().end, self.outputs[0]);
+        for first in (0..count.div_ceil(4)).map(|turn| (count - 4).min(4 * turn)) {
             let mut grays = [factors[0]; 4];
             for (index, gray) in grays.iter_mut().enumerate() {
-                // SAFETY: these are blocks of the four groups, which `new` has found to fit.
-                let bytes = unsafe { blocks::load(simd, input.add(index * step), 4 * step) };
+                // SAFETY: the vector is one of the groups'.
+                let (block, bytes) = (&mover.from[0], unsafe { mover.read(first + index, 0) });
                 let (a, b, c) = (block.shuffle(bytes, 0), block.shuffle(bytes, 1), block.shuffle(bytes, 2));
-                *gray = steps::matrix([value(a, U8), value(b, U8), value(c, U8)], &factors)[0];
+                *gray = steps::matrix([a.to_f32(), b.to_f32(), c.to_f32()], &factors)[0];
             }
-            // SAFETY: the four groups have a byte for each of their 64 pixels.
-            unsafe { blocks::store(round_to_bytes(grays), output, blocks::BLOCK) };
+            let output = output.wrapping_add(first * Lanes::<S>::LEN);
+            prefetch(output.wrapping_add(AHEAD_BYTES));
+            // SAFETY: the output has a byte for each pixel of the four vectors.
+            unsafe { blocks::store(Bytes::round_to_bytes(grays).in_order(), output, BLOCK) };
+        }
+    }
+}
+
+/// Loads and stores the pixels of some [`Groups`], by the number of their vector. As a local value, it can stay in
+/// registers whatever the loop stores.
+struct Mover<S: Simd> {
+    inputs: [*const u8; 4],
+    outputs: [*mut u8; 4],
+    from: [Block; 4],
+    to: [Block; 4],
+    from_step: usize,
+    to_step: usize,
+    alpha: Lanes<S>,
+}
+
+impl<S: Simd> Mover<S> {
+    #[inline(always)]
+    fn new(simd: S, groups: &Groups) -> Self {
+        let Groups { inputs, outputs, from, to, conversion, .. } = *groups;
+        let four = |blocks: &[Block]| std::array::from_fn(|index| blocks[index.min(blocks.len() - 1)]);
+        let (from_step, to_step, alpha) = (from.step, to.step, Lanes::splat(simd, conversion.numbers.alpha));
+        Self { inputs, outputs, from: four(&from.blocks), to: four(&to.blocks), from_step, to_step, alpha }
+    }
+
+    /// Between them, a vector's blocks ask for all its cache lines.
+    #[inline(always)]
+    fn fetch_after(address: *const u8, block: &Block) {
+        prefetch(address.wrapping_add(AHEAD_BYTES + block.offset * (Bytes::<S>::BLOCKS - 1)));
+    }
+
+    /// # Safety
+    /// `vector` must be one of the groups', and `block` one of the input's.
+    #[inline(always)]
+    unsafe fn read(&self, vector: usize, block: usize) -> Bytes<S> {
+        let address = self.inputs[block].wrapping_add(vector * Bytes::<S>::BLOCKS * self.from_step);
+        Self::fetch_after(address, &self.from[block]);
+        // SAFETY: `Groups::new` has checked that the groups fit.
+        unsafe { blocks::load(self.alpha.simd, address, self.from_step) }
+    }
+
+    /// # Safety
+    /// `vector` must be one of the groups', and `block` one of the output's.
+    #[inline(always)]
+    unsafe fn write(&self, vector: usize, block: usize, bytes: Bytes<S>) {
+        let address = self.outputs[block].wrapping_add(vector * Bytes::<S>::BLOCKS * self.to_step);
+        Self::fetch_after(address, &self.to[block]);
+        // SAFETY: `Groups::new` has checked that the groups fit.
+        unsafe { blocks::store(bytes, address, self.to_step) }
+    }
+
+    /// The pixels and their alpha.
+    ///
+    /// # Safety
+    /// `vector` must be one of the groups', and `program` theirs.
+    #[inline(always)]
+    unsafe fn load(&self, vector: usize, program: Program, table: &[f32; 256]) -> (Channels<S>, Lanes<S>) {
+        let mut bits = [Bytes::splat(self.alpha.simd, 0); 4];
+        for index in 0..program.input_blocks.min(4) {
+            // SAFETY: passed on to the caller.
+            gather(&self.from[index], unsafe { self.read(vector, index) }, program, &mut bits);
+        }
+        let [a, b, c, alpha] = bits;
+        let pixel = match program.looks_up {
+            true => [a.look_up(table), b.look_up(table), c.look_up(table)],
+            false => [value(a, program.from), value(b, program.from), value(c, program.from)],
+        };
+        (pixel, if program.input_alpha { value(alpha, program.from) * self.alpha } else { self.alpha })
+    }
+
+    /// # Safety
+    /// As for [`Self::load`].
+    #[inline(always)]
+    unsafe fn store(&self, vector: usize, program: Program, pixel: Channels<S>, alpha: Lanes<S>) {
+        let bits = stored_bits(pixel, alpha, program);
+        for index in 0..program.output_blocks.min(4) {
+            // SAFETY: passed on to the caller.
+            unsafe { self.write(vector, index, scatter(&self.to[index], bits, program)) };
         }
     }
 }
@@ -239,59 +289,42 @@ impl Program {
     }
 }
 
-/// The compiler can keep a local copy in registers, whatever the loop stores.
 #[inline(always)]
-fn copied(blocks: &[Block]) -> [Block; 4] {
-    std::array::from_fn(|index| blocks[index.min(blocks.len() - 1)])
-}
-
-#[inline(always)]
-fn gather<S: Simd>(block: &Block, bytes: u8x64<S>, program: Program, bits: &mut [u8x64<S>; 4]) {
-    bits[0] |= block.shuffle(bytes, 0);
-    bits[1] |= block.shuffle(bytes, 1);
-    bits[2] |= block.shuffle(bytes, 2);
+fn gather<S: Simd>(block: &Block, bytes: Bytes<S>, program: Program, bits: &mut [Bytes<S>; 4]) {
+    bits[0] = bits[0] | block.shuffle(bytes, 0);
+    bits[1] = bits[1] | block.shuffle(bytes, 1);
+    bits[2] = bits[2] | block.shuffle(bytes, 2);
     if program.input_alpha {
-        bits[3] |= block.shuffle(bytes, 3);
+        bits[3] = bits[3] | block.shuffle(bytes, 3);
     }
 }
 
 #[inline(always)]
-fn scatter<S: Simd>(block: &Block, bits: [u8x64<S>; 4], program: Program) -> u8x64<S> {
+fn scatter<S: Simd>(block: &Block, bits: [Bytes<S>; 4], program: Program) -> Bytes<S> {
     let mut bytes = block.shuffle(bits[0], 0);
     if program.to != U8 {
-        bytes |= block.shuffle(bits[1], 1) | block.shuffle(bits[2], 2);
+        bytes = bytes | block.shuffle(bits[1], 1) | block.shuffle(bits[2], 2);
         if program.output_alpha {
-            bytes |= block.shuffle(bits[3], 3);
+            bytes = bytes | block.shuffle(bits[3], 3);
         }
     }
     bytes
 }
 
 #[inline(always)]
-fn value<S: Simd>(bits: u8x64<S>, dtype: DType) -> Lanes<S> {
-    if dtype == F32 { bits.bitcast() } else { bits.bitcast::<i32x16<S>>().to_float() }
+fn value<S: Simd>(bits: Bytes<S>, dtype: DType) -> Lanes<S> {
+    if dtype == F32 { bits.bitcast() } else { bits.to_f32() }
 }
 
 #[inline(always)]
-fn look_up<S: Simd>(bits: u8x64<S>, table: &[f32; 256]) -> Lanes<S> {
-    // From memory, each index is one load. Taking it out of a register costs more.
-    let bytes = std::hint::black_box(*bits);
-    Lanes::from_fn(
-        bits.simd,
-        #[inline(always)]
-        |lane| table[usize::from(bytes[4 * lane])],
-    )
-}
-
-#[inline(always)]
-fn stored_bits<S: Simd>([a, b, c]: Channels<S>, alpha: Lanes<S>, program: Program) -> [u8x64<S>; 4] {
+fn stored_bits<S: Simd>([a, b, c]: Channels<S>, alpha: Lanes<S>, program: Program) -> [Bytes<S>; 4] {
     match program.to {
         U8 => {
             let mut lanes = [a, b, c, if program.output_alpha { alpha } else { c }];
             if !program.bounded {
                 lanes = [clamp(a, 255.0), clamp(b, 255.0), clamp(c, 255.0), clamp(lanes[3], 255.0)];
             }
-            [round_to_bytes(lanes); 4]
+            [Bytes::round_to_bytes(lanes); 4]
         }
         U16 => [word(a), word(b), word(c), word(alpha)],
         _ => [a.bitcast(), b.bitcast(), c.bitcast(), alpha.bitcast()],
@@ -299,6 +332,7 @@ fn stored_bits<S: Simd>([a, b, c]: Channels<S>, alpha: Lanes<S>, program: Progra
 }
 
 #[inline(always)]
-fn word<S: Simd>(lanes: Lanes<S>) -> u8x64<S> {
-    blocks::rounded(lanes, 65_535.0).bitcast()
+fn word<S: Simd>(lanes: Lanes<S>) -> Bytes<S> {
+    // Only the lower two bytes are stored.
+    (clamp(lanes, 65_535.0) + ROUNDER).bitcast()
 }

@@ -1,19 +1,14 @@
-//! Each step on sixteen pixels. `color.cuh` has the same operations in the same order.
-
-use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, u32x16};
+//! Each step on a vector of pixels. `color.cuh` has the same operations in the same order.
 
 use super::super::conversion::Step;
-use super::blocks::is_modern;
+use crate::simd::{ROUNDER, Simd, Vector};
 
-/// One channel of sixteen pixels.
-pub type Lanes<S> = f32x16<S>;
+/// One channel of some pixels.
+pub type Lanes<S> = Vector<S, f32>;
 pub type Channels<S> = [Lanes<S>; 3];
 /// A step's numbers, each in all lanes.
 pub type Factors<S> = [Lanes<S>; 12];
 
-/// Adding this leaves the nearest integer in a value's low bits.
-pub const ROUNDER: f32 = 12_582_912.0;
 const LAB_OFFSET: f32 = 0.137_931_03;
 const LAB_SLOPE: f32 = 7.787;
 
@@ -33,39 +28,27 @@ const EXP2: [f32; 6] = [0.002_652_945_5, 0.019_343_026, 0.111_014_67, 0.480_444_
 /// (1 + z)^(−2/3) for z from −0.11 to 0.12.
 const CUBE_ROOT: [f32; 5] = [0.448_587_95, -0.499_676_47, 0.555_614_6, -0.666_650_4, 0.999_999_94];
 
-trait Fused<S: Simd>: Sized {
-    fn fma(self, factor: impl SimdInto<Self, S>, term: impl SimdInto<Self, S>) -> Self;
-}
-
-impl<S: Simd> Fused<S> for Lanes<S> {
-    #[inline(always)]
-    fn fma(self, factor: impl SimdInto<Self, S>, term: impl SimdInto<Self, S>) -> Self {
-        // The baseline's emulation is long, and is needed in a hundred places.
-        #[inline(never)]
-        fn emulated<S: Simd>(a: Lanes<S>, b: Lanes<S>, c: Lanes<S>) -> Lanes<S> {
-            a.mul_add_precise(b, c)
-        }
-        let (factor, term) = (factor.simd_into(self.simd), term.simd_into(self.simd));
-        if const { is_modern::<S>() } {
-            self.mul_add_precise(factor, term)
-        } else {
-            emulated(self, factor, term)
-        }
-    }
-}
-
+/// Takes one step with each of `pixels`.
 #[inline(always)]
-pub fn take<S: Simd>(step: Step, pixel @ [a, b, c]: Channels<S>, k: &Factors<S>, whole: bool) -> Channels<S> {
+pub fn take<S: Simd>(step: Step, pixels: &mut [Channels<S>], k: &Factors<S>, whole: bool) {
+    macro_rules! each {
+        (|$pixel:pat_param| $result:expr) => {
+            for pixel in pixels {
+                let $pixel = *pixel;
+                *pixel = $result;
+            }
+        };
+    }
     match step {
-        Step::Scale => scale(pixel, k),
-        Step::Matrix => matrix(pixel, k),
-        Step::RemoveGamma => [remove_gamma(a, k[0]), remove_gamma(b, k[0]), remove_gamma(c, k[0])],
-        Step::ApplyGamma => [apply_gamma(a), apply_gamma(b), apply_gamma(c)],
-        Step::ToHsv | Step::ToHls => to_hue(pixel, k, step == Step::ToHls, whole),
-        Step::FromHsv | Step::FromHls => from_hue(pixel, k, step == Step::FromHls),
-        Step::ToLab => to_lab(pixel, k),
-        Step::FromLab => from_lab(pixel, k),
-        Step::WrapHue => wrap_hue(pixel, k),
+        Step::Scale => each!(|pixel| scale(pixel, k)),
+        Step::Matrix => each!(|pixel| matrix(pixel, k)),
+        Step::RemoveGamma => each!(|[a, b, c]| [remove_gamma(a, k[0]), remove_gamma(b, k[0]), remove_gamma(c, k[0])]),
+        Step::ApplyGamma => each!(|[a, b, c]| [apply_gamma(a), apply_gamma(b), apply_gamma(c)]),
+        Step::ToHsv | Step::ToHls => each!(|pixel| to_hue(pixel, k, step == Step::ToHls, whole)),
+        Step::FromHsv | Step::FromHls => each!(|pixel| from_hue(pixel, k, step == Step::FromHls)),
+        Step::ToLab => each!(|pixel| to_lab(pixel, k)),
+        Step::FromLab => each!(|pixel| from_lab(pixel, k)),
+        Step::WrapHue => each!(|pixel| wrap_hue(pixel, k)),
     }
 }
 
@@ -95,38 +78,40 @@ fn polynomial<S: Simd, const N: usize>(z: Lanes<S>, terms: [f32; N]) -> Lanes<S>
 /// Takes NaN as zero.
 #[inline(always)]
 pub fn clamp<S: Simd>(x: Lanes<S>, top: f32) -> Lanes<S> {
-    x.max_precise(0.0).min(top)
+    x.if_greater(0.0, x, 0.0).min(top)
 }
 
 /// For x above 2⁻⁵⁰, infinite or NaN.
 #[inline(always)]
 fn power<S: Simd>(x: Lanes<S>, exponent: f32) -> Lanes<S> {
-    const ROOT_HALF: u32 = 0x3f35_04f3;
-    let bits = x.bitcast::<u32x16<S>>() + (1f32.to_bits() - ROOT_HALF);
-    let whole = ((bits >> 23) | ROUNDER.to_bits()).bitcast::<Lanes<S>>() - (ROUNDER + 127.0);
-    let z = ((bits & 0x007f_ffff) + ROOT_HALF).bitcast::<Lanes<S>>() - 1.0;
+    const ROOT_HALF: i32 = 0x3f35_04f3;
+    let bits = x.bitcast::<i32>() + (1f32.to_bits() as i32 - ROOT_HALF);
+    let whole = ((bits >> 23) | ROUNDER.to_bits() as i32).bitcast::<f32>() - (ROUNDER + 127.0);
+    let z = ((bits & 0x007f_ffff) + ROOT_HALF).bitcast::<f32>() - 1.0;
     let log = polynomial(z, LOG2).fma(z, whole) * exponent;
     let log = log.min(128.0);
     let rounded = log + (ROUNDER + 126.0);
-    let scale = (rounded.bitcast::<u32x16<S>>() << 23).bitcast::<Lanes<S>>();
+    let scale = (rounded.bitcast::<i32>() << 23).bitcast::<f32>();
     let result = polynomial(log - (rounded - (ROUNDER + 126.0)), EXP2) * scale;
-    x.simd_lt(f32::INFINITY).select(result, x)
+    x.if_less(f32::INFINITY, result, x)
 }
 
 #[inline(always)]
 fn remove_gamma<S: Simd>(x: Lanes<S>, factor: Lanes<S>) -> Lanes<S> {
     let x = x * factor;
-    x.simd_gt(0.04045).select(power((x - 1.0).fma(0.947_867_3, 1.0), 2.4), x * 0.077_399_38)
+    x.if_greater(0.04045, power((x - 1.0).fma(0.947_867_3, 1.0), 2.4), x * 0.077_399_38)
 }
 
 #[inline(always)]
 pub fn remove_gamma_of_one<S: Simd>(simd: S, x: f32, factor: f32) -> f32 {
-    remove_gamma(Lanes::splat(simd, x), Lanes::splat(simd, factor))[0]
+    let mut lanes = [0.0; 16];
+    remove_gamma(Lanes::splat(simd, x), Lanes::splat(simd, factor)).store(&mut lanes);
+    lanes[0]
 }
 
 #[inline(always)]
 fn apply_gamma<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    x.simd_gt(0.003_130_8).select((power(x, 0.416_666_66) - 1.0).fma(1.055, 1.0), x * 12.92)
+    x.if_greater(0.003_130_8, (power(x, 0.416_666_66) - 1.0).fma(1.055, 1.0), x * 12.92)
 }
 
 #[inline(always)]
@@ -147,7 +132,7 @@ pub fn matrix<S: Simd>(pixel: Channels<S>, k: &Factors<S>) -> Channels<S> {
 /// Anything over zero is zero.
 #[inline(always)]
 fn ratio<S: Simd>(above: Lanes<S>, below: Lanes<S>, whole: bool) -> Lanes<S> {
-    if whole { above / below.max(1.0) } else { below.simd_eq(0.0).select(splat(above, 0.0), above / below) }
+    if whole { above / below.max(1.0) } else { below.if_equal(0.0, 0.0, above / below) }
 }
 
 /// `whole` promises integers from zero up, which need fewer operations for the same bits.
@@ -156,16 +141,16 @@ pub fn to_hue<S: Simd>([r, g, b]: Channels<S>, k: &Factors<S>, hls: bool, whole:
     let (mut high, low) = (r.max(g).max(b), r.min(g).min(b));
     if !whole {
         // NaN if any channel is not finite, else +0. That hides how `max` and `min` treat NaN and −0.
-        high += r.fma(0.0, g.fma(0.0, b.fma(0.0, 0.0)));
+        high = high + r.fma(0.0, g.fma(0.0, b.fma(0.0, 0.0)));
     }
-    let (chroma, red, green) = (high - low, high.simd_eq(r), high.simd_eq(g));
-    let difference = red.select(g - b, green.select(b - r, r - g));
-    let start = red.select(splat(r, 0.0), green.select(k[0] * 2.0, k[0] * 4.0));
+    let chroma = high - low;
+    let difference = high.if_equal(r, g - b, high.if_equal(g, b - r, r - g));
+    let start = high.if_equal(r, 0.0, high.if_equal(g, k[0] * 2.0, k[0] * 4.0));
     let hue = ratio(difference, chroma, whole).fma(k[0], start);
-    let hue = hue.simd_lt(k[2]).select(hue + k[1], hue);
+    let hue = hue.if_less(k[2], hue + k[1], hue);
     if hls {
         let sum = high + low;
-        let reach = sum.simd_lt(k[5]).select(sum, (k[5] - high) + (k[5] - low));
+        let reach = sum.if_less(k[5], sum, (k[5] - high) + (k[5] - low));
         [hue, sum * (k[4] * 0.5), ratio(chroma, reach, whole) * k[3]]
     } else {
         [hue, ratio(chroma, high, whole) * k[3], high * k[4]]
@@ -177,12 +162,13 @@ fn from_hue<S: Simd>([hue, second, third]: Channels<S>, k: &Factors<S>, hls: boo
     let (hue, second, third) = (hue * k[0], second * k[1], third * k[2]);
     let hue = (hue * 0.166_666_67).floor().fma(-6.0, hue);
     let (level, chroma, middle) = match hls {
-        true => (second, (1.0 - second.fma(2.0, -1.0).abs()) * third, 0.5),
+        true => (second, (splat(hue, 1.0) - second.fma(2.0, -1.0).abs()) * third, 0.5),
         false => (third, second * third, 1.0),
     };
     // The clamps lose a NaN in the hue, so it goes into the chroma.
     let chroma = hue.fma(0.0, chroma);
-    let [r, g, b] = [(hue - 3.0).abs() - 1.0, 2.0 - (hue - 2.0).abs(), 2.0 - (hue - 4.0).abs()];
+    let two = splat(hue, 2.0);
+    let [r, g, b] = [(hue - 3.0).abs() - 1.0, two - (hue - 2.0).abs(), two - (hue - 4.0).abs()];
     [
         chroma.fma(clamp(r, 1.0) - middle, level),
         chroma.fma(clamp(g, 1.0) - middle, level),
@@ -199,10 +185,10 @@ fn wrap_hue<S: Simd>([hue, second, third]: Channels<S>, k: &Factors<S>) -> Chann
 #[inline(always)]
 fn lab_curve<S: Simd>(t: Lanes<S>) -> Lanes<S> {
     // A third of the bits, negated, is within 4% of t^(−1/3).
-    let guess = (0x54a2_0000 - (t.bitcast::<u32x16<S>>() >> 16) * 0x5555).bitcast::<Lanes<S>>();
+    let guess = ((t.bitcast::<i32>() >> 16) * -0x5555 + 0x54a2_0000).bitcast::<f32>();
     let root = t * guess * guess;
     let correction = polynomial(root.fma(guess, -1.0), CUBE_ROOT);
-    t.simd_gt(0.008_856).select(root.fma(correction, -LAB_OFFSET), t * LAB_SLOPE)
+    t.if_greater(0.008_856, root.fma(correction, -LAB_OFFSET), t * LAB_SLOPE)
 }
 
 #[inline(always)]
@@ -213,7 +199,7 @@ pub fn to_lab<S: Simd>([x, y, z]: Channels<S>, k: &Factors<S>) -> Channels<S> {
 
 #[inline(always)]
 fn lab_cube<S: Simd>(f: Lanes<S>) -> Lanes<S> {
-    f.simd_gt(0.206_893).select(f * f * f, (f - LAB_OFFSET) * 0.128_419_16)
+    f.if_greater(0.206_893, f * f * f, (f - LAB_OFFSET) * 0.128_419_16)
 }
 
 #[inline(always)]

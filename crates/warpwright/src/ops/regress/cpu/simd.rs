@@ -1,51 +1,22 @@
 //! The vector loop that does most of the CPU path's arithmetic: weighted sums of rows.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, MulAssign};
 
-use fearless_simd::SimdFloatElement;
-use fearless_simd::prelude::*;
-
-use crate::Element;
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{Simd, SimdLevel, Vector, with_simd};
 
 /// Row lengths are multiples of this, the lanes of the widest vector.
 pub(super) const LANES: usize = 16;
 
 /// The type in which moments are summed and solved.
-pub(super) trait Real: SimdFloatElement + Element + From<f32> + Into<f64> {
-    type Vector<S: Simd>: SimdFloat<S, Element = Self>;
-    fn nearest(value: f64) -> Self;
-}
-
-impl Real for f32 {
-    type Vector<S: Simd> = S::f32s;
+pub(super) trait Real: crate::simd::Real + Default + MulAssign + From<f32> + Into<f64> {
     #[inline(always)]
     fn nearest(value: f64) -> Self {
-        value as f32
+        Self::from_f64(value)
     }
 }
 
-impl Real for f64 {
-    type Vector<S: Simd> = S::f64s;
-    #[inline(always)]
-    fn nearest(value: f64) -> Self {
-        value
-    }
-}
-
-/// `a * b + c` with one rounding. SSE2 has to emulate it, which is too much code to repeat inline.
-#[inline(always)]
-pub(super) fn fused<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
-    #[inline(never)]
-    fn emulated<S: Simd, V: SimdFloat<S>>(a: V, b: V, c: V) -> V {
-        a.mul_add_precise(b, c)
-    }
-    if const { cfg!(target_arch = "x86_64") && size_of::<V>() == 16 } {
-        emulated(a, b, c)
-    } else {
-        a.mul_add_precise(b, c)
-    }
-}
+impl Real for f32 {}
+impl Real for f64 {}
 
 /// Zeroed values that start on a cache line, so that no vector straddles two.
 pub(super) struct Aligned<T> {
@@ -137,7 +108,7 @@ impl<T: Real> Product<'_, T> {
         output: &mut [T],
         add: bool,
     ) -> usize {
-        let lanes = <T::Vector<S>>::LEN;
+        let lanes = Vector::<S, T>::LEN;
         let mut x = 0;
         while x + U * lanes <= self.width {
             self.block::<S, K, U>(simd, first, x, output, add);
@@ -160,8 +131,8 @@ impl<T: Real> Product<'_, T> {
         output: &mut [T],
         add: bool,
     ) {
-        let lanes = <T::Vector<S>>::LEN;
-        let zero = <T::Vector<S>>::splat(simd, T::default());
+        let lanes = Vector::<S, T>::LEN;
+        let zero = Vector::splat(simd, T::default());
         let mut sums = [[zero; U]; K];
         let place = |k: usize| (first + k) * self.output_stride + x;
         if add {
@@ -169,7 +140,7 @@ impl<T: Real> Product<'_, T> {
                 // SAFETY: `run` checked the end of the last row, and `rows` keeps the block within the rows.
                 let row = unsafe { output.get_unchecked(place(k)..place(k) + U * lanes) };
                 for u in 0..U {
-                    sums[k][u] = <T::Vector<S>>::from_slice(simd, &row[u * lanes..][..lanes]);
+                    sums[k][u] = Vector::load(simd, &row[u * lanes..]);
                 }
             }
         }
@@ -180,10 +151,10 @@ impl<T: Real> Product<'_, T> {
             for k in 0..K {
                 let at = (first + k) * self.tap_strides[0] + t * self.tap_strides[1];
                 // SAFETY: `run` checked the last tap, and `first + K` is at most `output_rows`.
-                let tap = <T::Vector<S>>::splat(simd, unsafe { *self.taps.get_unchecked(at) });
+                let tap = Vector::splat(simd, unsafe { *self.taps.get_unchecked(at) });
                 for u in 0..U {
-                    let value = <T::Vector<S>>::from_slice(simd, &row[u * lanes..][..lanes]);
-                    sums[k][u] = fused(value, tap, sums[k][u]);
+                    let value = Vector::load(simd, &row[u * lanes..]);
+                    sums[k][u] = value.fma(tap, sums[k][u]);
                 }
             }
         }
@@ -191,7 +162,7 @@ impl<T: Real> Product<'_, T> {
             // SAFETY: as for reading these values above.
             let row = unsafe { output.get_unchecked_mut(place(k)..place(k) + U * lanes) };
             for u in 0..U {
-                sums[k][u].store_slice(&mut row[u * lanes..][..lanes]);
+                sums[k][u].store(&mut row[u * lanes..]);
             }
         }
     }

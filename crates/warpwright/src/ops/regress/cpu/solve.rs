@@ -2,11 +2,9 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain counted loops unroll into registers")]
 
-use fearless_simd::prelude::*;
-
-use super::simd::{Real, fused};
+use super::simd::Real;
 use crate::ops::regress::model::{LEAST_PIVOT, LEAST_WEIGHT, SOLID_WEIGHT, terms};
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{Simd, SimdLevel, Vector, with_simd};
 
 /// The pixels that are interpolated and solved together. Their nodes stay in the first-level cache.
 pub(super) const CHUNK: usize = 32;
@@ -46,9 +44,9 @@ fn solve_chunk<S: Simd, T: Real, const ORDER: usize, const N: usize>(
     fitted: &mut [T],
 ) {
     let (moments, fitted) = (&moments[..(terms(2 * ORDER) + N) * CHUNK], &mut fitted[..CHUNK]);
-    let lanes = <T::Vector<S>>::LEN;
+    let lanes = Vector::<S, T>::LEN;
     let count = INTERLEAVED.min(CHUNK / lanes);
-    let zero = <T::Vector<S>>::splat(simd, T::default());
+    let zero = Vector::splat(simd, T::default());
     for turn in 0..CHUNK / (count * lanes) {
         let mut systems = [System::<S, T, N> { a: [[zero; N]; N], b: [zero; N], floor: zero }; INTERLEAVED];
         for v in 0..count {
@@ -61,10 +59,10 @@ fn solve_chunk<S: Simd, T: Real, const ORDER: usize, const N: usize>(
         });
         for v in 0..count {
             let first = (turn * count + v) * lanes;
-            let weight = <T::Vector<S>>::from_slice(simd, &moments[first..][..lanes]);
-            let none = <T::Vector<S>>::splat(simd, T::nearest(f64::NAN));
-            let constant = weight.simd_ge(T::nearest(LEAST_WEIGHT)).select(systems[v].constant_term(), none);
-            constant.store_slice(&mut fitted[first..][..lanes]);
+            let weight = Vector::load(simd, &moments[first..]);
+            let least = Vector::splat(simd, T::nearest(LEAST_WEIGHT));
+            let constant = least.if_at_most(weight, systems[v].constant_term(), T::nearest(f64::NAN));
+            constant.store(&mut fitted[first..]);
         }
     }
 }
@@ -78,24 +76,23 @@ const fn moment(degree: usize, j: usize, k: usize) -> usize {
 /// The upper triangle of a matrix, and a right-hand side.
 #[derive(Clone, Copy)]
 struct System<S: Simd, T: Real, const N: usize> {
-    a: [[T::Vector<S>; N]; N],
-    b: [T::Vector<S>; N],
+    a: [[Vector<S, T>; N]; N],
+    b: [Vector<S, T>; N],
     /// The pivot under which a term fades out.
-    floor: T::Vector<S>,
+    floor: Vector<S, T>,
 }
 
 impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
     #[inline(always)]
     fn load<const ORDER: usize>(&mut self, simd: S, moments: &[T], first: usize) {
-        let lanes = <T::Vector<S>>::LEN;
-        let mut largest = <T::Vector<S>>::splat(simd, T::nearest(SOLID_WEIGHT));
+        let mut largest = Vector::splat(simd, T::nearest(SOLID_WEIGHT));
         each_term!(i < N, {
             for j in i..N {
                 let row = moment(2 * ORDER, TERMS[i].0 + TERMS[j].0, TERMS[i].1 + TERMS[j].1);
-                self.a[i][j] = <T::Vector<S>>::from_slice(simd, &moments[row * CHUNK + first..][..lanes]);
+                self.a[i][j] = Vector::load(simd, &moments[row * CHUNK + first..]);
             }
             let row = terms(2 * ORDER) + moment(ORDER, TERMS[i].0, TERMS[i].1);
-            self.b[i] = <T::Vector<S>>::from_slice(simd, &moments[row * CHUNK + first..][..lanes]);
+            self.b[i] = Vector::load(simd, &moments[row * CHUNK + first..]);
             largest = largest.max(self.a[i][i]);
         });
         self.floor = largest * T::nearest(LEAST_PIVOT);
@@ -104,7 +101,7 @@ impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
     /// Takes term `i` out of the later equations, and replaces its pivot by the faded inverse.
     #[inline(always)]
     fn eliminate(&mut self, simd: S, i: usize) {
-        let (Self { a, b, floor }, one) = (self, <T::Vector<S>>::splat(simd, T::nearest(1.0)));
+        let (Self { a, b, floor }, one) = (self, Vector::splat(simd, T::nearest(1.0)));
         a[i][i] = if i == 0 {
             one / a[0][0].max(T::nearest(LEAST_WEIGHT))
         } else {
@@ -114,23 +111,23 @@ impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
         each_term!(j < N, {
             if j > i {
                 let factor = -(a[i][j] * a[i][i]);
-                b[j] = fused(factor, b[i], b[j]);
+                b[j] = factor.fma(b[i], b[j]);
                 for k in j..N {
-                    a[j][k] = fused(factor, a[i][k], a[j][k]);
+                    a[j][k] = factor.fma(a[i][k], a[j][k]);
                 }
             }
         });
     }
 
     #[inline(always)]
-    fn constant_term(&mut self) -> T::Vector<S> {
+    fn constant_term(&mut self) -> Vector<S, T> {
         let Self { a, b, .. } = self;
         each_term!(from_last < N, {
             let i = N - 1 - from_last;
             for j in i + 1..N {
-                b[i] = fused(-a[i][j], b[j], b[i]);
+                b[i] = (-a[i][j]).fma(b[j], b[i]);
             }
-            b[i] *= a[i][i];
+            b[i] = b[i] * a[i][i];
         });
         b[0]
     }
