@@ -58,7 +58,7 @@ impl Device {
             automatic: false,
             threads: *CORES,
             simd: SimdLevel::best(),
-            seconds_per_thread: 1e-4,
+            seconds_per_thread: 4e-5,
             strip_bytes: 32 << 20,
             launch_budget: Duration::from_millis(50),
             verify: false,

@@ -14,7 +14,9 @@ use crate::image::Target;
 /// A task this long still lets progress and cancelling feel prompt.
 const LONGEST_TASK_SECONDS: f64 = 0.04;
 /// Several tasks a thread even out cores that start late or run slowly.
-const TASKS_PER_THREAD: usize = 4;
+const FEWEST_TASKS_PER_THREAD: usize = 4;
+/// What starting a task costs, besides its halo.
+const TASK_SECONDS: f64 = 4e-6;
 /// Waking a thread can take as long as its share of a frame. So for this long, the caller waits for its
 /// helpers, and they wait for the next call, without sleeping.
 const AWAKE: Duration = Duration::from_micros(200);
@@ -36,7 +38,10 @@ impl Run<'_> {
         let pixels = target.region().pixels();
         let seconds = cost.cpu_seconds() * pixels as f64;
         let threads = self.threads_for(seconds);
-        let for_balance = if threads == 1 { 1 } else { threads * TASKS_PER_THREAD };
+        // The threads end about half a task apart. This many tasks make that and their starts least together.
+        let start = TASK_SECONDS + cost.cpu_seconds() * (halo * target.region().columns.len()) as f64;
+        let each = ((seconds / threads as f64 / (2.0 * start)).sqrt() as usize).max(FEWEST_TASKS_PER_THREAD);
+        let for_balance = if threads == 1 { 1 } else { threads * each };
         let tasks = for_balance.max((seconds / LONGEST_TASK_SECONDS) as usize);
         // Cuts fall between rows, so a tile must be allowed somewhat more than its share.
         let most = pixels.div_ceil(tasks) * 5 / 4;

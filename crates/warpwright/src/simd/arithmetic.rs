@@ -5,8 +5,8 @@ use std::arch::x86_64::*;
 
 use fearless_simd::prelude::*;
 
-use super::vector::{Kind, Lane};
 use super::Portable;
+use super::vector::{Kind, Lane};
 
 #[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]

@@ -60,7 +60,8 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn join_blocks(self, block: impl Fn(usize) -> [u8; BLOCK]) -> __m512i {
-        let [a, b, c, d] = [must_cast(block(0)), must_cast(block(1)), must_cast(block(2)), must_cast(block(3))];
+        let [a, b, c, d] =
+            [must_cast(block(0)), must_cast(block(1)), must_cast(block(2)), must_cast(block(3))];
         proven!(self, {
             let low = _mm512_inserti32x4::<1>(_mm512_castsi128_si512(a), b);
             _mm512_inserti32x4::<3>(_mm512_inserti32x4::<2>(low, c), d)
@@ -91,7 +92,8 @@ impl Simd for Avx512 {
         for half in [4, 2, 1] {
             let upper = proven!(self, _mm512_test_epi32_mask(indices, _mm512_set1_epi32(32 * half as i32)));
             for index in 0..half {
-                found[index] = proven!(self, _mm512_mask_blend_epi32(upper, found[index], found[index + half]));
+                found[index] =
+                    proven!(self, _mm512_mask_blend_epi32(upper, found[index], found[index + half]));
             }
         }
         found[0]

@@ -5,7 +5,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{Lane, Simd, SimdLevel, Vector, with_simd};
+use super::{BLOCK, Lane, Simd, SimdLevel, Vector, with_simd};
 use crate::image::{Convert, with_element};
 use crate::{DType, Element};
 
@@ -78,8 +78,11 @@ fn store_bytes<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
 /// Four vectors in turn, as u8.
 #[inline(always)]
 pub(crate) fn nearest_bytes<S: Simd>(mut floats: [Vector<S, f32>; 4]) -> Vector<S, i32> {
-    for floats in &mut floats {
-        *floats = floats.if_greater(255.0, 255.0, *floats);
+    // Only x86's wide conversion overflows. Its minimum keeps a NaN that comes second.
+    if S::BYTES > BLOCK {
+        for floats in &mut floats {
+            *floats = Vector::splat(floats.simd, 255.0).min(*floats);
+        }
     }
     Vector::round_to_bytes(floats).in_order()
 }

@@ -63,7 +63,12 @@ impl<S: Simd> super::Simd for Portable<S> {
     fn look_up(self, indices: S::u8s, table: &[f32; 256]) -> S::u8s {
         // From memory, each index is one load. Taking it out of a register costs more.
         let bytes = std::hint::black_box(indices);
-        S::f32s::from_fn(self.0, #[inline(always)] |lane| table[usize::from(bytes[4 * lane])]).bitcast()
+        S::f32s::from_fn(
+            self.0,
+            #[inline(always)]
+            |lane| table[usize::from(bytes[4 * lane])],
+        )
+        .bitcast()
     }
 
     #[inline(always)]
@@ -72,7 +77,8 @@ impl<S: Simd> super::Simd for Portable<S> {
         if const { Self::BYTES > BLOCK } {
             let avx2 = self.0.level().as_avx2().expect("wide registers come with AVX2");
             let [a, b, c, d] = &floats;
-            return self.load(&avx2::round_to_bytes(avx2, [a.as_slice(), b.as_slice(), c.as_slice(), d.as_slice()]));
+            return self
+                .load(&avx2::round_to_bytes(avx2, [a.as_slice(), b.as_slice(), c.as_slice(), d.as_slice()]));
         }
         let [a, b, c, d] = floats;
         let low: S::u16s = self.whole(a).saturating_narrow(self.whole(b)).bitcast();
@@ -115,7 +121,8 @@ mod avx2 {
         #[inline(always)]
         pub fn round_to_bytes(_avx2: Avx2, floats: [&[u8]; 4]) -> [u8; 32] {
             let whole = |index: usize| _mm256_cvtps_epi32(pod_read_unaligned(floats[index]));
-            let (low, high) = (_mm256_packs_epi32(whole(0), whole(1)), _mm256_packs_epi32(whole(2), whole(3)));
+            let (low, high) =
+                (_mm256_packs_epi32(whole(0), whole(1)), _mm256_packs_epi32(whole(2), whole(3)));
             must_cast(_mm256_packus_epi16(low, high))
         }
     );

@@ -114,7 +114,10 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         }
         let simd = self.simd;
         let operands @ [a, b, c] = [self.register, factor.register(simd), term.register(simd)];
-        Self::new(simd, if const { S::MODERN } { simd.fma::<T>(a, b, c) } else { emulated::<S, T>(simd, operands) })
+        Self::new(
+            simd,
+            if const { S::MODERN } { simd.fma::<T>(a, b, c) } else { emulated::<S, T>(simd, operands) },
+        )
     }
 
     methods! {
@@ -130,7 +133,12 @@ impl<S: Simd, T: Lane> Vector<S, T> {
     }
 
     #[inline(always)]
-    pub fn if_greater(self, other: impl Operand<S, T>, yes: impl Operand<S, T>, no: impl Operand<S, T>) -> Self {
+    pub fn if_greater(
+        self,
+        other: impl Operand<S, T>,
+        yes: impl Operand<S, T>,
+        no: impl Operand<S, T>,
+    ) -> Self {
         Self::new(self.simd, other.register(self.simd)).if_less(self, yes, no)
     }
 

@@ -14,8 +14,9 @@ use crate::ops::pipeline::RowConversion;
 use crate::simd::{Real, SimdLevel};
 use crate::{DType, Result};
 
-/// What a strip's lines should take, so that they stay in the nearest cache between the passes.
-const LINES_BYTES: usize = 32 << 10;
+/// What a strip's lines should take, so that they stay in the second-level cache between the passes.
+/// Strips narrow enough for the first level lose more in starting each line than they gain.
+const LINES_BYTES: usize = 128 << 10;
 /// What the input rows of the strips that advance together may take. Together they read memory in long runs.
 const RINGS_BYTES: usize = 512 << 10;
 /// Lines computed at once when the taps make several groups, so that a group's rows are reused from the cache.

@@ -70,10 +70,7 @@ impl<R: Real> Rows<R> {
     pub fn new(count: usize, pitch: usize) -> Result<Self> {
         let values: Vec<R> = bytemuck::allocation::try_zeroed_vec(count * pitch + CACHE_LINE)
             .map_err(|()| Error::OutOfMemory(format!("no host memory for {count} rows of {pitch} values")))?;
-        Ok(Self {
-            start: (values.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<R>(),
-            values,
-        })
+        Ok(Self { start: (values.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<R>(), values })
     }
 
     pub fn at(&mut self, offset: usize) -> &mut [R] {

@@ -36,7 +36,10 @@ pub(super) fn weigh_rows<R: Real, T: Element>(
     with_simd!(level, simd => by_length!(
         taps,
         rows_in_blocks::<_, R, T, 2>(simd, taps, rows, sums, pitch, length),
-        rows_in_blocks::<_, R, T, 2>(simd, taps, rows, sums, pitch, length)
+        match has_32_registers(simd) {
+            true => rows_in_blocks::<_, R, T, 4>(simd, taps, rows, sums, pitch, length),
+            false => rows_in_blocks::<_, R, T, 2>(simd, taps, rows, sums, pitch, length),
+        }
     ));
 }
 
@@ -133,6 +136,11 @@ fn line_in_blocks<S: Simd, R: Real, T: Element>(
 }
 
 #[inline(always)]
+fn has_32_registers<S: Simd>(_: S) -> bool {
+    cfg!(target_arch = "aarch64") || S::BYTES == 64
+}
+
+#[inline(always)]
 fn lanes<S: Simd, R: Real>(_: S) -> usize {
     Vector::<S, R>::LEN
 }
@@ -164,7 +172,12 @@ unsafe fn load<S: Simd, R: Real, T: Element, const N: usize>(
         let values = &values[index * lanes..];
         *vector = match T::DTYPE == R::DTYPE {
             true => Vector::load(simd, cast_slice(values)),
-            false => Vector::convert(simd, values, #[inline(always)] |value| R::from_f64(Convert::to_f64(value))),
+            false => Vector::convert(
+                simd,
+                values,
+                #[inline(always)]
+                |value| R::from_f64(Convert::to_f64(value)),
+            ),
         };
     }
     block
@@ -173,11 +186,7 @@ unsafe fn load<S: Simd, R: Real, T: Element, const N: usize>(
 /// # Safety
 /// As for [`load`].
 #[inline(always)]
-unsafe fn store<S: Simd, R: Real, const N: usize>(
-    block: &[Vector<S, R>; N],
-    row: &mut [R],
-    start: usize,
-) {
+unsafe fn store<S: Simd, R: Real, const N: usize>(block: &[Vector<S, R>; N], row: &mut [R], start: usize) {
     // SAFETY: passed on to the caller.
     let values = unsafe { row.get_unchecked_mut(start..start + N * Vector::<S, R>::LEN) };
     for (index, vector) in block.iter().enumerate() {

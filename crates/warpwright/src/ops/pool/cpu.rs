@@ -118,7 +118,13 @@ impl<'a> Pooler<'a> {
             let first = x.pixels(output).next().expect("every window holds a pixel");
             ((first - inputs.start) * self.pixel_bytes, x.pixels(output).count())
         });
-        Stretch { taps: taps.collect(), widths: widths.collect(), windows: windows.collect(), outputs, inputs }
+        Stretch {
+            taps: taps.collect(),
+            widths: widths.collect(),
+            windows: windows.collect(),
+            outputs,
+            inputs,
+        }
     }
 
     fn bytes(&self, pixels: &Range<usize>) -> Range<usize> {
@@ -211,10 +217,7 @@ impl<'a> Pooler<'a> {
         let from = &columns[first.first_input * self.pixel_bytes..];
         gather(self.level, from, self.pixel_bytes, self.pool.x.stride as usize, &mut results[reached]);
         for tap in &stretch.taps[1..] {
-            self.combine(                &mut results[self.bytes(&tap.outputs)],
-                None,
-                self.under(tap, columns, gathered),
-            );
+            self.combine(&mut results[self.bytes(&tap.outputs)], None, self.under(tap, columns, gathered));
         }
     }
 

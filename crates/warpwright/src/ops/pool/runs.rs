@@ -4,7 +4,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::PoolOp;
 use crate::DType;
-use crate::simd::{BLOCK, CACHE_LINE, SimdLevel, Vector, prefetch, prefetch_early, with_simd};
+use crate::simd::{BLOCK, CACHE_LINE, Simd, SimdLevel, Vector, prefetch, prefetch_early, with_simd};
 
 /// A pixel this large fills vectors by itself.
 pub(super) const WIDE_BYTES: usize = 64;
@@ -110,7 +110,14 @@ macro_rules! with_combining {
 }
 
 /// Sets each value of `into` to that of `first` (or to its own) combined with that of `second`.
-pub(super) fn combine(level: SimdLevel, op: PoolOp, dtype: DType, into: &mut [u8], first: Option<&[u8]>, second: &[u8]) {
+pub(super) fn combine(
+    level: SimdLevel,
+    op: PoolOp,
+    dtype: DType,
+    into: &mut [u8],
+    first: Option<&[u8]>,
+    second: &[u8],
+) {
     with_combining!(op, dtype, T, op => combine_values::<T>(level, into, first, second, op));
 }
 
@@ -154,26 +161,36 @@ pub(super) struct WideWindows<'a> {
 impl WideWindows<'_> {
     /// Combines each window down its columns and then across, in registers.
     pub fn combine(&self, level: SimdLevel, op: PoolOp, dtype: DType, into: &mut [u8]) {
-        with_combining!(op, dtype, T, op => {
-            with_simd!(level, _simd => self.combine_blocks::<T, { WIDE_BYTES / size_of::<T>() }>(into, op))
-        });
+        with_combining!(op, dtype, T, op => with_simd!(level, simd => match four_vectors(simd, self.pixel_bytes) {
+            Some(256) => self.combine_blocks::<T, { 256 / size_of::<T>() }>(into, op),
+            Some(128) => self.combine_blocks::<T, { 128 / size_of::<T>() }>(into, op),
+            _ => self.combine_blocks::<T, { WIDE_BYTES / size_of::<T>() }>(into, op),
+        }));
     }
 
     #[inline(always)]
     fn combine_blocks<T: Pod, const N: usize>(&self, into: &mut [u8], op: impl Fn(T, T) -> T) {
-        let (top, lower) = self.rows.split_first().expect("every window holds a pixel");
+        let ((top, lower), bytes) =
+            (self.rows.split_first().expect("every window holds a pixel"), size_of::<[T; N]>());
         for (pixel, &(first, count)) in into.chunks_exact_mut(self.pixel_bytes).zip(self.columns) {
             // The last block overlaps the one before it.
-            for block in 0..pixel.len().div_ceil(WIDE_BYTES) {
-                let start = (block * WIDE_BYTES).min(pixel.len() - WIDE_BYTES);
+            for block in 0..pixel.len().div_ceil(bytes) {
+                let start = (block * bytes).min(pixel.len() - bytes);
                 let mut all = down::<T, N>(top, lower, first + start, &op);
                 for column in 1..count {
                     all = both(all, down(top, lower, first + start + column * self.step, &op), &op);
                 }
-                pixel[start..start + WIDE_BYTES].copy_from_slice(cast_slice(&all));
+                prefetch_after::<T, N>(&pixel[start..]);
+                pixel[start..start + bytes].copy_from_slice(cast_slice(&all));
             }
         }
     }
+}
+
+/// The bytes in four vectors, if a pixel has that many. So many at a time make up for the loops around them.
+#[inline(always)]
+fn four_vectors<S: Simd>(_: S, pixel_bytes: usize) -> Option<usize> {
+    (pixel_bytes >= 4 * S::BYTES).then_some(4 * S::BYTES)
 }
 
 #[inline(always)]
@@ -187,8 +204,16 @@ fn down<T: Pod, const N: usize>(top: &[u8], lower: &[&[u8]], at: usize, op: &imp
 
 #[inline(always)]
 fn block_at<T: Pod, const N: usize>(row: &[u8], at: usize) -> [T; N] {
-    prefetch(row.as_ptr().wrapping_add(at + AHEAD_BYTES));
-    bytemuck::pod_read_unaligned(&row[at..at + WIDE_BYTES])
+    let block = &row[at..at + size_of::<[T; N]>()];
+    prefetch_after::<T, N>(block);
+    bytemuck::pod_read_unaligned(block)
+}
+
+#[inline(always)]
+fn prefetch_after<T, const N: usize>(block: &[u8]) {
+    for offset in (0..size_of::<[T; N]>()).step_by(CACHE_LINE) {
+        prefetch(block.as_ptr().wrapping_add(AHEAD_BYTES / 2 + offset));
+    }
 }
 
 #[inline(always)]

@@ -13,7 +13,7 @@ use super::tree::{CHAINS, LANES, TWIGS, Tree, halving};
 use super::{Kind, Record};
 use crate::DType;
 use crate::image::{Region, Source, Target};
-use crate::simd::{SimdLevel, load_row};
+use crate::simd::{SimdLevel, load_row, with_simd};
 
 /// Lines that stay in the nearest cache from one sweep to the next.
 const SWEPT_BYTES: usize = 16 << 10;
@@ -84,6 +84,7 @@ fn side_by_side<'a>(
 struct Scratch {
     sums: [SumLanes; 3],
     moments: [MomentLanes; 3],
+    totals: Vec<Powers>,
 }
 
 /// One slice of a leaf.
@@ -99,10 +100,10 @@ impl Leaf<'_> {
     /// Lane `n` of the slice goes into record `n`, counted round and round.
     fn reduce(&self, scratch: &mut Scratch, records: &mut [Record]) {
         match (self.tree.input.dtype, self.tree.scope.skip_nan) {
-            (DType::U8, _) => self.integers::<u8>(records),
-            (DType::U16, _) => self.integers::<u16>(records),
-            (DType::I16, _) => self.integers::<i16>(records),
-            (DType::I32, _) => self.integers::<i32>(records),
+            (DType::U8, _) => self.integers::<u8>(&mut scratch.totals, records),
+            (DType::U16, _) => self.integers::<u16>(&mut scratch.totals, records),
+            (DType::I16, _) => self.integers::<i16>(&mut scratch.totals, records),
+            (DType::I32, _) => self.integers::<i32>(&mut scratch.totals, records),
             (DType::F16 | DType::F32, false) => self.floats::<f32, false>(scratch, records),
             (DType::F16 | DType::F32, true) => self.floats::<f32, true>(scratch, records),
             (DType::F64, false) => self.floats::<f64, false>(scratch, records),
@@ -113,13 +114,23 @@ impl Leaf<'_> {
     /// The lines from the start of one twig to the start of another.
     fn lines<T: Keyed>(&self, twigs: Range<usize>) -> Lines<'_, T> {
         let values = cast_slice::<u8, T>(self.bytes).get(self.lanes.start..).unwrap_or_default();
-        let leaf = Lines { values, count: TWIGS * self.tree.lines, stride: self.tree.lanes, width: self.lanes.len() };
+        let leaf = Lines {
+            values,
+            count: TWIGS * self.tree.lines,
+            stride: self.tree.lanes,
+            width: self.lanes.len(),
+        };
         leaf.part(twigs.start * self.tree.lines..twigs.end * self.tree.lines)
     }
 
     fn floats<T: Float, const SKIP_NAN: bool>(&self, scratch: &mut Scratch, records: &mut [Record]) {
         if self.tree.kind == Kind::Sum {
-            let sums = floats::sums::<T, SKIP_NAN>(self.level, self.lines(0..TWIGS), records.len(), &mut scratch.sums);
+            let sums = floats::sums::<T, SKIP_NAN>(
+                self.level,
+                self.lines(0..TWIGS),
+                records.len(),
+                &mut scratch.sums,
+            );
             for (record, &sum) in records.iter_mut().zip(sums) {
                 record.sums = Sums::Float(Moments { sum, ..Moments::default() });
             }
@@ -137,8 +148,9 @@ impl Leaf<'_> {
                 &mut leaders,
             )
         };
-        let lanes =
-            merge_twigs(&mut scratch.moments, twig, |lanes, more| lanes.merge(self.level, Some(more), LANES, 0));
+        let lanes = merge_twigs(&mut scratch.moments, twig, |lanes, more| {
+            lanes.merge(self.level, Some(more), LANES, 0)
+        });
         rounds.for_each(|(count, step)| lanes.merge(self.level, None, count, step));
         for (result, record) in records.iter_mut().enumerate() {
             let moments = lanes.get(result).centred();
@@ -156,7 +168,7 @@ impl Leaf<'_> {
         }
     }
 
-    fn integers<T: Integer>(&self, records: &mut [Record]) {
+    fn integers<T: Integer>(&self, totals: &mut Vec<Powers>, records: &mut [Record]) {
         let (mut lanes, mut leaders) = (PowerLanes::default(), Leaders::<T>::default());
         let statistics = self.tree.kind == Kind::Statistics;
         let powers =
@@ -167,10 +179,12 @@ impl Leaf<'_> {
             powers(self.level, self.lines(twig..twig + together), twig as u8, &mut lanes, &mut leaders);
         }
         let values = self.lines::<T>(0..TWIGS).values.len();
-        for (result, record) in records.iter_mut().enumerate() {
+        totals.clear();
+        totals.resize(records.len(), Powers::default());
+        lanes.add_totals::<T>(self.level, self.lanes.len(), statistics, totals);
+        for (result, (record, &totals)) in records.iter_mut().zip(&*totals).enumerate() {
             let count = values.saturating_sub(result).div_ceil(self.tree.side_by_side) as i64;
-            let (sum, squares) = lanes.totals::<T>(self.lanes_of(result), statistics);
-            record.sums = Sums::Integer(Powers { sum, squares, count });
+            record.sums = Sums::Integer(Powers { count, ..totals });
             if statistics && count > 0 {
                 record.extremes = self.extremes(&leaders, result);
             }
@@ -182,7 +196,30 @@ impl Leaf<'_> {
     }
 
     fn extremes<T: Keyed>(&self, leaders: &Leaders<T>, result: usize) -> [Extreme; 2] {
-        [self.extreme(leaders, result, 0), self.extreme(leaders, result, 1)]
+        [0, 1].map(|side| match self.tree.side_by_side {
+            1 => self.extreme_of_all_lanes(leaders, side),
+            _ => self.extreme(leaders, result, side),
+        })
+    }
+
+    /// Searches whole lines, from the first twig that holds the extreme.
+    fn extreme_of_all_lanes<T: Keyed>(&self, leaders: &Leaders<T>, side: usize) -> Extreme {
+        with_simd!(self.level, _simd => {
+            let (key, twig) = leaders.best(side);
+            let mut index = self.first_index + twig * self.tree.lines * LANES;
+            for line in self.lines::<T>(twig..TWIGS).values.chunks(LANES) {
+                let mut holds = false;
+                for value in line {
+                    holds |= value.key() == key;
+                }
+                if holds {
+                    index += line.iter().take_while(|value| value.key() != key).count();
+                    break;
+                }
+                index += LANES;
+            }
+            Extreme { key: key.into() ^ -(side as i64), index: index as i64 }
+        })
     }
 
     /// Searches only the lanes that hold the extreme, in the first twig that does.

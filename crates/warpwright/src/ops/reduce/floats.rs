@@ -3,13 +3,13 @@
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines, Padding, in_first_lanes};
 use super::record::{Moments, merged};
-use super::tree::{LANES, TWIGS, halving};
+use super::tree::{LANES, TWIGS, add, add_by_halving};
 use crate::simd::{Lane, Simd, SimdLevel, Vector, with_simd};
 
 /// Enough independent sums to hide the latency of an addition.
 const SUMS: usize = 8;
 /// A sum is swept this many lines at a time, so that it reads memory almost in order.
-const BAND: usize = 8;
+const BAND: usize = 16;
 
 type Wide<S> = Vector<S, f64>;
 
@@ -37,7 +37,9 @@ fn keys<S: Simd, T: Float>(values: Vector<S, T>, skip_nan: bool) -> [Vector<S, T
     let keys = bits ^ (bits >> (8 * size_of::<T>() as u32 - 1)) & T::KEYS[1];
     let [least, most]: [T; 2] = T::KEYS.map(bytemuck::cast);
     match skip_nan {
-        true => [values.if_nan(most, keys.bitcast()).bitcast(), values.if_nan(least, keys.bitcast()).bitcast()],
+        true => {
+            [values.if_nan(most, keys.bitcast()).bitcast(), values.if_nan(least, keys.bitcast()).bitcast()]
+        }
         false => [keys; 2],
     }
 }
@@ -93,40 +95,37 @@ pub(super) fn sums<'a, T: Float, const SKIP_NAN: bool>(
             #[inline(always)]
             |sums, more| add(&mut sums.0, &more.0),
         );
-        for (count, step) in halving(leaf.width, results) {
-            let (kept, others) = sums.split_at_mut(step);
-            add(kept, &others[..count]);
-        }
+        add_by_halving(&mut sums[..leaf.width], results);
         &sums[..results]
     })
 }
 
 #[inline(always)]
-fn add(sums: &mut [f64], more: &[f64]) {
-    for (sum, more) in sums.iter_mut().zip(more) {
-        *sum += more;
-    }
-}
-
-#[inline(always)]
-fn sum_twig<S: Simd, T: Float, const SKIP_NAN: bool>(simd: S, twig: Lines<T>, SumLanes(lanes): &mut SumLanes) {
+fn sum_twig<S: Simd, T: Float, const SKIP_NAN: bool>(
+    simd: S,
+    twig: Lines<T>,
+    SumLanes(lanes): &mut SumLanes,
+) {
     let (vector, swept) = (Wide::<S>::LEN, SUMS * Wide::<S>::LEN);
     for top in (0..twig.count).step_by(BAND) {
         let band = twig.part(top..top + BAND);
         for (index, lanes) in lanes.chunks_exact_mut(swept).enumerate().take(twig.width.div_ceil(swept)) {
-            let sweep = band.sweep(index * swept..(index + 1) * swept, Padding::With(T::zeroed()));
+            let sweep = band.sweep(index * swept, swept, Padding::With(T::zeroed()));
             let mut sums = [Wide::splat(simd, 0.0); SUMS];
             if top > 0 {
                 for (index, sum) in sums.iter_mut().enumerate() {
                     *sum = Wide::load(simd, &lanes[index * vector..]);
                 }
             }
-            sweep.run::<true>(#[inline(always)] |values, _| {
-                for (index, sum) in sums.iter_mut().enumerate() {
-                    let values = widen(simd, values, index);
-                    *sum = *sum + or_zero(values, values, SKIP_NAN);
-                }
-            });
+            sweep.run::<true>(
+                #[inline(always)]
+                |values, _| {
+                    for (index, sum) in sums.iter_mut().enumerate() {
+                        let values = widen(simd, values, index);
+                        *sum = *sum + or_zero(values, values, SKIP_NAN);
+                    }
+                },
+            );
             for (index, sum) in sums.iter().enumerate() {
                 sum.store(&mut lanes[index * vector..]);
             }
@@ -181,7 +180,15 @@ impl MomentLanes {
         let in_vectors = count - count % Wide::<S>::LEN;
         for first in (0..in_vectors).step_by(Wide::<S>::LEN) {
             let (a, b) = (self.load(simd, first), other.unwrap_or(self).load(simd, first + step));
-            self.store(first, merged(a, b, #[inline(always)] |own, theirs| a[1].if_less(b[1], theirs, own)));
+            self.store(
+                first,
+                merged(
+                    a,
+                    b,
+                    #[inline(always)]
+                    |own, theirs| a[1].if_less(b[1], theirs, own),
+                ),
+            );
         }
         in_vectors
     }
@@ -214,7 +221,7 @@ fn moments_in_vectors<S: Simd, T: Float, const SKIP_NAN: bool>(
     let (zero, one) = (Wide::splat(simd, 0.0), Wide::splat(simd, 1.0));
     for first in (0..lines.width).step_by(swept) {
         // Seeing a lane's first value again, or a NaN that is skipped, changes nothing.
-        let sweep = lines.sweep(first..first + swept, if SKIP_NAN { Padding::With(T::NAN) } else { Padding::Top });
+        let sweep = lines.sweep(first, swept, if SKIP_NAN { Padding::With(T::NAN) } else { Padding::Top });
         let [mut low, mut high] = keys(Vector::splat(simd, T::NAN), true);
         let mut moments = [[zero; 5]; 2];
         if !SKIP_NAN {
@@ -222,21 +229,26 @@ fn moments_in_vectors<S: Simd, T: Float, const SKIP_NAN: bool>(
                 *shift = widen(simd, sweep.top(), half);
             }
         }
-        sweep.run::<false>(#[inline(always)] |addends, samples| {
-            for (half, [sum, count, shift, deviations, squares]) in moments[..halves].iter_mut().enumerate() {
-                let (addends, wide) = (widen(simd, addends, half), widen(simd, samples, half));
-                if SKIP_NAN {
-                    *shift = count.if_equal(zero, or_zero(wide, wide, true), *shift);
-                    *count = *count + or_zero(one, wide, true);
+        sweep.run::<false>(
+            #[inline(always)]
+            |addends, samples| {
+                for (half, [sum, count, shift, deviations, squares]) in
+                    moments[..halves].iter_mut().enumerate()
+                {
+                    let (addends, wide) = (widen(simd, addends, half), widen(simd, samples, half));
+                    if SKIP_NAN {
+                        *shift = count.if_equal(zero, or_zero(wide, wide, true), *shift);
+                        *count = *count + or_zero(one, wide, true);
+                    }
+                    let deviation = or_zero(wide - *shift, wide, SKIP_NAN);
+                    *sum = *sum + or_zero(addends, wide, SKIP_NAN);
+                    *deviations = *deviations + deviation;
+                    *squares = deviation.fma(deviation, *squares);
                 }
-                let deviation = or_zero(wide - *shift, wide, SKIP_NAN);
-                *sum = *sum + or_zero(addends, wide, SKIP_NAN);
-                *deviations = *deviations + deviation;
-                *squares = deviation.fma(deviation, *squares);
-            }
-            let keys = keys(Vector::load(simd, samples), SKIP_NAN);
-            (low, high) = (low.min(keys[0]), high.max(keys[1]));
-        });
+                let keys = keys(Vector::load(simd, samples), SKIP_NAN);
+                (low, high) = (low.min(keys[0]), high.max(keys[1]));
+            },
+        );
         for (half, &[sum, mut count, shift, deviations, squares]) in moments[..halves].iter().enumerate() {
             let first = first + half * Wide::<S>::LEN;
             if !SKIP_NAN {

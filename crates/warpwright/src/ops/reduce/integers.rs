@@ -2,7 +2,8 @@
 
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines, Padding};
-use super::tree::LANES;
+use super::record::Powers;
+use super::tree::{LANES, add_by_halving};
 use crate::simd::{Simd, SimdLevel, Vector, with_simd};
 use crate::{DType, Element};
 
@@ -27,20 +28,33 @@ impl Default for PowerLanes {
 }
 
 impl PowerLanes {
-    /// The sum, and the sum of squares, over some lanes.
-    pub fn totals<T: Integer>(
+    /// Adds the sum, and the sum of squares, to each of the results that take turns along `width` lanes.
+    pub fn add_totals<T: Integer>(
         &self,
-        lanes: impl Iterator<Item = usize> + Clone,
+        level: SimdLevel,
+        width: usize,
         with_squares: bool,
-    ) -> (i128, i128) {
-        let total = |term: usize| {
-            let [wrapped, upper] = &self.0[term];
-            let exact = |lane: usize| {
-                (i64::from(upper[lane]) << 16) + i64::from(wrapped[lane].wrapping_sub(upper[lane] << 16))
-            };
-            i128::from(if is_summed::<T>(term, with_squares) { lanes.clone().map(exact).sum() } else { 0i64 })
-        };
-        (total(VALUE), total(LOW_LOW) + (total(LOW_HIGH) << 17) + (total(HIGH_HIGH) << 32))
+        results: &mut [Powers],
+    ) {
+        let mut exact = [0; LANES];
+        for (term, [wrapped, upper]) in
+            self.0.iter().enumerate().filter(|(term, _)| is_summed::<T>(*term, with_squares))
+        {
+            with_simd!(level, _simd => {
+                for ((exact, wrapped), &upper) in exact.iter_mut().zip(wrapped).zip(upper) {
+                    *exact = (i64::from(upper) << 16) + i64::from(wrapped.wrapping_sub(upper << 16));
+                }
+                add_by_halving(&mut exact[..width], results.len());
+            });
+            for (result, total) in results.iter_mut().zip(exact.iter().map(|&total| i128::from(total))) {
+                match term {
+                    VALUE => result.sum += total,
+                    LOW_LOW => result.squares += total,
+                    LOW_HIGH => result.squares += total << 17,
+                    _ => result.squares += total << 32,
+                }
+            }
+        }
     }
 }
 
@@ -69,14 +83,20 @@ fn powers_in_vectors<S: Simd, T: Integer, const STATISTICS: bool, const N: usize
 ) {
     let vector = Whole::<S>::LEN;
     for first in (0..lines.width).step_by(N * vector) {
-        let sweep = lines.sweep(first..first + N * vector, Padding::Top);
+        let sweep = lines.sweep(first, N * vector, Padding::Top);
         let mut all = [Running::new(simd); N];
-        sweep.run::<false>(#[inline(always)] |addends, samples| {
-            for (index, running) in all.iter_mut().enumerate() {
-                let (addends, samples) = (&addends[index * vector..], &samples[index * vector..]);
-                running.see::<T>(Whole::convert(simd, addends, T::into), Whole::convert(simd, samples, T::into));
-            }
-        });
+        sweep.run::<false>(
+            #[inline(always)]
+            |addends, samples| {
+                for (index, running) in all.iter_mut().enumerate() {
+                    let (addends, samples) = (&addends[index * vector..], &samples[index * vector..]);
+                    running.see::<T>(
+                        Whole::convert(simd, addends, T::into),
+                        Whole::convert(simd, samples, T::into),
+                    );
+                }
+            },
+        );
         for (index, running) in all.iter().enumerate() {
             running.add_to::<T, STATISTICS>(lanes, first + index * vector);
             if STATISTICS {
@@ -123,12 +143,10 @@ impl<S: Simd> Running<S> {
             let fits_32_bits = T::DTYPE == DType::U8 || (term == VALUE && size_of::<T>() < 4);
             for half in 0..2 {
                 if is_summed::<T>(term, STATISTICS) && (half == 0 || !fits_32_bits) {
-                    let (totals, sums) =
-                        (&mut lanes.0[term][half][first..], self.sums[term][half]);
+                    let (totals, sums) = (&mut lanes.0[term][half][first..], self.sums[term][half]);
                     (Whole::load(sums.simd, totals) + sums).store(totals);
                 }
             }
         }
     }
 }
-

@@ -17,10 +17,30 @@ impl<T: Keyed> Default for Leaders<T> {
 }
 
 impl<T: Keyed> Leaders<T> {
+    /// The least (`side` 0) or the greatest key of all lanes, and the first twig that has it.
+    #[inline(always)]
+    pub fn best(&self, side: usize) -> (T::Key, usize) {
+        let ([mut most, mut least], mut first) = (T::KEYS, T::KEYS[1]);
+        for &key in &self.keys[side] {
+            (least, most) = (least.min(key), most.max(key));
+        }
+        let best = [least, most][side];
+        for (&key, &twig) in self.keys[side].iter().zip(&self.twigs[side]) {
+            first = first.min(if key == best { twig } else { T::KEYS[1] });
+        }
+        (best, first.into() as usize)
+    }
+
     /// Takes in the least and the greatest keys that some lanes have in a later twig of `values`. Lanes past
     /// that many have none.
     #[inline(always)]
-    pub fn take_in<S: Simd>(&mut self, twig: u8, values: usize, first_lane: usize, keys: [Vector<S, T::Key>; 2]) {
+    pub fn take_in<S: Simd>(
+        &mut self,
+        twig: u8,
+        values: usize,
+        first_lane: usize,
+        keys: [Vector<S, T::Key>; 2],
+    ) {
         for (side, keys) in keys.into_iter().enumerate() {
             let keys = in_first_lanes(values.saturating_sub(first_lane), keys, T::KEYS[1 - side]);
             let (own, twigs) = (&mut self.keys[side][first_lane..], &mut self.twigs[side][first_lane..]);

@@ -33,12 +33,12 @@ impl<T: Pod> Lines<'_, T> {
         self.values.len().min(self.count * self.stride)
     }
 
-    /// Prepares to visit some lanes of each line. Lanes past the width see junk.
+    /// Prepares to visit `lanes` of each line, from the `first` on. Lanes past the width see junk.
     #[inline(always)]
-    pub fn sweep(&self, lanes: Range<usize>, padding: Padding<T>) -> Sweep<'_, T> {
-        let mut sweep = Sweep { lines: self, whole: self.count, short: None, lanes };
-        if sweep.lanes.end + (self.count - 1) * self.stride > self.values.len() {
-            (sweep.whole, sweep.short) = self.end(sweep.lanes.clone(), padding);
+    pub fn sweep(&self, first: usize, lanes: usize, padding: Padding<T>) -> Sweep<'_, T> {
+        let mut sweep = Sweep { lines: self, first, lanes, whole: self.count, short: None };
+        if first + lanes + (self.count - 1) * self.stride > self.values.len() {
+            (sweep.whole, sweep.short) = self.end(first..first + lanes, padding);
         }
         sweep
     }
@@ -69,7 +69,8 @@ pub(super) enum Padding<T> {
 /// Whatever needs a call is done beforehand, since a call would move the running values out of their registers.
 pub(super) struct Sweep<'a, T> {
     lines: &'a Lines<'a, T>,
-    lanes: Range<usize>,
+    first: usize,
+    lanes: usize,
     /// How many lines have all the lanes.
     whole: usize,
     /// The line after those, padded with zeros and with the padding.
@@ -77,12 +78,12 @@ pub(super) struct Sweep<'a, T> {
 }
 
 impl<T: Pod> Sweep<'_, T> {
-    /// The first line's lanes, padded.
+    /// Starts with the first line's lanes, padded.
     #[inline(always)]
     pub fn top(&self) -> &[T] {
         match &self.short {
             Some([_, padded]) if self.whole == 0 => padded,
-            _ => &self.lines.values[self.lanes.clone()],
+            _ => &self.lines.values[self.first..],
         }
     }
 
@@ -93,13 +94,17 @@ impl<T: Pod> Sweep<'_, T> {
     /// go into the nearest cache if they are `FEW`.
     #[inline(always)]
     pub fn run<const FEW: bool>(&self, mut see: impl FnMut(&[T], &[T])) {
-        let (Lines { values, count, stride, .. }, lanes) = (*self.lines, self.lanes.len());
-        let mut ahead = values.as_ptr().wrapping_add(count * (stride + self.lanes.start));
+        let (Lines { values, count, stride, .. }, lanes) = (*self.lines, self.lanes);
+        let mut ahead = values.as_ptr().wrapping_add(count * (stride + self.first));
         for line in 0..self.whole {
             for offset in (0..lanes).step_by(CACHE_LINE / size_of::<T>()) {
-                if FEW { prefetch(ahead.wrapping_add(offset)) } else { prefetch_early(ahead.wrapping_add(offset)) }
+                if FEW {
+                    prefetch(ahead.wrapping_add(offset))
+                } else {
+                    prefetch_early(ahead.wrapping_add(offset))
+                }
             }
-            let start = self.lanes.start + line * stride;
+            let start = self.first + line * stride;
             // SAFETY: `Lines::sweep` counted the lines whose lanes all lie in `values`.
             let values = unsafe { values.get_unchecked(start..start + lanes) };
             see(values, values);
@@ -113,7 +118,11 @@ impl<T: Pod> Sweep<'_, T> {
 
 /// `yes` in the first `count` lanes, and `no` in the others.
 #[inline(always)]
-pub(super) fn in_first_lanes<S: Simd, T: Lane + From<u8>>(count: usize, yes: Vector<S, T>, no: T) -> Vector<S, T> {
+pub(super) fn in_first_lanes<S: Simd, T: Lane + From<u8>>(
+    count: usize,
+    yes: Vector<S, T>,
+    no: T,
+) -> Vector<S, T> {
     const NUMBERS: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
     Vector::convert(yes.simd, &NUMBERS, T::from).if_less(T::from(count.min(NUMBERS.len()) as u8), yes, no)
 }

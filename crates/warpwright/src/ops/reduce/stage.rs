@@ -17,7 +17,8 @@ pub(super) fn reduce(run: &Run, kind: Kind, scope: Scope, input: Input, record: 
         (Some(queue), Input::Image(image)) if image.is_on_device() => {
             gpu::reduce(run, queue, &tree, &image, record)
         }
-        (_, input) => {
+        (queue, input) => {
+            let tree = if queue.is_none() { tree.for_cpu() } else { tree };
             let mut partials = Image::zeros(tree.partials())?;
             run.stencil(&tree, input, Output::Image(partials.reborrow_mut()))?;
             cpu::merge(&tree, partials.as_slice()?, record.as_slice_mut()?);

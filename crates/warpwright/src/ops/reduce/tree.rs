@@ -1,4 +1,4 @@
-//! The order of a reduction's arithmetic. It follows from the image's format alone.
+//! The order of a reduction's arithmetic. For floats, it follows from the image's format alone.
 //!
 //! A plane's values, in reading order, are cut into *leaves*, each of those into [`TWIGS`] *twigs*, and
 //! each twig into *lines* of about [`LANES`] values. A *lane* is one place in a line. Then:
@@ -10,7 +10,7 @@
 //!
 //! On a GPU a leaf is a block, a twig is a warp, and a thread has four lanes.
 
-use std::ops::Range;
+use std::ops::{AddAssign, Range};
 
 use super::{Kind, Scope};
 use crate::{Format, Shape};
@@ -26,6 +26,7 @@ const GROWTH: [(usize, usize); 2] = [(32 << 10, 64), (64 << 10, 1024)];
 const BYTES_PER_RECORD: usize = 2 << 10;
 /// Less would cost a CPU more to merge than to read.
 const SMALLEST_LEAF_BYTES: usize = 16 << 10;
+const CPU_LEAF_BYTES: usize = 128 << 10;
 /// A line's number fits beside a 16-bit value, and such values sum down a whole leaf in an `i32`.
 const MOST_LINES: usize = 1 << 12;
 
@@ -70,6 +71,14 @@ impl Tree {
         let lines = (1 << wanted.ilog2()).min(whole_plane.next_power_of_two()).min(MOST_LINES);
         let scope = Scope { skip_nan: scope.skip_nan && input.dtype.is_float(), ..scope };
         Self { kind, scope, input, side_by_side, lanes, lines }
+    }
+
+    /// The same results from fewer leaves, where the order cannot matter. A CPU needs few, and pays for each.
+    pub fn for_cpu(self) -> Self {
+        let wanted = CPU_LEAF_BYTES / (TWIGS * self.lanes.min(LANES) * self.input.dtype.size());
+        let whole_plane = plane_values(self.input.shape).div_ceil(TWIGS * self.lanes).next_power_of_two();
+        let lines = self.lines.max((1 << wanted.ilog2()).min(whole_plane));
+        if self.input.dtype.is_float() { self } else { Self { lines, ..self } }
     }
 
     pub fn row_values(&self) -> usize {
@@ -138,4 +147,20 @@ pub(super) fn plane_values(shape: Shape) -> usize {
 pub(super) fn halving(items: usize, kept: usize) -> impl Iterator<Item = (usize, usize)> {
     let groups = std::iter::successors(Some(items / kept), |groups| Some(groups.div_ceil(2)));
     groups.take_while(|&groups| groups > 1).map(move |groups| (groups / 2 * kept, groups.div_ceil(2) * kept))
+}
+
+/// Sums `lanes` into the first `kept`, by [`halving`].
+#[inline(always)]
+pub(super) fn add_by_halving<T: Copy + AddAssign>(lanes: &mut [T], kept: usize) {
+    for (count, step) in halving(lanes.len(), kept) {
+        let (sums, others) = lanes.split_at_mut(step);
+        add(sums, &others[..count]);
+    }
+}
+
+#[inline(always)]
+pub(super) fn add<T: Copy + AddAssign>(sums: &mut [T], more: &[T]) {
+    for (sum, &more) in sums.iter_mut().zip(more) {
+        *sum += more;
+    }
 }

@@ -120,7 +120,11 @@ impl Block {
 #[inline(always)]
 pub unsafe fn load<S: Simd>(simd: S, first: *const u8, step: usize) -> Bytes<S> {
     // SAFETY: see above.
-    Bytes::join_blocks(simd, #[inline(always)] |index| unsafe { first.add(index * step).cast::<[u8; BLOCK]>().read() })
+    Bytes::join_blocks(
+        simd,
+        #[inline(always)]
+        |index| unsafe { first.add(index * step).cast::<[u8; BLOCK]>().read() },
+    )
 }
 
 /// # Safety
@@ -128,5 +132,8 @@ pub unsafe fn load<S: Simd>(simd: S, first: *const u8, step: usize) -> Bytes<S> 
 #[inline(always)]
 pub unsafe fn store<S: Simd>(blocks: Bytes<S>, first: *mut u8, step: usize) {
     // SAFETY: see above.
-    blocks.split_blocks(#[inline(always)] |index, block| unsafe { first.add(index * step).cast::<[u8; BLOCK]>().write(block) });
+    blocks.split_blocks(
+        #[inline(always)]
+        |index, block| unsafe { first.add(index * step).cast::<[u8; BLOCK]>().write(block) },
+    );
 }

@@ -6,7 +6,7 @@ use super::super::conversion::{Conversion, MOST_STEPS, Step};
 use super::blocks::{self, Block, Bytes, Side};
 use super::steps::{self, Channels, Factors, Lanes, clamp};
 use crate::DType::{self, F32, U8, U16};
-use crate::simd::{BLOCK, ROUNDER, Simd, prefetch};
+use crate::simd::{ROUNDER, Simd, prefetch};
 
 const AHEAD_BYTES: usize = 2048;
 /// The vectors of pixels that take each step together, where the steps are chosen at run time.
@@ -148,12 +148,20 @@ impl<'a> Groups<'a> {
         steps: impl Fn(Channels<S>) -> Channels<S>,
     ) {
         let mover = Mover::new(simd, self);
-        for vector in self.vectors::<S>() {
+        // A vector is stored a turn late, so that no instruction queues up behind the whole chain of steps.
+        let (count, mut waiting) = (self.vectors::<S>().end, [mover.alpha; 3]);
+        for vector in 0..count {
             // SAFETY: the vector is one of the groups'.
-            unsafe {
-                let (pixel, alpha) = mover.load(vector, program, table);
-                mover.store(vector, program, steps(pixel), alpha);
+            let ready =
+                std::mem::replace(&mut waiting, steps(unsafe { mover.load(vector, program, table) }.0));
+            if vector > 0 {
+                // SAFETY: so is the one before it.
+                unsafe { mover.store(vector - 1, program, ready, mover.alpha) };
             }
+        }
+        if count > 0 {
+            // SAFETY: and so is the last.
+            unsafe { mover.store(count - 1, program, waiting, mover.alpha) };
         }
     }
 
@@ -173,18 +181,22 @@ impl<'a> Groups<'a> {
     fn weigh_to_gray<S: Simd>(&self, simd: S) {
         let factors: Factors<S> = steps::factors(simd, &self.conversion.numbers.steps[0]);
         let (mover, count, output) = (Mover::new(simd, self), self.vectors::<S>().end, self.outputs[0]);
-        for first in (0..count.div_ceil(4)).map(|turn| (count - 4).min(4 * turn)) {
-            let mut grays = [factors[0]; 4];
-            for (index, gray) in grays.iter_mut().enumerate() {
-                // SAFETY: the vector is one of the groups'.
-                let (block, bytes) = (&mover.from[0], unsafe { mover.read(first + index, 0) });
-                let (a, b, c) = (block.shuffle(bytes, 0), block.shuffle(bytes, 1), block.shuffle(bytes, 2));
-                *gray = steps::matrix([a.to_f32(), b.to_f32(), c.to_f32()], &factors)[0];
+        for vectors in [0..count / 4 * 4, count - 4..count] {
+            for first in vectors.step_by(4) {
+                let mut grays = [factors[0]; 4];
+                for (index, gray) in grays.iter_mut().enumerate() {
+                    // SAFETY: the vector is one of the groups'.
+                    let (block, bytes) = (&mover.from[0], unsafe { mover.read(first + index, 0) });
+                    let (a, b, c) =
+                        (block.shuffle(bytes, 0), block.shuffle(bytes, 1), block.shuffle(bytes, 2));
+                    *gray = steps::matrix([a.to_f32(), b.to_f32(), c.to_f32()], &factors)[0];
+                }
+                let output = output.wrapping_add(first * Lanes::<S>::LEN);
+                prefetch(output.wrapping_add(AHEAD_BYTES));
+                // SAFETY: the output has a byte for each pixel of the four vectors, and nothing else refers to it.
+                let output = unsafe { std::slice::from_raw_parts_mut(output, S::BYTES) };
+                Bytes::round_to_bytes(grays).in_order().store_bytes(output);
             }
-            let output = output.wrapping_add(first * Lanes::<S>::LEN);
-            prefetch(output.wrapping_add(AHEAD_BYTES));
-            // SAFETY: the output has a byte for each pixel of the four vectors.
-            unsafe { blocks::store(Bytes::round_to_bytes(grays).in_order(), output, BLOCK) };
         }
     }
 }

@@ -42,7 +42,9 @@ pub fn take<S: Simd>(step: Step, pixels: &mut [Channels<S>], k: &Factors<S>, who
     match step {
         Step::Scale => each!(|pixel| scale(pixel, k)),
         Step::Matrix => each!(|pixel| matrix(pixel, k)),
-        Step::RemoveGamma => each!(|[a, b, c]| [remove_gamma(a, k[0]), remove_gamma(b, k[0]), remove_gamma(c, k[0])]),
+        Step::RemoveGamma => {
+            each!(|[a, b, c]| [remove_gamma(a, k[0]), remove_gamma(b, k[0]), remove_gamma(c, k[0])])
+        }
         Step::ApplyGamma => each!(|[a, b, c]| [apply_gamma(a), apply_gamma(b), apply_gamma(c)]),
         Step::ToHsv | Step::ToHls => each!(|pixel| to_hue(pixel, k, step == Step::ToHls, whole)),
         Step::FromHsv | Step::FromHls => each!(|pixel| from_hue(pixel, k, step == Step::FromHls)),
