@@ -153,7 +153,7 @@ impl Session<'_> {
         launch.only_blocks = only;
         launch.progress = Some(&mut watch);
         let outcome = self.gpu.launch(launch).map_err(|error| self.failure_from(error))?;
-        self.report.coverage.threads += outcome.counts.blocks * order.threads();
+        self.report.coverage.threads += outcome.counts.started_blocks * order.threads();
         self.report.coverage.instructions += outcome.counts.thread_instructions;
         Ok((outcome, loops))
     }

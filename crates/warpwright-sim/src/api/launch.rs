@@ -87,6 +87,8 @@ impl<'a> Launch<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counts {
+    /// Blocks that have begun, finished or not.
+    pub started_blocks: u64,
     /// Blocks that have finished.
     pub blocks: u64,
     /// Instructions, counted once for each active thread.

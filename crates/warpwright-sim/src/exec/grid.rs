@@ -135,6 +135,7 @@ impl Scheduler<'_, '_> {
                 block.start(grid, chosen.map_or(started, |chosen| linear(chosen[started as usize])));
                 resident.push_front(block);
                 started += 1;
+                grid.counts.started_blocks += 1;
             } else if resident.front().is_some_and(|block| block.is_stuck(grid))
                 && resident.iter().all(|block| block.is_stuck(grid))
             {

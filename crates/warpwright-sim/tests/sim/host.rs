@@ -157,6 +157,7 @@ fn an_endless_block_can_be_stopped_and_undone() {
     assert!(
         outcome.ending == Ending::Stopped && (10_000..10_100).contains(&outcome.counts.warp_instructions)
     );
+    assert_eq!((outcome.counts.started_blocks, outcome.counts.blocks), (1, 0));
     assert_eq!(card.download::<u32>(a, 256), [1; 256]);
 
     let (kernel, parameters, mut calls) = (card.gpu.kernel(card.module, "count_forever").unwrap(), [a, b], 0);
