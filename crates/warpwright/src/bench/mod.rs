@@ -41,9 +41,11 @@ pub struct Measurement {
 /// Verifies a workload's result against the CPU's, then times it. The CPU itself is verified on an input
 /// of up to 2 MiB, because its plainest instruction set is slow.
 pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
-    let verified = workload.clone().within(if device.queue().is_some() { usize::MAX } else { 2 << 20 });
-    Rotation::new(device, &verified)?.call(&device.clone().with_verify(true))?;
-    let mut rotation = Rotation::new(device, workload)?;
+    let (mut rotation, verifying) = (Rotation::new(device, workload)?, device.clone().with_verify(true));
+    match device.queue() {
+        Some(_) => rotation.call(&verifying)?,
+        None => Rotation::new(device, &workload.clone().within(2 << 20))?.call(&verifying)?,
+    }
     let time = time(device, || rotation.call(device))?;
     let launches = launches(device, |logged| rotation.call(logged))?;
     let bytes = workload.format().bytes() + workload.operation.output_format(workload.format())?.bytes();

@@ -1,6 +1,7 @@
 //! Runs operations' stages: on threads, in launches that fit the budget, and in strips that fit memory.
 
 mod automatic;
+mod buffer;
 mod chain;
 mod copy;
 mod slicing;

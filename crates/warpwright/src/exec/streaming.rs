@@ -5,18 +5,21 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::buffer::StripBuffer;
 use super::copy::enqueue_copy;
 use super::stage::{StripWalk, band, strip_format, unwrapped};
 use super::{Run, Stencil};
 use crate::gpu::{Event, Queue, Stream, lock};
 use crate::image::{Memory, Region, Source, Target};
-use crate::{DType, Error, Format, Image, Result, Shape};
+use crate::{Error, Image, Result};
 
 /// One uploading, one computing, one downloading, and one ready so that the link never idles.
 const STRIPS_IN_FLIGHT: usize = 4;
 /// Small images are still cut this often, so that their copies overlap too.
 const FEWEST_STRIPS: usize = 6;
 const SMALLEST_STRIP_BYTES: usize = 2 << 20;
+/// Of the pinned buffers that are kept for later calls.
+const LARGEST_KEPT_BYTES: usize = 128 << 20;
 
 /// Streams and pinned buffers from earlier calls: making them takes milliseconds.
 #[derive(Default)]
@@ -24,32 +27,8 @@ pub(crate) struct Spares(Mutex<Vec<Lane>>);
 
 struct Lane {
     stream: Stream,
-    upload: Staging,
-    download: Staging,
-}
-
-#[derive(Default)]
-struct Staging(Option<Image<'static>>);
-
-impl Staging {
-    const PAGE: usize = 1 << 16;
-    const LARGEST_KEPT: usize = 128 << 20;
-
-    fn image(&mut self, queue: &Queue, format: Format) -> Result<Image<'_>> {
-        let buffer = match self.0.take().filter(|buffer| buffer.format().bytes() >= format.bytes()) {
-            Some(buffer) => buffer,
-            None => {
-                // With room to spare, since the next strip may have a halo on both sides.
-                let pages = (format.bytes() * 5 / 4).div_ceil(Self::PAGE);
-                Image::pinned(queue, Format::new(Shape::new(pages, Self::PAGE, 1), DType::U8))?
-            }
-        };
-        Ok(self.0.insert(buffer).recast(format))
-    }
-
-    fn trim(&mut self) {
-        self.0.take_if(|buffer| buffer.format().bytes() > Self::LARGEST_KEPT);
-    }
+    upload: StripBuffer,
+    download: StripBuffer,
 }
 
 /// A strip on its way. Dropping it waits for its stream, so no copy outlives the images that it borrows.
@@ -66,8 +45,8 @@ impl Drop for Flight {
         // `land` reports errors; this is the way out after another one.
         let _ = self.queue.synchronize();
         if let Some(mut lane) = self.lane.take() {
-            lane.upload.trim();
-            lane.download.trim();
+            lane.upload.free_if_over(LARGEST_KEPT_BYTES);
+            lane.download.free_if_over(LARGEST_KEPT_BYTES);
             lock(&self.queue.card.spares.0).push(lane);
         }
     }
@@ -127,8 +106,8 @@ impl Flight {
             Some(lane) => lane,
             None => Lane {
                 stream: queue.create_stream()?,
-                upload: Staging::default(),
-                download: Staging::default(),
+                upload: StripBuffer::default(),
+                download: StripBuffer::default(),
             },
         };
         let queue =
@@ -170,7 +149,9 @@ impl Flight {
         let download = |to: &mut Target| unsafe { enqueue_copy(&queue, &result.source(), to) };
         match target.grid().memory {
             Memory::Pinned => download(&mut target.strip(images, rows))?,
-            _ => download(&mut lane.download.image(&queue, result_format)?.target()?)?,
+            _ => download(
+                &mut lane.download.image(result_format, |size| Image::pinned(&queue, size))?.target()?,
+            )?,
         }
         Ok(flight)
     }
@@ -181,7 +162,10 @@ impl Flight {
             return run.report(1.0);
         };
         let mut rows = target.strip(self.strip.images.clone(), self.strip.rows.clone());
-        run.copy_on_threads(&lane.download.image(&self.queue, rows.format())?.source(), &mut rows)
+        run.copy_on_threads(
+            &lane.download.image(rows.format(), |size| Image::pinned(&self.queue, size))?.source(),
+            &mut rows,
+        )
     }
 }
 
@@ -189,7 +173,7 @@ impl Flight {
 fn upload(
     run: &Run,
     queue: &Queue,
-    staging: &mut Staging,
+    staging: &mut StripBuffer,
     source: &Source,
     images: Range<usize>,
     band: Range<isize>,
@@ -201,7 +185,7 @@ fn upload(
     if source.grid().memory == Memory::Pinned {
         gather(source, images, band, &mut uploaded.target()?, send)?;
     } else {
-        let mut staged = staging.image(queue, format)?;
+        let mut staged = staging.image(format, |size| Image::pinned(queue, size))?;
         gather(source, images, band, &mut staged.target()?, |from, to| run.copy_on_threads(from, to))?;
         send(&staged.source(), &mut uploaded.target()?)?;
     }

@@ -1,10 +1,11 @@
 //! Images that are never in memory whole, such as files larger than RAM.
 
+use super::buffer::StripBuffer;
 use super::chain::Chain;
 use super::stage::{strip_format, unwrapped};
 use super::{Input, Output, Run};
 use crate::image::{Region, Source};
-use crate::{DType, Format, Image, Result, Shape};
+use crate::{Format, Image, Result, Shape};
 
 /// An image that is read a few rows at a time. Wrap your own errors in [`Error::Storage`](crate::Error::Storage).
 pub trait StripSource {
@@ -24,21 +25,6 @@ pub trait StripSink {
     fn write(&mut self, first_image: usize, first_row: usize, strip: &Image) -> Result<()>;
 }
 
-/// Host memory that serves strips of changing sizes.
-#[derive(Default)]
-struct StripBuffer(Option<Image<'static>>);
-
-impl StripBuffer {
-    fn image(&mut self, format: Format) -> Result<Image<'_>> {
-        const PAGE: usize = 4096;
-        let buffer = match self.0.take().filter(|buffer| buffer.format().bytes() >= format.bytes()) {
-            Some(buffer) => buffer,
-            None => Image::zeros(Format::new(Shape::new(format.bytes().div_ceil(PAGE), PAGE, 1), DType::U8))?,
-        };
-        Ok(self.0.insert(buffer).recast(format))
-    }
-}
-
 pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output) -> Result<()> {
     let (input_format, output_format) = (input.format(), chain.output());
     let mut walk = chain.walk(&Region::whole(output_format.shape), 2 * run.settings.strip_bytes);
@@ -55,8 +41,8 @@ pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output)
             Input::Image(image) => image.source(),
             Input::Strips(file) => {
                 let band = chain.band(strip.rows.clone());
-                let mut rows =
-                    input_buffer.image(strip_format(input_format, strip.images.len(), band.len()))?;
+                let mut rows = input_buffer
+                    .image(strip_format(input_format, strip.images.len(), band.len()), Image::zeros)?;
                 read_band(*file, first_image, band.clone(), &mut rows)?;
                 rows_read = rows;
                 rows_read.source().placed(input_format, first_image, band.start)
@@ -65,8 +51,8 @@ pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output)
         match &mut output {
             Output::Image(image) => chain.run(&run, &source, &mut image.target()?.part(strip))?,
             Output::Strips(file) => {
-                let mut rows =
-                    output_buffer.image(strip_format(output_format, strip.images.len(), strip.rows.len()))?;
+                let mut rows = output_buffer
+                    .image(strip_format(output_format, strip.images.len(), strip.rows.len()), Image::zeros)?;
                 chain.run(
                     &run,
                     &source,
