@@ -10,7 +10,7 @@ use crate::simd::{ROUNDER, Simd, prefetch};
 
 const AHEAD_BYTES: usize = 2048;
 /// The vectors of pixels that take each step together, where the steps are chosen at run time.
-const BATCH: usize = 8;
+const BATCH: usize = 16;
 
 /// Whole groups of sixteen pixels, all of whose blocks lie inside their planes.
 pub struct Groups<'a> {
@@ -82,8 +82,15 @@ impl<'a> Groups<'a> {
         if const { S::MODERN } && program.is_of_bytes() && self.convert_bytes(simd, program, table) {
             return;
         }
+        self.convert_in_batches(simd, program, table);
+    }
+
+    /// Loads a batch, takes each step with all of it, and stores it.
+    #[inline(always)]
+    fn convert_in_batches<S: Simd>(&self, simd: S, program: Program, table: &[f32; 256]) {
+        let Conversion { steps, numbers, .. } = self.conversion;
         let mut factors = [[Lanes::splat(simd, 0.0); 12]; MOST_STEPS];
-        let (first, whole) = (usize::from(program.looks_up), input.dtype != F32 && steps.len() == 1);
+        let (first, whole) = (usize::from(program.looks_up), program.from != F32 && steps.len() == 1);
         for (factors, numbers) in factors.iter_mut().zip(&numbers.steps[first..steps.len()]) {
             *factors = steps::factors(simd, numbers);
         }
@@ -91,17 +98,27 @@ impl<'a> Groups<'a> {
         let (mut pixels, mut alphas) = ([[mover.alpha; 3]; BATCH], [mover.alpha; BATCH]);
         for start in (0..count).step_by(BATCH) {
             let pixels = &mut pixels[..BATCH.min(count - start)];
-            for (index, (pixel, alpha)) in pixels.iter_mut().zip(&mut alphas).enumerate() {
-                // SAFETY: the vector is one of the groups'.
-                (*pixel, *alpha) = unsafe { mover.load(start + index, program, table) };
-            }
+            program.with_known_input(
+                #[inline(always)]
+                |program| {
+                    for (index, (pixel, alpha)) in pixels.iter_mut().zip(&mut alphas).enumerate() {
+                        // SAFETY: the vector is one of the groups'.
+                        (*pixel, *alpha) = unsafe { mover.load(start + index, program, table) };
+                    }
+                },
+            );
             for (&step, factors) in steps[first..].iter().zip(&factors) {
                 steps::take(step, pixels, factors, whole);
             }
-            for (index, (&pixel, &alpha)) in pixels.iter().zip(&alphas).enumerate() {
-                // SAFETY: as above.
-                unsafe { mover.store(start + index, program, pixel, alpha) };
-            }
+            program.with_known_output(
+                #[inline(always)]
+                |program| {
+                    for (index, (&pixel, &alpha)) in pixels.iter().zip(&alphas).enumerate() {
+                        // SAFETY: as above.
+                        unsafe { mover.store(start + index, program, pixel, alpha) };
+                    }
+                },
+            );
         }
     }
 
@@ -257,7 +274,12 @@ impl<S: Simd> Mover<S> {
         let mut bits = [Bytes::splat(self.alpha.simd, 0); 4];
         for index in 0..program.input_blocks.min(4) {
             // SAFETY: passed on to the caller.
-            gather(&self.from[index], unsafe { self.read(vector, index) }, program, &mut bits);
+            gather(
+                &self.from[index],
+                unsafe { self.read(vector, index) },
+                program.channels_in(index),
+                &mut bits,
+            );
         }
         let [a, b, c, alpha] = bits;
         let pixel = match program.looks_up {
@@ -296,18 +318,49 @@ impl Program {
         }
     }
 
+    /// Gives `load` a copy of its own, with no choices in it, for three channels of f32 and for interleaved u8.
+    #[inline(always)]
+    fn with_known_input(self, mut load: impl FnMut(Self)) {
+        let known =
+            |from, input_blocks| Self { from, input_blocks, input_alpha: false, looks_up: false, ..self };
+        match self {
+            _ if self == known(F32, 3) => load(known(F32, 3)),
+            _ if self == known(U8, 1) => load(known(U8, 1)),
+            _ => load(self),
+        }
+    }
+
+    /// As [`Self::with_known_input`].
+    #[inline(always)]
+    fn with_known_output(self, mut store: impl FnMut(Self)) {
+        let known = |to, output_blocks| Self { to, output_blocks, output_alpha: false, ..self };
+        match self {
+            _ if self == known(F32, 3) => store(known(F32, 3)),
+            _ if self == known(U8, 1) => store(known(U8, 1)),
+            _ => store(self),
+        }
+    }
+
+    /// Which channels an input block may hold.
+    #[inline(always)]
+    fn channels_in(&self, block: usize) -> [bool; 4] {
+        // Only NV12 has two blocks of u8: luma, then chroma.
+        let nv12 = self.from == U8 && self.input_blocks == 2;
+        let (first, others) = (!nv12 || block == 0, !nv12 || block == 1);
+        [first, others, others, self.input_alpha]
+    }
+
     fn is_of_bytes(&self) -> bool {
         *self == Self::of_bytes(self.input_blocks, self.looks_up)
     }
 }
 
 #[inline(always)]
-fn gather<S: Simd>(block: &Block, bytes: Bytes<S>, program: Program, bits: &mut [Bytes<S>; 4]) {
-    bits[0] = bits[0] | block.shuffle(bytes, 0);
-    bits[1] = bits[1] | block.shuffle(bytes, 1);
-    bits[2] = bits[2] | block.shuffle(bytes, 2);
-    if program.input_alpha {
-        bits[3] = bits[3] | block.shuffle(bytes, 3);
+fn gather<S: Simd>(block: &Block, bytes: Bytes<S>, held: [bool; 4], bits: &mut [Bytes<S>; 4]) {
+    for (channel, bits) in bits.iter_mut().enumerate() {
+        if held[channel] {
+            *bits = *bits | block.shuffle(bytes, channel);
+        }
     }
 }
 

@@ -46,7 +46,8 @@ pub fn take<S: Simd>(step: Step, pixels: &mut [Channels<S>], k: &Factors<S>, who
             each!(|[a, b, c]| [remove_gamma(a, k[0]), remove_gamma(b, k[0]), remove_gamma(c, k[0])])
         }
         Step::ApplyGamma => each!(|[a, b, c]| [apply_gamma(a), apply_gamma(b), apply_gamma(c)]),
-        Step::ToHsv | Step::ToHls => each!(|pixel| to_hue(pixel, k, step == Step::ToHls, whole)),
+        Step::ToHsv => each!(|pixel| to_hue(pixel, k, false, whole)),
+        Step::ToHls => each!(|pixel| to_hue(pixel, k, true, whole)),
         Step::FromHsv | Step::FromHls => each!(|pixel| from_hue(pixel, k, step == Step::FromHls)),
         Step::ToLab => each!(|pixel| to_lab(pixel, k)),
         Step::FromLab => each!(|pixel| from_lab(pixel, k)),
