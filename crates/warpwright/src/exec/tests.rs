@@ -215,6 +215,24 @@ fn progress_rises_to_one_and_can_cancel() {
 }
 
 #[test]
+fn callers_that_share_the_threads_each_get_every_task_done_once() {
+    let call = |seed| {
+        let (mut random, device) = (Random::new(seed), Device::cpu());
+        for _ in 0..200 {
+            let mut visits = vec![0; random.within(0..40)];
+            let visit = |count: &mut i32| {
+                *count += 1;
+                Ok(())
+            };
+            let run = device.run("visit", &[]).unwrap();
+            run.each(random.within(1..7), visits.iter_mut().collect(), visit).unwrap();
+            assert!(visits.iter().all(|&count| count == 1), "{visits:?}");
+        }
+    };
+    std::thread::scope(|scope| (0..3).for_each(|seed| drop(scope.spawn(move || call(seed)))));
+}
+
+#[test]
 fn verifying_names_a_wrong_value() {
     let device = Device::simulator("gtx1650").unwrap().with_verify(true);
     *device.queue().unwrap().card.damage.lock().unwrap() = Some(("= sum;", "= sum + (x == 5 && y == 3);"));

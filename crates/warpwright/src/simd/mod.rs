@@ -8,6 +8,8 @@ mod arithmetic;
 mod avx512;
 mod convert;
 mod portable;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 use arithmetic::Arithmetic;

@@ -125,6 +125,21 @@ fn common_windows_on_every_type() {
 }
 
 #[test]
+fn pixels_that_fill_vectors() {
+    let mut random = Random::new(11);
+    for (&dtype, &op) in DType::ALL.iter().flat_map(|dtype| PoolOp::ALL.iter().map(move |op| (dtype, op))) {
+        // Around each size of block that the levels take at a time.
+        for pixel_bytes in [56, 64, 72, 128, 200, 256, 584] {
+            let window = [random.within(2..5), random.within(2..5)];
+            let pool = Pool::new(op, window).with_padding(random.within(0..2)).with_ceil(true);
+            let pool = pool.with_stride(random.within(1..4)).with_dilation([1, random.within(1..3)]);
+            let shape = Shape::new(5, random.within(7..20), pixel_bytes / dtype.size());
+            check(same_on_cpus, &pool, &awkward(&mut random, Format::new(shape, dtype)));
+        }
+    }
+}
+
+#[test]
 fn rows_longer_than_a_stretch_or_a_slice() {
     let input = Random::new(4).image(Format::new(Shape::new(3, 2301, 2), F32));
     for pool in

@@ -190,6 +190,22 @@ fn integer_sums_are_exact() {
 }
 
 #[test]
+fn integers_over_several_of_the_cpus_larger_leaves() {
+    let mut random = Random::new(9);
+    for (dtype, channels) in [(U8, 1), (U8, 3), (I16, 1), (I32, 2)] {
+        let format = Format::new(Shape::new(211, 1301 / dtype.size() / channels, channels), dtype);
+        // The extremes are rare, so that most leaves lack them and some have them twice.
+        let input = image_of(format, |_, _, _, _| match random.within(0..40_000) {
+            0 => f64::MIN,
+            1 => f64::MAX,
+            value => (1 + value % 200) as f64,
+        });
+        check(same_on_cpus, &input, channels > 1, false);
+        same_when_resident(&Statistics::new().with_per_channel(channels > 1), &input);
+    }
+}
+
+#[test]
 fn long_float_sums_do_not_stall_or_overflow() {
     let full =
         |rows: usize, value: f32| Image::from_vec(Shape::new(rows, 512, 1), vec![value; rows * 512]).unwrap();
