@@ -33,7 +33,7 @@ def describe() -> dict[str, str]:
     fields = dict(
         line.split("\t: ", 1) for line in Path("/proc/cpuinfo").read_text().splitlines() if "\t: " in line
     )
-    level = "AVX-512" if "avx512_vbmi2" in fields.get("flags\t", "") else "AVX2"
+    level = "AVX-512" if "avx512bw" in fields.get("flags\t", "") else "AVX2"
     return {
         "hardware": f"{fields.get('model name', 'CPU')}, {level}, threads: {cv2.getNumThreads()}",
         "software": f"OpenCV {cv2.__version__}, PyTorch {torch.__version__}, SciPy {scipy.__version__}",
@@ -135,7 +135,7 @@ def beside_opencv() -> Iterator[Case]:
     yield case("stats", FIELD, None, lambda x, _: ww.stats(x), opencv_statistics, tolerance=1e-6)
 
 
-def pooling(name: str, shape: tuple[int, int, int, int], window: int, padding: int) -> Case:
+def pooling(name: str, shape: tuple[int, int, int, int], dtype: str, window: int, padding: int) -> Case:
     def with_torch(x: Array, _: Array) -> Array:
         return functional.max_pool2d(torch.from_numpy(x).permute(0, 3, 1, 2), window, 2, padding).permute(
             0, 2, 3, 1
@@ -147,7 +147,7 @@ def pooling(name: str, shape: tuple[int, int, int, int], window: int, padding: i
     return Case(
         name,
         shape,
-        "float32",
+        dtype,
         (shape[0], shape[1] // 2, shape[2] // 2, shape[3]),
         ours,
         {"PyTorch": with_torch},
@@ -157,8 +157,9 @@ def pooling(name: str, shape: tuple[int, int, int, int], window: int, padding: i
 
 def cases() -> Iterator[Case]:
     yield from beside_opencv()
-    yield pooling("pool-image", (1, 2048, 2048, 4), 2, 0)
-    yield pooling("pool-resnet", (8, 112, 112, 64), 3, 1)
+    yield pooling("pool-small", (1, 768, 768, 4), "int32", 2, 0)
+    yield pooling("pool-image", (1, 2048, 2048, 4), "float32", 2, 0)
+    yield pooling("pool-resnet", (8, 112, 112, 64), "float32", 3, 1)
     # A plain Gaussian is a yardstick for the time only: it has no fit and no holes.
     peers: dict[str, Call] = {
         "SciPy": lambda z, out: ndimage.gaussian_filter(z, 320 * SIGMA_PER_CUTOFF, output=out)
