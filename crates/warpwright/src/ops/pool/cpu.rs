@@ -1,10 +1,12 @@
 //! Pooling on the CPU, a stretch of one output row at a time: first down the window's rows, then across.
+//! Small windows of wide pixels take both ways in one pass.
 
 use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 
-use super::runs::{WIDE_BYTES, WideWindows, combine, fill_neutral, gather, tracker};
+use super::runs::{combine, fill_neutral, gather, tracker};
+use super::wide::{WIDE_BYTES, WideWindows};
 use super::{PoolOp, PoolPart};
 use crate::DType;
 use crate::image::{Region, Source, Target};

@@ -1,6 +1,7 @@
 //! Pooling: the maximum, minimum or mean of each window.
 
 mod axis;
+mod combining;
 mod cpu;
 mod gpu;
 mod part;
@@ -10,6 +11,7 @@ mod runs;
 #[cfg(test)]
 mod tests;
 mod tuning;
+mod wide;
 mod workloads;
 
 use std::ops::Range;

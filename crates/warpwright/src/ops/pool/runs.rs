@@ -3,111 +3,12 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::PoolOp;
+use super::combining::{Ordered, with_combining, with_ordered};
 use crate::DType;
-use crate::simd::{BLOCK, CACHE_LINE, Simd, SimdLevel, Vector, prefetch, prefetch_early, with_simd};
+use crate::simd::{BLOCK, CACHE_LINE, SimdLevel, Vector, prefetch_early, with_simd};
 
-/// A pixel this large fills vectors by itself.
-pub(super) const WIDE_BYTES: usize = 64;
 const PIECE_BYTES: usize = 512;
 const AHEAD_BYTES: usize = 4096;
-
-/// Ordered as pooling orders values: NaN wins, and −0 is below +0.
-trait Ordered: Pod + PartialOrd {
-    const LEAST: Self;
-    const GREATEST: Self;
-    fn greater(self, other: Self) -> Self;
-    fn lesser(self, other: Self) -> Self;
-    /// Whether this takes the place of an earlier maximum (or minimum): it lies beyond it, or is NaN.
-    fn replaces<const MAX: bool>(self, earlier: Self) -> bool;
-}
-
-macro_rules! ordered_integers {
-    ($($type:ty),*) => {$(
-        impl Ordered for $type {
-            const LEAST: Self = Self::MIN;
-            const GREATEST: Self = Self::MAX;
-
-            #[inline(always)]
-            fn greater(self, other: Self) -> Self {
-                self.max(other)
-            }
-
-            #[inline(always)]
-            fn lesser(self, other: Self) -> Self {
-                self.min(other)
-            }
-
-            #[inline(always)]
-            fn replaces<const MAX: bool>(self, earlier: Self) -> bool {
-                if MAX { self > earlier } else { self < earlier }
-            }
-        }
-    )*};
-}
-
-macro_rules! ordered_floats {
-    ($($type:ty),*) => {$(
-        impl Ordered for $type {
-            const LEAST: Self = Self::NEG_INFINITY;
-            const GREATEST: Self = Self::INFINITY;
-
-            #[inline(always)]
-            fn greater(self, other: Self) -> Self {
-                let (one, two) = (if self > other { self } else { other }, if other > self { other } else { self });
-                let unordered = if self.is_nan() | other.is_nan() { !0 } else { 0 };
-                Self::from_bits(one.to_bits() & two.to_bits() | unordered)
-            }
-
-            /// The two orders of a vector `min` differ only for NaN and zeros, where the union of bits is right.
-            #[inline(always)]
-            fn lesser(self, other: Self) -> Self {
-                let (one, two) = (if self < other { self } else { other }, if other < self { other } else { self });
-                Self::from_bits(one.to_bits() | two.to_bits())
-            }
-
-            #[inline(always)]
-            fn replaces<const MAX: bool>(self, earlier: Self) -> bool {
-                let (high, low) = if MAX { (self, earlier) } else { (earlier, self) };
-                self.is_nan() | (high > low) | ((high == low) & (high.to_bits() < low.to_bits()))
-            }
-        }
-    )*};
-}
-
-ordered_integers!(u8, u16, i16, i32);
-ordered_floats!(f32, f64);
-
-/// Evaluates `$body` with `$T` standing for a working type, which is never f16.
-macro_rules! with_ordered {
-    ($dtype:expr, $T:ident => $body:expr) => {
-        with_ordered!(@arms $dtype, $T, $body, U8 u8, U16 u16, I16 i16, I32 i32, F16 f32, F32 f32, F64 f64)
-    };
-    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
-        match $dtype {
-            $(DType::$variant => {
-                type $T = $type;
-                $body
-            })*
-        }
-    };
-}
-
-/// Evaluates `$body` with `$T` standing for a working type, and `$combine` for the operation on two of its values.
-macro_rules! with_combining {
-    ($op:expr, $dtype:expr, $T:ident, $combine:ident => $body:expr) => {
-        match ($op, $dtype) {
-            (PoolOp::Mean, DType::F32) => with_combining!(@arm $T = f32, $combine = std::ops::Add::add, $body),
-            (PoolOp::Mean, _) => with_combining!(@arm $T = f64, $combine = std::ops::Add::add, $body),
-            (PoolOp::Max, dtype) => with_ordered!(dtype, E => with_combining!(@arm $T = E, $combine = E::greater, $body)),
-            (PoolOp::Min, dtype) => with_ordered!(dtype, E => with_combining!(@arm $T = E, $combine = E::lesser, $body)),
-        }
-    };
-    (@arm $T:ident = $type:ty, $combine:ident = $function:expr, $body:expr) => {{
-        type $T = $type;
-        let $combine = $function;
-        $body
-    }};
-}
 
 /// Sets each value of `into` to that of `first` (or to its own) combined with that of `second`.
 pub(super) fn combine(
@@ -146,82 +47,6 @@ fn combine_values<T: Pod>(
             done = block.end;
         }
     });
-}
-
-/// Some neighbouring windows, whose pixels have at least [`WIDE_BYTES`].
-pub(super) struct WideWindows<'a> {
-    pub rows: &'a [&'a [u8]],
-    /// For each window, where its first pixel starts in a row, and how many it has.
-    pub columns: &'a [(usize, usize)],
-    /// From one of a window's pixels to the next.
-    pub step: usize,
-    pub pixel_bytes: usize,
-}
-
-impl WideWindows<'_> {
-    /// Combines each window down its columns and then across, in registers.
-    pub fn combine(&self, level: SimdLevel, op: PoolOp, dtype: DType, into: &mut [u8]) {
-        with_combining!(op, dtype, T, op => with_simd!(level, simd => match four_vectors(simd, self.pixel_bytes) {
-            Some(256) => self.combine_blocks::<T, { 256 / size_of::<T>() }>(into, op),
-            Some(128) => self.combine_blocks::<T, { 128 / size_of::<T>() }>(into, op),
-            _ => self.combine_blocks::<T, { WIDE_BYTES / size_of::<T>() }>(into, op),
-        }));
-    }
-
-    #[inline(always)]
-    fn combine_blocks<T: Pod, const N: usize>(&self, into: &mut [u8], op: impl Fn(T, T) -> T) {
-        let ((top, lower), bytes) =
-            (self.rows.split_first().expect("every window holds a pixel"), size_of::<[T; N]>());
-        for (pixel, &(first, count)) in into.chunks_exact_mut(self.pixel_bytes).zip(self.columns) {
-            // The last block overlaps the one before it.
-            for block in 0..pixel.len().div_ceil(bytes) {
-                let start = (block * bytes).min(pixel.len() - bytes);
-                let mut all = down::<T, N>(top, lower, first + start, &op);
-                for column in 1..count {
-                    all = both(all, down(top, lower, first + start + column * self.step, &op), &op);
-                }
-                prefetch_after::<T, N>(&pixel[start..]);
-                pixel[start..start + bytes].copy_from_slice(cast_slice(&all));
-            }
-        }
-    }
-}
-
-/// The bytes in four vectors, if a pixel has that many. So many at a time make up for the loops around them.
-#[inline(always)]
-fn four_vectors<S: Simd>(_: S, pixel_bytes: usize) -> Option<usize> {
-    (pixel_bytes >= 4 * S::BYTES).then_some(4 * S::BYTES)
-}
-
-#[inline(always)]
-fn down<T: Pod, const N: usize>(top: &[u8], lower: &[&[u8]], at: usize, op: &impl Fn(T, T) -> T) -> [T; N] {
-    let mut column = block_at(top, at);
-    for row in lower {
-        column = both(column, block_at(row, at), op);
-    }
-    column
-}
-
-#[inline(always)]
-fn block_at<T: Pod, const N: usize>(row: &[u8], at: usize) -> [T; N] {
-    let block = &row[at..at + size_of::<[T; N]>()];
-    prefetch_after::<T, N>(block);
-    bytemuck::pod_read_unaligned(block)
-}
-
-#[inline(always)]
-fn prefetch_after<T, const N: usize>(block: &[u8]) {
-    for offset in (0..size_of::<[T; N]>()).step_by(CACHE_LINE) {
-        prefetch(block.as_ptr().wrapping_add(AHEAD_BYTES / 2 + offset));
-    }
-}
-
-#[inline(always)]
-fn both<T: Copy, const N: usize>(mut a: [T; N], b: [T; N], op: &impl Fn(T, T) -> T) -> [T; N] {
-    for index in 0..N {
-        a[index] = op(a[index], b[index]);
-    }
-    a
 }
 
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! The CPU path.
 
 mod blocks;
+mod mover;
 mod run;
 mod steps;
 

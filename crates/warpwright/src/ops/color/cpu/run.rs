@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::super::conversion::{Conversion, MOST_STEPS, Step};
-use super::blocks::{self, Block, Bytes, Side};
-use super::steps::{self, Channels, Factors, Lanes, clamp};
-use crate::DType::{self, F32, U8, U16};
-use crate::simd::{ROUNDER, Simd, prefetch};
+use super::blocks::{Block, Bytes, Side};
+use super::mover::{AHEAD_BYTES, Mover, Program};
+use super::steps::{self, Channels, Factors, Lanes};
+use crate::DType::{F32, U8};
+use crate::simd::{Simd, prefetch};
 
-const AHEAD_BYTES: usize = 2048;
 /// The vectors of pixels that take each step together, where the steps are chosen at run time.
 const BATCH: usize = 16;
 
@@ -21,21 +21,6 @@ pub struct Groups<'a> {
     inputs: [*const u8; 4],
     outputs: [*mut u8; 4],
     count: usize,
-}
-
-/// How the loop loads and stores. It is read in each turn, unless it is a constant.
-#[derive(Clone, Copy, PartialEq)]
-struct Program {
-    from: DType,
-    input_blocks: usize,
-    input_alpha: bool,
-    /// The first step is taken as the values are loaded.
-    looks_up: bool,
-    to: DType,
-    output_blocks: usize,
-    output_alpha: bool,
-    /// The results are known to be under 2³¹.
-    bounded: bool,
 }
 
 impl<'a> Groups<'a> {
@@ -94,7 +79,7 @@ impl<'a> Groups<'a> {
         for (factors, numbers) in factors.iter_mut().zip(&numbers.steps[first..steps.len()]) {
             *factors = steps::factors(simd, numbers);
         }
-        let (mover, count) = (Mover::new(simd, self), self.vectors::<S>().end);
+        let (mover, count) = (self.mover(simd), self.vectors::<S>().end);
         let (mut pixels, mut alphas) = ([[mover.alpha; 3]; BATCH], [mover.alpha; BATCH]);
         for start in (0..count).step_by(BATCH) {
             let pixels = &mut pixels[..BATCH.min(count - start)];
@@ -120,6 +105,12 @@ impl<'a> Groups<'a> {
                 },
             );
         }
+    }
+
+    #[inline(always)]
+    fn mover<S: Simd>(&self, simd: S) -> Mover<S> {
+        let alpha = Lanes::splat(simd, self.conversion.numbers.alpha);
+        Mover::new((self.from, self.inputs), (self.to, self.outputs), alpha)
     }
 
     #[inline(always)]
@@ -156,6 +147,7 @@ impl<'a> Groups<'a> {
         true
     }
 
+    /// The loop for a `program` with no alpha.
     #[inline(always)]
     fn each<S: Simd>(
         &self,
@@ -164,7 +156,7 @@ impl<'a> Groups<'a> {
         table: &[f32; 256],
         steps: impl Fn(Channels<S>) -> Channels<S>,
     ) {
-        let mover = Mover::new(simd, self);
+        let mover = self.mover(simd);
         // A vector is stored a turn late, so that no instruction queues up behind the whole chain of steps.
         let (count, mut waiting) = (self.vectors::<S>().end, [mover.alpha; 3]);
         for vector in 0..count {
@@ -186,7 +178,7 @@ impl<'a> Groups<'a> {
     #[inline(always)]
     fn reorder<S: Simd>(&self, simd: S) {
         let (block, opaque) = Block::joining(&self.from.blocks[0], &self.to.blocks[0]);
-        let (mover, opaque) = (Mover::new(simd, self), Bytes::join_blocks(simd, |_| opaque));
+        let (mover, opaque) = (self.mover(simd), Bytes::join_blocks(simd, |_| opaque));
         for vector in self.vectors::<S>() {
             // SAFETY: the vector is one of the groups'.
             unsafe { mover.write(vector, 0, block.shuffle(mover.read(vector, 0), 0) | opaque) };
@@ -197,7 +189,7 @@ impl<'a> Groups<'a> {
     #[inline(always)]
     fn weigh_to_gray<S: Simd>(&self, simd: S) {
         let factors: Factors<S> = steps::factors(simd, &self.conversion.numbers.steps[0]);
-        let (mover, count, output) = (Mover::new(simd, self), self.vectors::<S>().end, self.outputs[0]);
+        let (mover, count, output) = (self.mover(simd), self.vectors::<S>().end, self.outputs[0]);
         for vectors in [0..count / 4 * 4, count - 4..count] {
             for first in vectors.step_by(4) {
                 let mut grays = [factors[0]; 4];
@@ -216,188 +208,4 @@ impl<'a> Groups<'a> {
             }
         }
     }
-}
-
-/// Loads and stores the pixels of some [`Groups`], by the number of their vector. As a local value, it can stay in
-/// registers whatever the loop stores.
-struct Mover<S: Simd> {
-    inputs: [*const u8; 4],
-    outputs: [*mut u8; 4],
-    from: [Block; 4],
-    to: [Block; 4],
-    from_step: usize,
-    to_step: usize,
-    alpha: Lanes<S>,
-}
-
-impl<S: Simd> Mover<S> {
-    #[inline(always)]
-    fn new(simd: S, groups: &Groups) -> Self {
-        let Groups { inputs, outputs, from, to, conversion, .. } = *groups;
-        let four = |blocks: &[Block]| std::array::from_fn(|index| blocks[index.min(blocks.len() - 1)]);
-        let (from_step, to_step, alpha) = (from.step, to.step, Lanes::splat(simd, conversion.numbers.alpha));
-        Self { inputs, outputs, from: four(&from.blocks), to: four(&to.blocks), from_step, to_step, alpha }
-    }
-
-    /// Between them, a vector's blocks ask for all its cache lines.
-    #[inline(always)]
-    fn fetch_after(address: *const u8, block: &Block) {
-        prefetch(address.wrapping_add(AHEAD_BYTES + block.offset * (Bytes::<S>::BLOCKS - 1)));
-    }
-
-    /// # Safety
-    /// `vector` must be one of the groups', and `block` one of the input's.
-    #[inline(always)]
-    unsafe fn read(&self, vector: usize, block: usize) -> Bytes<S> {
-        let address = self.inputs[block].wrapping_add(vector * Bytes::<S>::BLOCKS * self.from_step);
-        Self::fetch_after(address, &self.from[block]);
-        // SAFETY: `Groups::new` has checked that the groups fit.
-        unsafe { blocks::load(self.alpha.simd, address, self.from_step) }
-    }
-
-    /// # Safety
-    /// `vector` must be one of the groups', and `block` one of the output's.
-    #[inline(always)]
-    unsafe fn write(&self, vector: usize, block: usize, bytes: Bytes<S>) {
-        let address = self.outputs[block].wrapping_add(vector * Bytes::<S>::BLOCKS * self.to_step);
-        Self::fetch_after(address, &self.to[block]);
-        // SAFETY: `Groups::new` has checked that the groups fit.
-        unsafe { blocks::store(bytes, address, self.to_step) }
-    }
-
-    /// The pixels and their alpha.
-    ///
-    /// # Safety
-    /// `vector` must be one of the groups', and `program` theirs.
-    #[inline(always)]
-    unsafe fn load(&self, vector: usize, program: Program, table: &[f32; 256]) -> (Channels<S>, Lanes<S>) {
-        let mut bits = [Bytes::splat(self.alpha.simd, 0); 4];
-        for index in 0..program.input_blocks.min(4) {
-            // SAFETY: passed on to the caller.
-            gather(
-                &self.from[index],
-                unsafe { self.read(vector, index) },
-                program.channels_in(index),
-                &mut bits,
-            );
-        }
-        let [a, b, c, alpha] = bits;
-        let pixel = match program.looks_up {
-            true => [a.look_up(table), b.look_up(table), c.look_up(table)],
-            false => [value(a, program.from), value(b, program.from), value(c, program.from)],
-        };
-        (pixel, if program.input_alpha { value(alpha, program.from) * self.alpha } else { self.alpha })
-    }
-
-    /// # Safety
-    /// As for [`Self::load`].
-    #[inline(always)]
-    unsafe fn store(&self, vector: usize, program: Program, pixel: Channels<S>, alpha: Lanes<S>) {
-        let bits = stored_bits(pixel, alpha, program);
-        for index in 0..program.output_blocks.min(4) {
-            // SAFETY: passed on to the caller.
-            unsafe { self.write(vector, index, scatter(&self.to[index], bits, program)) };
-        }
-    }
-}
-
-impl Program {
-    /// From u8 to interleaved u8 with no alpha.
-    #[inline(always)]
-    fn of_bytes(input_blocks: usize, looks_up: bool) -> Self {
-        let (input_alpha, output_alpha) = (false, false);
-        Self {
-            from: U8,
-            input_blocks,
-            input_alpha,
-            looks_up,
-            to: U8,
-            output_blocks: 1,
-            output_alpha,
-            bounded: true,
-        }
-    }
-
-    /// Gives `load` a copy of its own, with no choices in it, for three channels of f32 and for interleaved u8.
-    #[inline(always)]
-    fn with_known_input(self, mut load: impl FnMut(Self)) {
-        let known =
-            |from, input_blocks| Self { from, input_blocks, input_alpha: false, looks_up: false, ..self };
-        match self {
-            _ if self == known(F32, 3) => load(known(F32, 3)),
-            _ if self == known(U8, 1) => load(known(U8, 1)),
-            _ => load(self),
-        }
-    }
-
-    /// As [`Self::with_known_input`].
-    #[inline(always)]
-    fn with_known_output(self, mut store: impl FnMut(Self)) {
-        let known = |to, output_blocks| Self { to, output_blocks, output_alpha: false, ..self };
-        match self {
-            _ if self == known(F32, 3) => store(known(F32, 3)),
-            _ if self == known(U8, 1) => store(known(U8, 1)),
-            _ => store(self),
-        }
-    }
-
-    /// Which channels an input block may hold.
-    #[inline(always)]
-    fn channels_in(&self, block: usize) -> [bool; 4] {
-        // Only NV12 has two blocks of u8: luma, then chroma.
-        let nv12 = self.from == U8 && self.input_blocks == 2;
-        let (first, others) = (!nv12 || block == 0, !nv12 || block == 1);
-        [first, others, others, self.input_alpha]
-    }
-
-    fn is_of_bytes(&self) -> bool {
-        *self == Self::of_bytes(self.input_blocks, self.looks_up)
-    }
-}
-
-#[inline(always)]
-fn gather<S: Simd>(block: &Block, bytes: Bytes<S>, held: [bool; 4], bits: &mut [Bytes<S>; 4]) {
-    for (channel, bits) in bits.iter_mut().enumerate() {
-        if held[channel] {
-            *bits = *bits | block.shuffle(bytes, channel);
-        }
-    }
-}
-
-#[inline(always)]
-fn scatter<S: Simd>(block: &Block, bits: [Bytes<S>; 4], program: Program) -> Bytes<S> {
-    let mut bytes = block.shuffle(bits[0], 0);
-    if program.to != U8 {
-        bytes = bytes | block.shuffle(bits[1], 1) | block.shuffle(bits[2], 2);
-        if program.output_alpha {
-            bytes = bytes | block.shuffle(bits[3], 3);
-        }
-    }
-    bytes
-}
-
-#[inline(always)]
-fn value<S: Simd>(bits: Bytes<S>, dtype: DType) -> Lanes<S> {
-    if dtype == F32 { bits.bitcast() } else { bits.to_f32() }
-}
-
-#[inline(always)]
-fn stored_bits<S: Simd>([a, b, c]: Channels<S>, alpha: Lanes<S>, program: Program) -> [Bytes<S>; 4] {
-    match program.to {
-        U8 => {
-            let mut lanes = [a, b, c, if program.output_alpha { alpha } else { c }];
-            if !program.bounded {
-                lanes = [clamp(a, 255.0), clamp(b, 255.0), clamp(c, 255.0), clamp(lanes[3], 255.0)];
-            }
-            [Bytes::round_to_bytes(lanes); 4]
-        }
-        U16 => [word(a), word(b), word(c), word(alpha)],
-        _ => [a.bitcast(), b.bitcast(), c.bitcast(), alpha.bitcast()],
-    }
-}
-
-#[inline(always)]
-fn word<S: Simd>(lanes: Lanes<S>) -> Bytes<S> {
-    // Only the lower two bytes are stored.
-    (clamp(lanes, 65_535.0) + ROUNDER).bitcast()
 }
