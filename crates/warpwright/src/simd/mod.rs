@@ -136,6 +136,19 @@ fn prefetch_into<const NEAREST: bool>(_address: *const i8) {
     }
 }
 
+/// Gives `$body` a function of its own. Unoptimised code has a place on the stack for each inlined value, and a
+/// large kernel would otherwise fill a thread's.
+macro_rules! apart {
+    ($simd:expr, $body:expr) => {
+        $crate::simd::Simd::enter(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+pub(crate) use apart;
+
 /// Compiles `$body` once for each level, with `$simd` as its [`Simd`], and runs the one for `$level`.
 #[cfg(target_arch = "x86_64")]
 macro_rules! with_simd {

@@ -7,7 +7,7 @@ use super::blocks::{Block, Bytes, Side};
 use super::mover::{AHEAD_BYTES, Mover, Program};
 use super::steps::{self, Channels, Factors, Lanes};
 use crate::DType::{F32, U8};
-use crate::simd::{Simd, prefetch};
+use crate::simd::{Simd, apart, prefetch};
 
 /// The vectors of pixels that take each step together, where the steps are chosen at run time.
 const BATCH: usize = 16;
@@ -67,7 +67,7 @@ impl<'a> Groups<'a> {
         if const { S::MODERN } && program.is_of_bytes() && self.convert_bytes(simd, program, table) {
             return;
         }
-        self.convert_in_batches(simd, program, table);
+        apart!(simd, self.convert_in_batches(simd, program, table));
     }
 
     /// Loads a batch, takes each step with all of it, and stores it.
@@ -93,7 +93,7 @@ impl<'a> Groups<'a> {
                 },
             );
             for (&step, factors) in steps[first..].iter().zip(&factors) {
-                steps::take(step, pixels, factors, whole);
+                steps::take(simd, step, pixels, factors, whole);
             }
             program.with_known_output(
                 #[inline(always)]
@@ -124,14 +124,14 @@ impl<'a> Groups<'a> {
         use Step::{Matrix, RemoveGamma, ToHsv, ToLab};
         let numbers = &self.conversion.numbers.steps;
         macro_rules! specialised {
-            ($blocks:literal, $looks_up:literal, [$($k:ident = $index:literal),*], |$pixel:ident| $steps:expr) => {{
+            ($blocks:literal, $looks_up:literal, [$($k:ident = $index:literal),*], |$pixel:ident| $steps:expr) => {apart!(simd, {
                 $(let $k = steps::factors(simd, &numbers[$index]);)*
                 self.each(simd, Program::of_bytes($blocks, $looks_up), table, #[inline(always)] |$pixel| $steps)
-            }};
+            })};
         }
         match (&self.conversion.steps[..], program.input_blocks) {
             ([Matrix], 1) if self.conversion.output.channels == 1 && self.count >= 4 => {
-                self.weigh_to_gray(simd)
+                apart!(simd, self.weigh_to_gray(simd))
             }
             ([Matrix], 1) => specialised!(1, false, [k = 0], |pixel| steps::matrix(pixel, &k)),
             ([Matrix], 2) => specialised!(2, false, [k = 0], |pixel| steps::matrix(pixel, &k)),

@@ -1,7 +1,7 @@
 //! Each step on a vector of pixels. `color.cuh` has the same operations in the same order.
 
 use super::super::conversion::Step;
-use crate::simd::{ROUNDER, Simd, Vector};
+use crate::simd::{ROUNDER, Simd, Vector, apart};
 
 /// One channel of some pixels.
 pub type Lanes<S> = Vector<S, f32>;
@@ -30,13 +30,16 @@ const CUBE_ROOT: [f32; 5] = [0.448_587_95, -0.499_676_47, 0.555_614_6, -0.666_65
 
 /// Takes one step with each of `pixels`.
 #[inline(always)]
-pub fn take<S: Simd>(step: Step, pixels: &mut [Channels<S>], k: &Factors<S>, whole: bool) {
+pub fn take<S: Simd>(simd: S, step: Step, pixels: &mut [Channels<S>], k: &Factors<S>, whole: bool) {
     macro_rules! each {
         (|$pixel:pat_param| $result:expr) => {
-            for pixel in pixels {
-                let $pixel = *pixel;
-                *pixel = $result;
-            }
+            apart!(
+                simd,
+                for pixel in pixels {
+                    let $pixel = *pixel;
+                    *pixel = $result;
+                }
+            )
         };
     }
     match step {
