@@ -5,7 +5,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{BLOCK, Lane, Simd, SimdLevel, Vector, with_simd};
+use super::{BLOCK, Lane, ROUNDER, Simd, SimdLevel, Vector, with_simd};
 use crate::image::{Convert, with_element};
 use crate::{DType, Element};
 
@@ -31,7 +31,7 @@ macro_rules! real {
     };
 }
 
-real!(f32, (3u32 << 22) as f32);
+real!(f32, ROUNDER);
 real!(f64, (3u64 << 51) as f64);
 
 /// Converts the `dtype` values in `bytes`. Both sides hold the same number of values.

@@ -3,6 +3,7 @@
 //! Kernels are written once, generic over [`Simd`] and `#[inline(always)]`, and entered through [`with_simd!`].
 //! They compute with [`Vector`], or in plain loops that the compiler vectorises.
 
+mod aligned;
 mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
@@ -12,6 +13,7 @@ mod portable;
 mod tests;
 mod vector;
 
+pub(crate) use aligned::Aligned;
 use arithmetic::Arithmetic;
 #[cfg(target_arch = "x86_64")]
 use avx512::Avx512;
@@ -20,7 +22,7 @@ use fearless_simd::Level;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::x86::{Avx2, Sse2};
 pub(crate) use portable::Portable;
-pub(crate) use vector::{Lane, Vector};
+pub(crate) use vector::{Lane, MOST_LANES, Vector};
 
 /// The bytes of a register that a shuffle picks from.
 pub(crate) const BLOCK: usize = 16;
@@ -158,7 +160,7 @@ macro_rules! with_simd {
     (@arms $level:expr, $simd:ident, $body:expr, $($variant:ident),*) => {
         match $level {
             $($crate::simd::SimdLevel::$variant($simd) => {
-                $crate::simd::Simd::enter($simd, #[inline(always)] || $body)
+                $crate::simd::apart!($simd, $body)
             })*
         }
     };
@@ -170,7 +172,7 @@ macro_rules! with_simd {
         let $crate::simd::SimdLevel::Native(level) = $level;
         fearless_simd::dispatch!(level, native => {
             let $simd = $crate::simd::Portable(native);
-            $crate::simd::Simd::enter($simd, #[inline(always)] || $body)
+            $crate::simd::apart!($simd, $body)
         })
     }};
 }

@@ -9,7 +9,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::{BLOCK, Simd};
 
 /// In the widest register, of the narrowest type.
-const MOST_LANES: usize = 16;
+pub(crate) const MOST_LANES: usize = 16;
 
 pub(crate) enum Kind {
     F32,

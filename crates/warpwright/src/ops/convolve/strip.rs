@@ -8,7 +8,7 @@ use super::Filter;
 use super::weigh::SHORTEST;
 use crate::image::Source;
 use crate::ops::pipeline::RowConversion;
-use crate::simd::{CACHE_LINE, Real, SimdLevel};
+use crate::simd::{Aligned, CACHE_LINE, Real, SimdLevel};
 use crate::{DType, Error, Result};
 
 /// Where each pixel of a strip's lines comes from. A line starts with the first input of the first column.
@@ -55,10 +55,7 @@ impl Strip {
 }
 
 /// Rows of zeros, each starting on a cache line.
-pub(super) struct Rows<R> {
-    values: Vec<R>,
-    start: usize,
-}
+pub(super) struct Rows<R>(Aligned<R>);
 
 impl<R: Real> Rows<R> {
     /// An odd number of cache lines spreads a column over all the cache's sets.
@@ -68,13 +65,13 @@ impl<R: Real> Rows<R> {
     }
 
     pub fn new(count: usize, pitch: usize) -> Result<Self> {
-        let values: Vec<R> = bytemuck::allocation::try_zeroed_vec(count * pitch + CACHE_LINE)
-            .map_err(|()| Error::OutOfMemory(format!("no host memory for {count} rows of {pitch} values")))?;
-        Ok(Self { start: (values.as_ptr() as usize).wrapping_neg() % CACHE_LINE / size_of::<R>(), values })
+        Aligned::try_zeros(count * pitch)
+            .map(Self)
+            .ok_or_else(|| Error::OutOfMemory(format!("no host memory for {count} rows of {pitch} values")))
     }
 
     pub fn at(&mut self, offset: usize) -> &mut [R] {
-        &mut self.values[self.start + offset..]
+        &mut self.0[offset..]
     }
 }
 
@@ -119,7 +116,7 @@ impl<'a, R: Real> Ring<'a, R> {
             }
         }
         for (slot, row) in slots.zip(rows).filter(|(_, row)| row.is_empty()) {
-            *row = &self.rows.values[self.rows.start + slot * self.pitch..][..self.pitch];
+            *row = &self.rows.0[slot * self.pitch..][..self.pitch];
         }
     }
 

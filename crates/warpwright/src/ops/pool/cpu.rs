@@ -10,7 +10,7 @@ use super::wide::{WIDE_BYTES, WideWindows};
 use super::{PoolOp, PoolPart};
 use crate::DType;
 use crate::image::{Region, Source, Target};
-use crate::simd::{CACHE_LINE, Real, SimdLevel, load_row, store_row, with_simd};
+use crate::simd::{Aligned, Real, SimdLevel, load_row, store_row, with_simd};
 
 /// A stretch reads about this much of each input row, so that its buffers stay in the nearest cache.
 const STRETCH_BYTES: usize = 8 << 10;
@@ -79,17 +79,16 @@ struct Buffers {
     steps: Vec<i64>,
 }
 
-/// Bytes that start on a cache line.
+/// Keeps its bytes unless it has to grow.
 #[derive(Default)]
-struct Buffer(Vec<u8>);
+struct Buffer(Aligned<u8>);
 
 impl Buffer {
     fn take(&mut self, bytes: usize) -> &mut [u8] {
-        if self.0.len() < bytes + CACHE_LINE {
-            self.0.resize(bytes + CACHE_LINE, 0);
+        if self.0.len() < bytes {
+            self.0 = Aligned::zeros(bytes);
         }
-        let skip = (self.0.as_ptr() as usize).wrapping_neg() % CACHE_LINE;
-        &mut self.0[skip..skip + bytes]
+        &mut self.0[..bytes]
     }
 }
 

@@ -76,8 +76,8 @@ impl Program {
     }
 }
 
-/// Loads and stores the pixels of some [`Groups`](super::run::Groups), by the number of their vector. As a local value, it can stay in
-/// registers whatever the loop stores.
+/// Loads and stores the pixels of some [`Groups`](super::run::Groups), by the number of their vector.
+/// As a local value, it can stay in registers whatever the loop stores.
 pub struct Mover<S: Simd> {
     inputs: [*const u8; 4],
     outputs: [*mut u8; 4],

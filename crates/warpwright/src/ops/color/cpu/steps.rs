@@ -1,7 +1,7 @@
 //! Each step on a vector of pixels. `color.cuh` has the same operations in the same order.
 
 use super::super::conversion::Step;
-use crate::simd::{ROUNDER, Simd, Vector, apart};
+use crate::simd::{MOST_LANES, ROUNDER, Simd, Vector, apart};
 
 /// One channel of some pixels.
 pub type Lanes<S> = Vector<S, f32>;
@@ -110,7 +110,7 @@ fn remove_gamma<S: Simd>(x: Lanes<S>, factor: Lanes<S>) -> Lanes<S> {
 
 #[inline(always)]
 pub fn remove_gamma_of_one<S: Simd>(simd: S, x: f32, factor: f32) -> f32 {
-    let mut lanes = [0.0; 16];
+    let mut lanes = [0.0; MOST_LANES];
     remove_gamma(Lanes::splat(simd, x), Lanes::splat(simd, factor)).store(&mut lanes);
     lanes[0]
 }

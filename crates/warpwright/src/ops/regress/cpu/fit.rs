@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::Pass;
-use super::simd::{Aligned, LANES, Product, Real, stride_for};
+use super::simd::{LANES, Product, Real, stride_for};
 use super::solve::{CHUNK, solve};
 use crate::image::{Region, Target};
 use crate::ops::regress::axis::{SPREAD, TICKS};
 use crate::ops::regress::model::{LEAST_MOVE, cut};
-use crate::simd::with_simd;
+use crate::simd::{Aligned, with_simd};
 
 /// The rows that are interpolated together.
 const GROUP: usize = 5;

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::channel::Channel;
 use super::map;
-use super::simd::{Aligned, LANES, Product, stride_for};
+use super::simd::{LANES, Product, stride_for};
 use crate::Result;
 use crate::exec::Run;
 use crate::ops::regress::model::{
     FORM_COLUMNS, FORM_TREE, LEAST_FORM_PIVOT, cut, form_rows, form_step, terms,
 };
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{Aligned, SimdLevel, with_simd};
 
 /// Monomials of a higher degree lose too many digits in the normal equations.
 pub(crate) const MAX_FORM_ORDER: usize = 6;

@@ -54,8 +54,8 @@ impl<T: Real> Tables<T> {
     fn new(axis: &Axis, powers: usize) -> Self {
         let taps = (0..powers).flat_map(|power| axis.taps(power));
         Self {
-            splines: axis.splines().flatten().map(T::nearest).collect(),
-            taps: taps.map(T::nearest).collect(),
+            splines: axis.splines().flatten().map(T::from_f64).collect(),
+            taps: taps.map(T::from_f64).collect(),
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::simd::{Aligned, LANES, Product, Real, stride_for};
+use super::simd::{LANES, Product, Real, stride_for};
 use super::{Pass, Tables};
 use crate::ops::regress::axis::{Axis, SPREAD, TICKS};
 use crate::ops::regress::model::cut;
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{Aligned, SimdLevel, with_simd};
 
 /// The pixel rows that are converted before they are spread.
 const BATCH: usize = 8;
@@ -99,7 +99,7 @@ impl<T: Real> Nodes<T> {
 fn level_row<T: Real>(heights: &[f64], form: &[f64], scale: f64, weights: &mut [T], products: &mut [T]) {
     for ((z, form), (weight, product)) in heights.iter().zip(form).zip(weights.iter_mut().zip(products)) {
         let (present, left) = if z.abs() <= f64::MAX { (1.0, (z - form) * scale) } else { (0.0, 0.0) };
-        (*weight, *product) = (T::nearest(present), T::nearest(left));
+        (*weight, *product) = (T::from_f64(present), T::from_f64(left));
     }
 }
 

@@ -1,50 +1,17 @@
 //! The vector loop that does most of the CPU path's arithmetic: weighted sums of rows.
 
-use std::ops::{Deref, DerefMut, MulAssign};
+use std::ops::MulAssign;
 
-use crate::simd::{Simd, SimdLevel, Vector, with_simd};
+use crate::simd::{MOST_LANES, Simd, SimdLevel, Vector, with_simd};
 
 /// Row lengths are multiples of this, the lanes of the widest vector.
-pub(super) const LANES: usize = 16;
+pub(super) const LANES: usize = MOST_LANES;
 
 /// The type in which moments are summed and solved.
-pub(super) trait Real: crate::simd::Real + Default + MulAssign + From<f32> + Into<f64> {
-    #[inline(always)]
-    fn nearest(value: f64) -> Self {
-        Self::from_f64(value)
-    }
-}
+pub(super) trait Real: crate::simd::Real + Default + MulAssign + From<f32> + Into<f64> {}
 
 impl Real for f32 {}
 impl Real for f64 {}
-
-/// Zeroed values that start on a cache line, so that no vector straddles two.
-pub(super) struct Aligned<T> {
-    values: Vec<T>,
-    start: usize,
-}
-
-impl<T: Real> Aligned<T> {
-    pub fn zeros(len: usize) -> Self {
-        let mut values = vec![T::default(); len + LANES];
-        let start = values.as_ptr().align_offset(64).min(LANES);
-        values.truncate(start + len);
-        Self { values, start }
-    }
-}
-
-impl<T> Deref for Aligned<T> {
-    type Target = [T];
-    fn deref(&self) -> &[T] {
-        &self.values[self.start..]
-    }
-}
-
-impl<T> DerefMut for Aligned<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.values[self.start..]
-    }
-}
 
 /// A row stride for `len` values: whole vectors, and an odd number of them, so that rows do not
 /// compete for the same cache sets.

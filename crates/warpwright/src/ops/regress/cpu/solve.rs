@@ -60,8 +60,8 @@ fn solve_chunk<S: Simd, T: Real, const ORDER: usize, const N: usize>(
         for v in 0..count {
             let first = (turn * count + v) * lanes;
             let weight = Vector::load(simd, &moments[first..]);
-            let least = Vector::splat(simd, T::nearest(LEAST_WEIGHT));
-            let constant = least.if_at_most(weight, systems[v].constant_term(), T::nearest(f64::NAN));
+            let least = Vector::splat(simd, T::from_f64(LEAST_WEIGHT));
+            let constant = least.if_at_most(weight, systems[v].constant_term(), T::from_f64(f64::NAN));
             constant.store(&mut fitted[first..]);
         }
     }
@@ -85,7 +85,7 @@ struct System<S: Simd, T: Real, const N: usize> {
 impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
     #[inline(always)]
     fn load<const ORDER: usize>(&mut self, simd: S, moments: &[T], first: usize) {
-        let mut largest = Vector::splat(simd, T::nearest(SOLID_WEIGHT));
+        let mut largest = Vector::splat(simd, T::from_f64(SOLID_WEIGHT));
         each_term!(i < N, {
             for j in i..N {
                 let row = moment(2 * ORDER, TERMS[i].0 + TERMS[j].0, TERMS[i].1 + TERMS[j].1);
@@ -95,15 +95,15 @@ impl<S: Simd, T: Real, const N: usize> System<S, T, N> {
             self.b[i] = Vector::load(simd, &moments[row * CHUNK + first..]);
             largest = largest.max(self.a[i][i]);
         });
-        self.floor = largest * T::nearest(LEAST_PIVOT);
+        self.floor = largest * T::from_f64(LEAST_PIVOT);
     }
 
     /// Takes term `i` out of the later equations, and replaces its pivot by the faded inverse.
     #[inline(always)]
     fn eliminate(&mut self, simd: S, i: usize) {
-        let (Self { a, b, floor }, one) = (self, Vector::splat(simd, T::nearest(1.0)));
+        let (Self { a, b, floor }, one) = (self, Vector::splat(simd, T::from_f64(1.0)));
         a[i][i] = if i == 0 {
-            one / a[0][0].max(T::nearest(LEAST_WEIGHT))
+            one / a[0][0].max(T::from_f64(LEAST_WEIGHT))
         } else {
             let reciprocal = one / a[i][i].max(*floor);
             a[i][i].max(T::default()) * reciprocal * reciprocal
