@@ -70,14 +70,28 @@ fn joined(run: &Run, scope: Scope, input: Input, record: &mut Image, stages: Red
             if let Some(rows) = image.images_as_rows(keep_planes) {
                 return stages(run, Input::Image(rows), record);
             }
-            let mut packed = if image.is_on_device() {
-                run.scratch(image.format())
-            } else {
-                Image::zeros(image.format())
-            }?;
+            if !image.is_on_device() {
+                return joined(run, scope, Input::Strips(&mut Padded(image)), record, stages);
+            }
+            let mut packed = run.scratch(image.format())?;
             packed.copy_from(&image)?;
             joined(run, scope, Input::Image(packed), record, stages)
         }
+    }
+}
+
+/// Host images with gaps, which are packed a strip at a time.
+struct Padded<'a>(Image<'a>);
+
+impl StripSource for Padded<'_> {
+    fn format(&self) -> Format {
+        self.0.format()
+    }
+
+    fn read(&mut self, image: usize, row: usize, strip: &mut Image) -> Result<()> {
+        let Shape { batch, height, width, .. } = strip.shape();
+        let region = Region { images: image..image + batch, rows: row..row + height, columns: 0..width };
+        strip.copy_from(&self.0.part_mut(region)?)
     }
 }
 
