@@ -6,6 +6,7 @@
 mod axes;
 mod call;
 mod errors;
+mod height_maps;
 mod operation;
 mod options;
 mod recipes;
@@ -26,9 +27,10 @@ mod _native {
     use crate::{
         call::{Device, order_streams},
         errors::{MismatchError, UnavailableError},
+        height_maps::{read_height_map, write_height_map},
         operation::Operation,
         reduction::Reduction,
-        surfaces::{Heights, parse_length, parse_spacing, read_height_map, roughness, write_height_map},
+        surfaces::{Heights, parse_length, parse_spacing, roughness},
         view::{View, dlpack_view, numpy_view},
     };
 

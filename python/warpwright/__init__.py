@@ -25,6 +25,7 @@ import sys
 
 from . import _native
 from ._device import Device, set_num_threads
+from ._height_maps import HeightMap, read_height_map, write_height_map
 from ._images import (
     blur,
     box,
@@ -41,16 +42,7 @@ from ._native import MismatchError, UnavailableError
 from ._pipeline import Pipeline
 from ._reductions import histogram, stats, sum
 from ._stats import Stats
-from ._surfaces import (
-    Fit,
-    HeightMap,
-    Roughness,
-    read_height_map,
-    regress,
-    regress_fit,
-    roughness,
-    write_height_map,
-)
+from ._surfaces import Fit, Roughness, regress, regress_fit, roughness
 
 __version__ = _native.VERSION
 __all__ = [

@@ -1,94 +1,16 @@
-"""Height maps: files, the regression filter and roughness."""
+"""The regression filter and roughness."""
 
 import dataclasses
-import os
-from typing import Any, Generic, Literal, TypeAlias
+from typing import Generic
 
 import numpy as np
 
 from . import _lengths, _native, _steps
 from ._apply import apply, borrow
-from ._arrays import DASK, Library, adopt
+from ._arrays import DASK, adopt
 from ._device import DeviceLike, call_for
+from ._height_maps import HeightMap, in_memory
 from ._types import AnyArray, Array, DType, Layout, Length, Progress, Spacing
-
-_Path: TypeAlias = str | os.PathLike[str]
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class HeightMap:
-    """Heights on a regular grid. Columns run along x and rows along y, in the file's order.
-
-    heights
-        An array with two axes, with NaN where nothing was measured.
-    spacing
-        (dx, dy), or None if it is unknown.
-    heights_in_metres, spacing_in_metres
-        False where the numbers are the file's own, in a unit that nobody named.
-    notes
-        What there is to know about how the file was read.
-    """
-
-    heights: AnyArray
-    spacing: Any = None
-    heights_in_metres: bool = True
-    spacing_in_metres: bool = True
-    notes: tuple[str, ...] = ()
-
-
-def read_height_map(
-    path: _Path,
-    *,
-    spacing: Spacing | None = None,
-    xy_unit: str | None = None,
-    z_unit: str | None = None,
-    override_units: bool = False,
-    no_data: float | None = None,
-    text_layout: Literal["matrix", "xyz", "axes"] | None = None,
-    decimal: Literal["point", "comma"] | None = None,
-    skip_lines: int = 0,
-) -> HeightMap:
-    """Reads an X3P, SDF, SUR, GSF, text, TIFF, PNG or .npy file, with lengths in metres where it has units.
-
-    `spacing` (in metres), `xy_unit` and `z_unit` (such as "um") fill what the file leaves unsaid, or replace
-    what it says if `override_units`. `no_data` is a value that marks holes. `text_layout`, `decimal` and
-    `skip_lines` settle how a text file is read.
-    """
-    options = {
-        "spacing": _lengths.as_numbers(spacing),
-        "xy_unit": xy_unit,
-        "z_unit": z_unit,
-        "override_units": bool(override_units),
-        "no_data": no_data,
-        "text_layout": text_layout,
-        "decimal": decimal,
-        "skip_lines": skip_lines,
-    }
-    heights, steps, heights_in_metres, spacing_in_metres, notes = _native.read_height_map(path, options)
-    return HeightMap(np.asarray(heights), steps, heights_in_metres, spacing_in_metres, tuple(notes))
-
-
-def write_height_map(path: _Path, surface: HeightMap) -> None:
-    """Writes .x3p, .sdf or .gsf with the spacing and the holes, or the heights alone as .tif or .npy.
-
-    The file appears whole or not at all.
-    """
-    if not isinstance(surface, HeightMap):
-        raise TypeError("surface: must be a HeightMap, such as HeightMap(heights, spacing)")
-    heights, library, source = _in_memory(surface.heights, "hwc", "surface")
-    options = {
-        "spacing": _lengths.as_numbers(surface.spacing),
-        "heights_in_metres": surface.heights_in_metres,
-        "spacing_in_metres": surface.spacing_in_metres,
-    }
-    _native.write_height_map(path, source, options, call_for(library, heights, source, None, False, None))
-
-
-def _in_memory(z: AnyArray, layout: str, argument: str) -> tuple[AnyArray, Library, _native.View]:
-    z, library = adopt(z, argument)
-    if library is DASK:
-        z, library = adopt(z.compute(), argument)
-    return z, library, borrow(library, z, layout, argument)
 
 
 def regress(
@@ -242,7 +164,7 @@ def roughness(
         z = z.heights
     options = _lengths.in_one_unit(spacing, {"s_filter": s_filter, "l_filter": l_filter}, in_metres)
     options.update(form=form, order=order, robust=bool(robust), passes=passes)
-    heights, library, source = _in_memory(z, "hwc", "z")
+    heights, library, source = in_memory(z, "hwc", "z")
     call = call_for(library, heights, source, device, verify, progress)
     (sa, sq, sz, sp, sv, ssk, sku), measured, holes, fits, surface = _native.roughness(source, options, call)
     return Roughness(sa, sq, sz, sp, sv, ssk, sku, measured, holes, fits, np.asarray(surface))

@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use warpwright::{DType, Format, Image, Layout, Operation, StripSource};
-use warpwright_io::{
-    ArrayAxes, Decimal, Draft, FileType, HeightMap, HeightMapOptions, ImageReader, ImageWriter,
-};
-use warpwright_io::{Spacing, TextLayout, Unit};
+use warpwright::{Format, Image, Layout, Operation, StripSource};
+use warpwright_io::{ArrayAxes, Draft, FileType, HeightMap, ImageReader, ImageWriter};
 
 use crate::device::DeviceFlags;
+use crate::height_maps::HeightMapFlags;
+pub use crate::height_maps::write_map;
 use crate::outcome::{Failure, Outcome, Status};
-use crate::{console, interrupt, values};
+use crate::{interrupt, values};
 
 /// What a file may leave unsaid.
 #[derive(clap::Args)]
@@ -19,69 +18,18 @@ pub struct ReadFlags {
     /// The axes of .npy arrays: hwc for HW, HWC or NHWC; chw for HW, CHW or NCHW
     #[arg(long, default_value = "hwc", value_parser = values::choice(Layout::ALL, Layout::name), hide_possible_values = true)]
     layout: Layout,
-    /// The distance between points, where the file gives none: 2.5um, or 90um,0.2mm for x and y
-    #[arg(long, value_name = "LENGTH")]
-    spacing: Option<Spacing>,
-    /// The unit of x and y, where the file names none: m, mm, um, nm, ...
-    #[arg(long, value_name = "UNIT")]
-    xy_unit: Option<Unit>,
-    /// The unit of the heights, where the file names none
-    #[arg(long, value_name = "UNIT")]
-    z_unit: Option<Unit>,
-    /// Let the three flags above replace what the file states
-    #[arg(long)]
-    override_units: bool,
-    /// A value that marks non-measured points
-    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
-    no_data: Option<f64>,
-    /// What the numbers of a text file are, if that is in doubt
-    #[arg(long, value_name = "KIND")]
-    text_layout: Option<TextKind>,
-    /// The decimal mark of a text file, if that is in doubt
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<Mark>,
-    /// Lines to pass over at the top of a text file
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    skip_lines: usize,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum TextKind {
-    Matrix,
-    Xyz,
-    Axes,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Mark {
-    Point,
-    Comma,
+    #[command(flatten)]
+    heights: HeightMapFlags,
 }
 
 impl ReadFlags {
     pub fn height_map(&self, path: &Path) -> Outcome<HeightMap> {
-        let mut options = HeightMapOptions::default();
-        (options.layout, options.no_data, options.skip_lines) = (self.layout, self.no_data, self.skip_lines);
-        (options.spacing, options.xy_unit, options.z_unit) = (self.spacing, self.xy_unit, self.z_unit);
-        options.override_units = self.override_units;
-        options.text_layout = self.text_layout.map(|kind| match kind {
-            TextKind::Matrix => TextLayout::Matrix,
-            TextKind::Xyz => TextLayout::Xyz,
-            TextKind::Axes => TextLayout::Axes,
-        });
-        options.decimal = self.decimal.map(|mark| match mark {
-            Mark::Point => Decimal::Point,
-            Mark::Comma => Decimal::Comma,
-        });
-        let map = HeightMap::read(path, &options)?;
-        map.notes.iter().for_each(|note| console::note(format_args!("{}: {note}", path.display())));
-        Ok(map)
+        self.heights.read(path, self.layout)
     }
 
     /// An image file is a height map too if flags give it units or holes.
     pub fn open(&self, path: &Path) -> Outcome<Input> {
-        let has_heights = self.z_unit.is_some() || self.spacing.is_some() || self.no_data.is_some();
-        Ok(if FileType::of_file(path)?.holds_images() && !has_heights {
+        Ok(if FileType::of_file(path)?.holds_images() && !self.heights.describe_heights() {
             Input::Image(ImageReader::open(path, self.layout)?)
         } else {
             Input::HeightMap(self.height_map(path)?)
@@ -165,16 +113,6 @@ impl Files {
         };
         commit([draft])
     }
-}
-
-pub fn write_map(map: &HeightMap, path: &Path) -> Outcome<Draft> {
-    if map.heights.dtype() == DType::F64 && FileType::of_name(path) == Some(FileType::Gsf) {
-        console::note(format_args!(
-            "{}: GSF holds f32, so the heights are rounded; .x3p and .sdf keep f64",
-            path.display()
-        ));
-    }
-    Ok(map.write(path)?)
 }
 
 /// Refuses outputs of which one would replace another.

@@ -5,6 +5,7 @@ mod console;
 mod cutoffs;
 mod device;
 mod files;
+mod height_maps;
 mod interrupt;
 mod outcome;
 mod picture;
