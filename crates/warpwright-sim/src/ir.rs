@@ -298,6 +298,8 @@ pub struct Routine {
     pub start: u32,
     /// It uses the registers from [`Program::kernel_registers`] up to this one.
     pub registers_end: u32,
+    /// Its stack frame on the card; 0 if it has none there, or that is not known.
+    pub card_frame_bytes: u32,
 }
 
 #[derive(Default)]

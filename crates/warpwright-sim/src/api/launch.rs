@@ -97,6 +97,8 @@ pub struct Counts {
     pub warp_instructions: u64,
     /// The most instructions that any one warp has run: a bound on the time, however wide the card.
     pub longest_warp: u64,
+    /// The most nanoseconds that any one warp has asked to sleep.
+    pub longest_sleep: u64,
     /// The instructions that a long-running warp will have run in the end, if its loops go on to their counters'
     /// limits: `u64::MAX` if no counter bounds them, and 0 if no warp is in a long loop. It needs a progress callback.
     pub foreseen: u64,

@@ -137,22 +137,52 @@ impl Profile {
             Limit::Block(axis).check(block[axis].into(), self.max_block[axis])?;
             Limit::Grid(axis).check(grid[axis].into(), self.max_grid[axis])?;
         }
-        Limit::Registers.check(self.block_registers(threads as u32, registers), self.registers_per_block)
+        // A card checks a launch as if the block had equally many warps in each partition.
+        let warps = threads.div_ceil(32).next_multiple_of(self.partitions());
+        Limit::Registers.check(warps * self.warp_registers(registers), self.registers_per_block)
     }
 
-    /// How many such blocks one multiprocessor holds at a time.
+    /// How many such blocks one multiprocessor holds at a time. The rules are those of CUDA's `cuda_occupancy.h`.
     pub fn resident_blocks(&self, threads: u32, shared_bytes: u32, registers: u32) -> u32 {
-        let by_threads = self.threads_per_multiprocessor / 32 / threads.div_ceil(32).max(1);
-        let by_shared = self.shared_bytes_per_multiprocessor / shared_bytes.max(1);
-        let by_registers =
-            u64::from(self.registers_per_block) / self.block_registers(threads, registers).max(1);
-        self.blocks_per_multiprocessor.min(by_threads).min(by_shared).min(by_registers as u32)
+        let warps = threads.div_ceil(32).max(1);
+        let by_threads = self.threads_per_multiprocessor / 32 / warps;
+
+        let shared_unit = if self.compute_capability.0 >= 8 { 128 } else { 256 };
+        let shared = u64::from(shared_bytes) + u64::from(self.reserved_shared_bytes());
+        let shared = shared.next_multiple_of(shared_unit);
+        let by_shared = u64::from(self.shared_bytes_per_multiprocessor) / shared.max(1);
+
+        let partition_registers = u64::from(self.registers_per_block) / self.partitions();
+        let partition_warps = partition_registers / self.warp_registers(registers).max(1);
+        let by_registers = partition_warps * self.partitions() / u64::from(warps);
+
+        self.blocks_per_multiprocessor.min(by_threads).min(by_shared.min(by_registers) as u32)
+    }
+
+    /// The shared memory that the driver keeps for itself in each block.
+    pub fn reserved_shared_bytes(&self) -> u32 {
+        if self.compute_capability.0 >= 8 { 1024 } else { 0 }
+    }
+
+    /// The parts of a multiprocessor. Each has its own share of the registers, and whole warps.
+    fn partitions(&self) -> u64 {
+        if self.compute_capability.0 == 1 { 1 } else { 4 }
     }
 
     /// Registers go to whole warps: eight at a time for each thread, except on the first cards.
-    fn block_registers(&self, threads: u32, registers: u32) -> u64 {
+    fn warp_registers(&self, registers: u32) -> u64 {
         let unit = if self.compute_capability.0 == 1 { 1 } else { 8 };
-        u64::from(threads).next_multiple_of(32).saturating_mul(u64::from(registers).next_multiple_of(unit))
+        32 * u64::from(registers).next_multiple_of(unit)
+    }
+
+    /// What a block from `malloc` in a kernel takes of the device heap.
+    pub(crate) fn heap_cost(&self, bytes: u64) -> u64 {
+        bytes.saturating_add(16)
+    }
+
+    /// What a device heap of this size has for its blocks.
+    pub(crate) fn heap_room(&self, bytes: u64) -> u64 {
+        bytes
     }
 }
 

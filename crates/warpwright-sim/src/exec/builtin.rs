@@ -1,9 +1,9 @@
 //! The rarer steps: real calls, asynchronous copies, and the functions that the CUDA runtime provides.
 
-use super::Exec;
 use super::access::Data;
 use super::locate::Addresses;
 use super::warp::Wait;
+use super::{Device, Exec};
 use crate::alu::row::{Row, first_lane, lanes};
 use crate::check::taint::{Mark, Unknown};
 use crate::ir::{Builtin, Instruction, Op, Strength};
@@ -17,6 +17,8 @@ const MAX_CALL_DEPTH: usize = 4096;
 pub struct Activation {
     return_to: u32,
     stack_used: u32,
+    /// The bytes that the calls up to this one take of the thread's stack on the card.
+    card_stack: u64,
     /// The registers that the routine overwrites.
     saved: Vec<u32>,
 }
@@ -89,19 +91,38 @@ impl Exec<'_, '_> {
         let routine = program.routines[routine as usize];
         let rows = &self.file.registers[program.kernel_registers as usize..routine.registers_end as usize];
         calls.activations.resize_with(32, Vec::new);
+        let mut overflowing = 0;
         for lane in lanes(self.file.active) {
             let saved = rows.iter().map(|row| row[lane]).collect();
+            // The driver makes room for the outermost call itself.
+            let caller = calls.activations[lane].last();
+            let card_stack =
+                caller.map_or(0, |caller| caller.card_stack + u64::from(routine.card_frame_bytes));
+            overflowing |= u32::from(card_stack > self.grid.device.stack_bytes) << lane;
             calls.activations[lane].push(Activation {
+                card_stack,
                 return_to: self.pc + 1,
                 stack_used: calls.stack_used[lane],
                 saved,
             });
         }
-        if lanes(self.file.active).any(|lane| calls.activations[lane].len() > MAX_CALL_DEPTH) {
-            self.report(Cause::StackOverflow, self.file.active, None);
+        let too_deep = lanes(self.file.active).find(|&lane| calls.activations[lane].len() > MAX_CALL_DEPTH);
+        if overflowing != 0 {
+            self.report(Cause::StackOverflow, overflowing, None);
+        } else if let Some(lane) = too_deep {
+            self.run_out_of_stack(lane);
         }
         self.warp.park(routine.start, self.file.active, Wait::Ready);
         None
+    }
+
+    /// The simulator's own stack is full. That is the program's fault unless the card's is known to have room.
+    fn run_out_of_stack(&mut self, lane: usize) {
+        if self.warp.calls.activations[lane].last().is_none_or(|call| call.card_stack == 0) {
+            return self.report(Cause::StackOverflow, 1 << lane, None);
+        }
+        let (line, stack) = (self.grid.program.site(self.pc).ptx_line, self.grid.program.stack_at(self.pc));
+        self.grid.halt = Some(Err(Error::Unsupported { line, feature: "recursion this deep".into(), stack }));
     }
 
     pub fn return_from_routine(&mut self) -> Option<u32> {
@@ -128,7 +149,7 @@ impl Exec<'_, '_> {
                 .map(|slot| &program.local.slots[slot])
                 .filter(|stack| used + bytes <= stack.bytes)
             else {
-                return self.report(Cause::StackOverflow, 1 << lane, None);
+                return self.run_out_of_stack(lane);
             };
             self.fresh_locals((stack.storage + used) / 4, bytes / 4, 1 << lane);
             (addresses[lane], self.warp.calls.stack_used[lane]) = (stack.address + used, used + bytes);
@@ -198,31 +219,45 @@ impl Exec<'_, '_> {
                 }
                 Builtin::Trap => self.report(Cause::Trap, 1 << lane, None),
                 Builtin::Sleep => self.grid.device.cycles += first / 1024,
-                Builtin::Malloc => {
-                    result = self
-                        .grid
-                        .device
-                        .memory
-                        .allocate(first, MemoryKind::Heap, None, self.grid.call.tag)
-                        .unwrap_or(0)
-                }
+                Builtin::Malloc => result = self.malloc(first),
                 Builtin::Free => self.free(lane, first),
             }
             (results.words[0][lane], results.words[1][lane]) = (result as u32, (result >> 32) as u32);
+        }
+        if builtin == Builtin::Sleep {
+            self.warp.slept += u64::from(inputs[0][first_lane(self.file.active)]);
+            self.grid.counts.longest_sleep = self.grid.counts.longest_sleep.max(self.warp.slept);
         }
         self.grid.changes += u64::from(builtin != Builtin::Sleep);
         self.deliver(step.outputs(), &results);
     }
 
+    /// Gives null if the heap is full. A rehearsal takes nothing from it.
+    fn malloc(&mut self, bytes: u64) -> u64 {
+        let Device { memory, heap, profile, .. } = &mut *self.grid.device;
+        if self.grid.undo.is_none() {
+            heap.was_used = true;
+            if profile.heap_cost(bytes) > heap.room - heap.taken {
+                heap.refusals += 1;
+                return 0;
+            }
+            heap.taken += profile.heap_cost(bytes);
+        }
+        memory.allocate(bytes, MemoryKind::Heap, None, self.grid.call.tag).unwrap_or(0)
+    }
+
     fn free(&mut self, lane: usize, address: u64) {
-        let memory = &mut self.grid.device.memory;
+        let Device { memory, heap, profile, .. } = &mut *self.grid.device;
         let starts_here = |&index: &usize| memory.allocations[index].info.address == address;
         match memory.near(address).filter(starts_here).map(|index| (index, &memory.allocations[index].info)) {
             _ if address == 0 || self.grid.undo.is_some() => {}
             Some((_, info)) if info.freed.is_some() => {
                 self.report(Cause::UseAfterFree, 1 << lane, Some(address))
             }
-            Some((index, info)) if info.kind == MemoryKind::Heap => memory.free(index, self.grid.call.tag),
+            Some((index, info)) if info.kind == MemoryKind::Heap => {
+                heap.taken = heap.taken.saturating_sub(profile.heap_cost(info.bytes));
+                memory.free(index, self.grid.call.tag);
+            }
             _ => self.report(Cause::WildPointer, 1 << lane, Some(address)),
         }
     }

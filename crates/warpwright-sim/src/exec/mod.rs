@@ -46,6 +46,17 @@ pub struct Device {
     pub fault_draws: u64,
     /// The cycles of earlier launches and of sleeps.
     pub cycles: u64,
+    pub heap: Heap,
+    /// Each thread's stack on the card.
+    pub stack_bytes: u64,
+}
+
+/// The card's heap for `malloc` in kernels.
+pub struct Heap {
+    pub room: u64,
+    pub taken: u64,
+    pub was_used: bool,
+    pub refusals: u64,
 }
 
 impl Device {

@@ -68,6 +68,8 @@ pub struct WarpState {
     /// The running group has read the same thing twice, and should stand aside at its next backward jump.
     pub spinning: bool,
     pub clock_reads: u64,
+    /// The nanoseconds that it has asked to sleep.
+    pub slept: u64,
     instructions: u64,
 }
 
@@ -98,6 +100,7 @@ impl Warp {
             last_poll: None,
             spinning: false,
             clock_reads: 0,
+            slept: 0,
             instructions: 0,
         };
         Some(Warp { registers: vec![Row::ZERO; program.registers as usize], state })
@@ -111,6 +114,7 @@ impl WarpState {
         self.park(program.start, self.present, Wait::Ready);
         self.taint.reset();
         self.order.reset();
+        self.slept = 0;
         (self.calls, self.copies) = Default::default();
         (self.last_store, self.polls, self.last_poll, self.instructions) = ((0, 0), [0; 8], None, 0);
     }

@@ -33,6 +33,8 @@ pub struct Loaded {
     pub addresses: Vec<Option<u64>>,
     /// The address of the first function.
     pub code_address: u64,
+    /// The bytes of each function's stack frame on the card, where they are known.
+    pub card_frames: Map<String, u32>,
 }
 
 impl Loaded {
@@ -134,7 +136,9 @@ impl Lowering<'_> {
         while let Some(&function) = self.routines.get(self.program.routines.len()) {
             let (code, registers_end) = self.compile(function, kernel_registers)?;
             let start = self.append(code);
-            self.program.routines.push(Routine { start, registers_end });
+            let name = &self.module.syntax.functions[function].name;
+            let card_frame_bytes = self.module.card_frames.get(&**name).copied().unwrap_or(0);
+            self.program.routines.push(Routine { start, registers_end, card_frame_bytes });
             self.program.registers = self.program.registers.max(registers_end);
         }
         self.program.start = self.append(kernel);

@@ -47,6 +47,8 @@ impl Simulator {
             fault: None,
             fault_draws: 0,
             cycles: 0,
+            heap: exec::Heap { room: u64::MAX, taken: 0, was_used: false, refusals: 0 },
+            stack_bytes: u64::MAX,
         };
         Simulator { device, modules: Vec::new(), kernels: Vec::new(), handles: Map::default() }
     }
@@ -59,6 +61,27 @@ impl Simulator {
     /// Makes the card faulty, or sound again.
     pub fn set_fault(&mut self, fault: Option<Fault>) {
         self.device.fault = fault;
+    }
+
+    /// Limits the heap for `malloc` in kernels. It fails once a kernel has used the heap, unless that is `reset`.
+    pub fn limit_heap(&mut self, bytes: u64, reset: bool) -> Result<(), Error> {
+        let heap = &mut self.device.heap;
+        if heap.was_used && !reset {
+            return Err(Error::Invalid("a kernel has used the heap already".into()));
+        }
+        *heap =
+            exec::Heap { room: self.device.profile.heap_room(bytes), taken: 0, was_used: false, refusals: 0 };
+        Ok(())
+    }
+
+    /// How often `malloc` in a kernel has returned null because the heap was full.
+    pub fn heap_refusals(&self) -> u64 {
+        self.device.heap.refusals
+    }
+
+    /// Limits each thread's stack, which recursion fills with the frames from [`Self::set_frame_bytes`].
+    pub fn limit_stack(&mut self, bytes: u64) {
+        self.device.stack_bytes = bytes;
     }
 
     /// What the PTX says about a kernel.

@@ -29,6 +29,11 @@ impl Simulator {
         entries.map(|function| function.name.to_string()).collect()
     }
 
+    /// Gives a function's stack frame on the card, as ptxas reports it, for the kernels prepared from now on.
+    pub fn set_frame_bytes(&mut self, module: Module, function: &str, bytes: u32) {
+        self.modules[module.0].card_frames.insert(function.into(), bytes);
+    }
+
     /// Prepares an entry point. Asking again gives the same handle.
     pub fn kernel(&mut self, module: Module, name: &str) -> Result<Kernel, Error> {
         let loaded = &self.modules[module.0];
@@ -109,8 +114,8 @@ impl Simulator {
                 }
             });
         }
-        let loaded =
-            Loaded { syntax, addresses, code_address: CODE_ADDRESS + ((self.modules.len() as u64) << 24) };
+        let code_address = CODE_ADDRESS + ((self.modules.len() as u64) << 24);
+        let loaded = Loaded { syntax, addresses, code_address, card_frames: Default::default() };
         for index in fresh {
             self.initialize(
                 &loaded,

@@ -135,6 +135,9 @@ fn profiles_refuse_what_their_cards_would() {
     assert_eq!(limit("9800gx2", [65536, 1, 1], [1; 3], 0), Some(Limit::Grid(0)));
     assert_eq!(limit("k2000", [65536, 1, 1], [32, 32, 1], 63), None);
     assert_eq!(limit("h100", [1; 3], [32, 32, 1], 65), Some(Limit::Registers));
+    assert_eq!(limit("h100", [1; 3], [28, 28, 1], 80), Some(Limit::Registers));
+    assert_eq!(limit("h100", [1; 3], [768, 1, 1], 80), None);
+    assert_eq!(Profile::named("h100").unwrap().resident_blocks(32, 32 << 10, 8), 6);
     assert_eq!(limit("h100", [1; 3], [1, 1, 65], 0), Some(Limit::Block(2)));
     assert_eq!(limit("h100", [1, 0, 1], [1; 3], 0), Some(Limit::Empty));
 
