@@ -1,11 +1,13 @@
 //! Height-map files.
 
+use std::ffi::CString;
 use std::path::PathBuf;
 
+use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use warpwright::Layout;
-use warpwright_io::{Decimal, HeightMap, HeightMapOptions, Spacing, TextLayout};
+use warpwright_io::{Decimal, EmptyCells, HeightMap, HeightMapOptions, Spacing, TextLayout};
 
 use crate::axes::input_pixels;
 use crate::call::Call;
@@ -30,7 +32,13 @@ fn one_of<T: Copy>(options: &Options, name: &str, choices: &[(&str, T)]) -> PyRe
 
 fn reading_options(options: &Options) -> PyResult<HeightMapOptions> {
     let unit = |name| options.optional::<String>(name)?.map(|text| parsed(name, &text)).transpose();
-    let layouts = [("matrix", TextLayout::Matrix), ("xyz", TextLayout::Xyz), ("axes", TextLayout::Axes)];
+    let layouts = [
+        ("matrix", TextLayout::Matrix),
+        ("xyz", TextLayout::Xyz),
+        ("axes", TextLayout::Axes),
+        ("labelled", TextLayout::Labelled),
+        ("profile", TextLayout::Profile),
+    ];
     let mut reading = HeightMapOptions::default();
     reading.spacing = options.optional("spacing")?.map(checked_spacing).transpose()?;
     (reading.xy_unit, reading.z_unit) = (unit("xy_unit")?, unit("z_unit")?);
@@ -38,6 +46,9 @@ fn reading_options(options: &Options) -> PyResult<HeightMapOptions> {
     reading.no_data = options.optional("no_data")?;
     reading.text_layout = one_of(options, "text_layout", &layouts)?;
     reading.decimal = one_of(options, "decimal", &[("point", Decimal::Point), ("comma", Decimal::Comma)])?;
+    let empties = [("holes", EmptyCells::Holes), ("padding", EmptyCells::Padding)];
+    reading.empty_cells = one_of(options, "empty_cells", &empties)?;
+    reading.channel = options.optional("channel")?;
     reading.skip_lines = options.get("skip_lines")?;
     Ok(reading)
 }
@@ -67,5 +78,12 @@ pub fn write_height_map(path: PathBuf, heights: &View, options: &Bound<PyDict>, 
     map.spacing = spacing;
     map.heights_in_metres = options.get("heights_in_metres")?;
     map.spacing_in_metres = options.get("spacing_in_metres")?;
-    py.detach(|| map.write(&path)?.commit()).map_err(file_exception)
+    let draft = py.detach(|| map.write(&path)).map_err(file_exception)?;
+    // Ctrl-C, or a warning that is turned into an error, drops the draft and keeps the old file.
+    if let Some(note) = map.output_note(&path) {
+        let message = CString::new(format!("{}: {note}", path.display()))?;
+        PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &message, 2)?;
+    }
+    py.check_signals()?;
+    py.detach(|| draft.commit()).map_err(file_exception)
 }

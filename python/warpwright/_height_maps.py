@@ -44,15 +44,18 @@ def read_height_map(
     z_unit: str | None = None,
     override_units: bool = False,
     no_data: float | None = None,
-    text_layout: Literal["matrix", "xyz", "axes"] | None = None,
+    channel: str | int | None = None,
+    text_layout: Literal["matrix", "xyz", "axes", "labelled", "profile"] | None = None,
     decimal: Literal["point", "comma"] | None = None,
+    empty_cells: Literal["holes", "padding"] | None = None,
     skip_lines: int = 0,
 ) -> HeightMap:
     """Reads an X3P, SDF, SUR, GSF, text, TIFF, PNG or .npy file, with lengths in metres where it has units.
 
     `spacing` (in metres), `xy_unit` and `z_unit` (such as "um") fill what the file leaves unsaid, or replace
-    what it says if `override_units`. `no_data` is a value that marks holes. `text_layout`, `decimal` and
-    `skip_lines` settle how a text file is read.
+    what it says if `override_units`. `no_data` is a value that marks holes. `channel` picks another channel
+    than the height, by its name or its number from 0. `text_layout`, `decimal`, `empty_cells` and
+    `skip_lines` settle how a text file is read. The result's `notes` say what was left out or assumed.
     """
     options = {
         "spacing": _lengths.as_numbers(spacing),
@@ -60,6 +63,8 @@ def read_height_map(
         "z_unit": z_unit,
         "override_units": bool(override_units),
         "no_data": no_data,
+        "channel": None if channel is None else str(channel),
+        "empty_cells": empty_cells,
         "text_layout": text_layout,
         "decimal": decimal,
         "skip_lines": skip_lines,
@@ -71,7 +76,7 @@ def read_height_map(
 def write_height_map(path: _Path, surface: HeightMap) -> None:
     """Writes .x3p, .sdf or .gsf with the spacing and the holes, or the heights alone as .tif or .npy.
 
-    The file appears whole or not at all.
+    The file appears whole or not at all, also after Ctrl-C. A `RuntimeWarning` says if the format rounds.
     """
     if not isinstance(surface, HeightMap):
         raise TypeError("surface: must be a HeightMap, such as HeightMap(heights, spacing)")

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use warpwright::{DType, Layout};
-use warpwright_io::{Decimal, Draft, FileType, HeightMap, HeightMapOptions, Spacing, TextLayout, Unit};
+use warpwright::Layout;
+use warpwright_io::{Decimal, Draft, EmptyCells, HeightMap, HeightMapOptions, Spacing, TextLayout, Unit};
 
 use crate::console;
 use crate::outcome::Outcome;
@@ -25,12 +25,18 @@ pub struct HeightMapFlags {
     /// A value that marks non-measured points
     #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
     no_data: Option<f64>,
+    /// The channel to read in place of the height: its name, or its number from 0
+    #[arg(long, value_name = "NAME")]
+    channel: Option<String>,
     /// What the numbers of a text file are, if that is in doubt
     #[arg(long, value_name = "KIND")]
     text_layout: Option<TextKind>,
     /// The decimal mark of a text file, if that is in doubt
     #[arg(long, value_name = "MARK")]
     decimal: Option<Mark>,
+    /// What the empty rows and edge columns of a text matrix are
+    #[arg(long, value_name = "KIND")]
+    empty_cells: Option<Empty>,
     /// Lines to pass over at the top of a text file
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     skip_lines: usize,
@@ -41,6 +47,14 @@ enum TextKind {
     Matrix,
     Xyz,
     Axes,
+    Labelled,
+    Profile,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Empty {
+    Holes,
+    Padding,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -59,7 +73,14 @@ impl HeightMapFlags {
             TextKind::Matrix => TextLayout::Matrix,
             TextKind::Xyz => TextLayout::Xyz,
             TextKind::Axes => TextLayout::Axes,
+            TextKind::Labelled => TextLayout::Labelled,
+            TextKind::Profile => TextLayout::Profile,
         });
+        options.empty_cells = self.empty_cells.map(|kind| match kind {
+            Empty::Holes => EmptyCells::Holes,
+            Empty::Padding => EmptyCells::Padding,
+        });
+        options.channel = self.channel.clone();
         options.decimal = self.decimal.map(|mark| match mark {
             Mark::Point => Decimal::Point,
             Mark::Comma => Decimal::Comma,
@@ -69,18 +90,15 @@ impl HeightMapFlags {
         Ok(map)
     }
 
-    /// Whether they give units or holes, which an image does not have.
+    /// Whether they give units, holes or a channel of heights, which an image does not have.
     pub fn describe_heights(&self) -> bool {
-        self.z_unit.is_some() || self.spacing.is_some() || self.no_data.is_some()
+        self.z_unit.is_some() || self.spacing.is_some() || self.no_data.is_some() || self.channel.is_some()
     }
 }
 
 pub fn write_map(map: &HeightMap, path: &Path) -> Outcome<Draft> {
-    if map.heights.dtype() == DType::F64 && FileType::of_name(path) == Some(FileType::Gsf) {
-        console::note(format_args!(
-            "{}: GSF holds f32, so the heights are rounded; .x3p and .sdf keep f64",
-            path.display()
-        ));
+    if let Some(note) = map.output_note(path) {
+        console::note(format_args!("{}: {note}", path.display()));
     }
     Ok(map.write(path)?)
 }

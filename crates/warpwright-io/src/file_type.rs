@@ -92,7 +92,7 @@ impl FileType {
             return Some(format);
         }
         let text = encoding_rs::UTF_8.decode(start).0;
-        let dialect = text.trim_start().strip_prefix(['a', 'b']).unwrap_or_default();
+        let dialect = text.trim_start().strip_prefix(['a', 'b', 'A', 'B']).unwrap_or_default().to_uppercase();
         if ["ISO-", "BCR-", "NIST-"].iter().any(|name| dialect.starts_with(name)) {
             return Some(FileType::Sdf);
         }

@@ -40,14 +40,49 @@ impl Unit {
             // Both Unicode micro signs, and what is left of the one-byte sign of the old code pages.
             "um" | "\u{b5}m" | "\u{3bc}m" | "\u{fffd}m" | "micron" | "micrometre" => 1e6,
             "nm" | "nanometre" => 1e9,
-            "å" | "angstrom" => 1e10,
+            "å" | "angstrom" | "ångström" | "angstroem" => 1e10,
             "pm" | "picometre" => 1e12,
-            "in" | "inch" => 1.0 / 0.0254,
+            // The plural has lost its s above.
+            "in" | "inch" | "inche" => 1.0 / 0.0254,
             "mil" => 1e3 / 0.0254,
-            "uin" | "\u{b5}in" | "\u{3bc}in" | "\u{fffd}in" => 1e6 / 0.0254,
+            "uin" | "\u{b5}in" | "\u{3bc}in" | "\u{fffd}in" | "microinch" | "microinche" => 1e6 / 0.0254,
             _ => return None,
         };
         Some(Unit { per_metre })
+    }
+
+    /// A unit that may have a factor before it, as in `0.1 um` or `10^-6 m`.
+    pub(crate) fn scaled(text: &str) -> Option<Unit> {
+        let text = text.trim();
+        let factor = text.trim_end_matches(|c: char| c.is_alphabetic() || c == char::REPLACEMENT_CHARACTER);
+        let unit = Unit::named(&text[factor.len()..])?;
+        if factor.is_empty() {
+            return Some(unit);
+        }
+        let factor = parse_factor(factor.trim_matches([' ', 'x', '×', '*', '·']))?;
+        Some(Unit { per_metre: unit.per_metre / factor })
+            .filter(|unit| unit.per_metre.is_normal() && factor > 0.0)
+    }
+}
+
+/// `0.1`, `0,1`, `1e-6`, `1/100`, `10^-6` or `10⁻⁶`.
+fn parse_factor(text: &str) -> Option<f64> {
+    let plain = |c: char| match "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().position(|raised| raised == c) {
+        Some(digit) => char::from(b'0' + digit as u8),
+        None if c == '⁻' || c == '−' => '-',
+        None => c,
+    };
+    if let Some(power) =
+        text.strip_prefix("10").filter(|rest| rest.starts_with(|c: char| !c.is_ascii() || "^*".contains(c)))
+    {
+        let power: String = power.trim_matches(['^', '*', '(', ')', '{', '}']).chars().map(plain).collect();
+        return format!("1e{power}").parse().ok();
+    }
+    match text.strip_prefix("1/") {
+        Some(divisor) => divisor.parse().ok().map(f64::recip),
+        // People write this for 1e-6, and programs for 1e-5.
+        None if text.to_lowercase().starts_with("10e") => None,
+        None => text.replacen("0,", "0.", usize::from(text.starts_with("0,"))).parse().ok(),
     }
 }
 
@@ -136,7 +171,7 @@ impl FromStr for Spacing {
 }
 
 /// Splits `1.5e-3 mm` into its number and what follows.
-pub(crate) fn split_quantity(text: &str) -> Option<(f64, &str)> {
+fn split_quantity(text: &str) -> Option<(f64, &str)> {
     let text = text.trim();
     let end = text.find(|c: char| !c.is_ascii_digit() && !"+-.eE".contains(c)).unwrap_or(text.len());
     Some((text[..end].parse().ok()?, text[end..].trim_start()))

@@ -30,4 +30,4 @@ pub use file_type::FileType;
 pub use length::{Length, LengthError, Spacing, Unit, readable_unit};
 pub use output::Draft;
 pub use raster::{ArrayAxes, ImageReader, ImageWriter, write_image};
-pub use surface::{Decimal, HeightMap, HeightMapOptions, TextLayout};
+pub use surface::{Decimal, EmptyCells, HeightMap, HeightMapOptions, TextLayout};

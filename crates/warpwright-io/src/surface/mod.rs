@@ -1,7 +1,11 @@
 //! Height maps: a grid of heights with its spacing and units.
 
+mod channel;
 mod grid;
 mod gsf;
+mod markers;
+mod options;
+mod profile;
 mod scan;
 mod sdf;
 mod sur;
@@ -9,15 +13,16 @@ mod text;
 mod units;
 mod x3p;
 
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 
-use warpwright::{DType, Format, Image, Layout, Shape, f16};
+use warpwright::{DType, Format, Image, Shape, f16};
 
+pub use self::options::{Decimal, EmptyCells, HeightMapOptions, TextLayout};
 use self::scan::Scan;
 use self::units::apply_units;
 use crate::error::{Parsed, Result, ensure, invalid};
-use crate::length::{Spacing, Unit};
+use crate::length::Spacing;
 use crate::{ArrayAxes, Draft, FileType, ImageReader, ImageWriter, file_type, limits, write_image};
 
 /// Heights on a regular grid. Columns run along x and rows along y, in the file's order.
@@ -36,51 +41,6 @@ pub struct HeightMap {
     pub axes: ArrayAxes,
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
-}
-
-/// What a file may leave unsaid.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct HeightMapOptions {
-    /// The distance between points, in metres.
-    pub spacing: Option<Spacing>,
-    /// The unit of the file's x and y.
-    pub xy_unit: Option<Unit>,
-    /// The unit of the file's heights.
-    pub z_unit: Option<Unit>,
-    /// Lets the three above replace what the file states, where they otherwise only fill its gaps.
-    pub override_units: bool,
-    /// A value that marks non-measured points.
-    pub no_data: Option<f64>,
-    /// How to read a text file that could be read in several ways.
-    pub text_layout: Option<TextLayout>,
-    /// The decimal mark of a text file whose numbers leave it in doubt.
-    pub decimal: Option<Decimal>,
-    /// Lines to pass over at the top of a text file.
-    pub skip_lines: usize,
-    /// The order of a .npy file's axes.
-    pub layout: Layout,
-}
-
-/// What the numbers of a text file are.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum TextLayout {
-    /// Heights alone, a row to a line.
-    Matrix,
-    /// A point to a line: x, y and z, or x and z for a profile.
-    Xyz,
-    /// A matrix with x along its first row and y down its first column.
-    Axes,
-}
-
-/// The mark between a number's whole part and its fraction.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Decimal {
-    /// 1.5
-    Point,
-    /// 1,5
-    Comma,
 }
 
 /// One surface with everything in metres, as the height-map formats need it.
@@ -157,8 +117,17 @@ impl HeightMap {
                 FileType::X3p => x3p::write(&map, file),
                 FileType::Sdf => sdf::write(&map, file),
                 _ => gsf::write(&map, file),
-            }
+            }?;
+            // With the slow part done here, a caller can look for Ctrl-C right before the old file is replaced.
+            file.flush()?;
+            Ok(file.get_ref().sync_data()?)
         })
+    }
+
+    /// What [`HeightMap::write`] loses in writing to `path`, for the user to know.
+    pub fn output_note(&self, path: impl AsRef<Path>) -> Option<&'static str> {
+        let rounds = self.heights.dtype() == DType::F64 && FileType::of_name(path) == Some(FileType::Gsf);
+        rounds.then_some("GSF holds f32, so the heights are rounded; .x3p and .sdf keep f64")
     }
 
     fn output_type(&self, path: &Path, dtype: DType) -> Parsed<FileType> {
@@ -185,6 +154,12 @@ impl HeightMap {
 
 fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
     let (mut file, file_type) = file_type::open(path)?;
+    let has_channels = file_type == FileType::Text;
+    ensure!(
+        has_channels || options.channel.is_none(),
+        "--channel does not apply to {} files",
+        file_type.name()
+    );
     if file_type.holds_images() {
         return from_image(path, options);
     }

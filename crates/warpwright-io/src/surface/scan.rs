@@ -18,7 +18,7 @@ impl Stated {
     pub const METRES: Stated = Stated::Length(Unit::METRE);
 
     pub fn named(name: &str) -> Stated {
-        match (name.trim(), Unit::named(name)) {
+        match (name.trim(), Unit::scaled(name)) {
             ("", _) => Stated::Nothing,
             (_, Some(unit)) => Stated::Length(unit),
             (name, None) => Stated::Other(name.to_owned()),

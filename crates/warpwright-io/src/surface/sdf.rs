@@ -4,13 +4,28 @@ use std::io::Write;
 
 use super::Metric;
 use super::scan::{Fields, Sample, Scan, height_scale, number};
-use crate::error::{Parsed, ensure, invalid};
+use crate::error::{Parsed, ensure, invalid, quoted};
 use crate::length::Spacing;
 use crate::limits;
 
 /// By their `DataType` codes.
 const SAMPLES: [Sample; 8] =
     [Sample::U8, Sample::U16, Sample::U32, Sample::F32, Sample::I8, Sample::I16, Sample::I32, Sample::F64];
+
+const TYPE_NAMES: [(&str, u8); 10] = [
+    ("unsignedchar", 0),
+    ("unsignedinteger", 1),
+    ("unsignedlong", 2),
+    ("float", 3),
+    ("signedchar", 4),
+    ("integer", 5),
+    ("signedinteger", 5),
+    ("long", 6),
+    ("signedlong", 6),
+    ("double", 7),
+];
+/// Names for no compression, and for no checksum.
+const UNUSED: [(&str, u8); 3] = [("null", 0), ("none", 0), ("", 0)];
 
 /// Where the counts begin in a binary header, after the magic, the maker and two dates.
 const COUNTS_OFFSET: usize = 42;
@@ -27,11 +42,35 @@ struct Header {
 }
 
 pub(super) fn read(bytes: &[u8]) -> Parsed<Scan> {
-    if bytes.starts_with(b"b") { read_binary(bytes) } else { read_ascii(&encoding_rs::UTF_8.decode(bytes).0) }
+    if has_magic(bytes, "b") {
+        return read_binary(bytes);
+    }
+    read_ascii(&without_comments(&encoding_rs::UTF_8.decode(bytes).0))
+}
+
+fn has_magic(bytes: &[u8], magic: &str) -> bool {
+    bytes.get(..magic.len()).is_some_and(|start| start.eq_ignore_ascii_case(magic.as_bytes()))
+}
+
+/// A comment runs from a semicolon to the end of its line.
+fn without_comments(text: &str) -> String {
+    let parts = text.split_inclusive(['\r', '\n']).map(|line| match line.split_once(';') {
+        Some((content, _)) => [content, "\n"],
+        None => [line, ""],
+    });
+    parts.flatten().collect()
+}
+
+/// The value of a field that is a code. BCR files may spell it out, with one of `names`.
+fn code(fields: &Fields, field: &str, names: &[(&str, u8)]) -> Parsed<Option<u8>> {
+    let Some(text) = fields.text(field) else { return Ok(None) };
+    let named = names.iter().find(|(name, _)| text.replace([' ', '_'], "").eq_ignore_ascii_case(name));
+    let code = named.map(|&(_, code)| code).or(text.parse().ok());
+    code.map(Some).ok_or_else(|| invalid!("{field} {} is not supported", quoted(text)))
 }
 
 fn read_binary(bytes: &[u8]) -> Parsed<Scan> {
-    let count = if bytes.starts_with(b"bISO-2") { Sample::U32 } else { Sample::U16 };
+    let count = if has_magic(bytes, "bISO-2") { Sample::U32 } else { Sample::U16 };
     let scales = COUNTS_OFFSET + 2 * count.size();
     let codes = scales + 4 * 8;
     let Some((&[compression, data_type, check_type], data)) =
@@ -40,7 +79,7 @@ fn read_binary(bytes: &[u8]) -> Parsed<Scan> {
         return Err(invalid!("the file is cut short inside its header"));
     };
     let header = Header {
-        bcr: bytes.starts_with(b"bBCR"),
+        bcr: has_magic(bytes, "bBCR"),
         columns: count.at(bytes, COUNTS_OFFSET) as usize,
         rows: count.at(bytes, COUNTS_OFFSET + count.size()) as usize,
         spacing: Spacing { x: Sample::F64.at(bytes, scales), y: Sample::F64.at(bytes, scales + 8) },
@@ -62,14 +101,14 @@ fn read_ascii(text: &str) -> Parsed<Scan> {
     ensure!(closed, "the file is cut short: no line with a * closes its header");
     let fields = Fields::new(&text[..offset]);
     let header = Header {
-        bcr: text.trim_start().starts_with("aBCR"),
+        bcr: has_magic(text.trim_start().as_bytes(), "aBCR"),
         columns: fields.required("NumPoints")?,
         rows: fields.required("NumProfiles")?,
         spacing: Spacing { x: fields.required("Xscale")?, y: fields.optional("Yscale")?.unwrap_or(0.0) },
         z_scale: fields.required("Zscale")?,
-        compression: fields.optional("Compression")?.unwrap_or(0),
-        data_type: fields.optional("DataType")?.unwrap_or(7),
-        check_type: fields.optional("CheckType")?.unwrap_or(0),
+        compression: code(&fields, "Compression", &UNUSED)?.unwrap_or(0),
+        data_type: code(&fields, "DataType", &TYPE_NAMES)?.unwrap_or(7),
+        check_type: code(&fields, "CheckType", &UNUSED)?.unwrap_or(0),
     };
     let points = limits::points(header.rows, header.columns)?;
     let (data, closed) =

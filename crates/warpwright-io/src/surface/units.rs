@@ -3,13 +3,14 @@
 use warpwright::{Image, Shape};
 
 use super::scan::{Scan, Stated};
-use super::{HeightMap, HeightMapOptions};
+use super::{HeightMap, HeightMapOptions, markers};
 use crate::ArrayAxes;
 use crate::error::{Parsed, ensure, invalid, quoted};
 use crate::length::{Spacing, Unit};
 
 pub(super) fn apply_units(mut scan: Scan, shape: Shape, options: &HeightMapOptions) -> Parsed<HeightMap> {
     scan.make_holes(options.no_data);
+    markers::note_suspects(&mut scan);
     let mut notes = std::mem::take(&mut scan.notes);
     let (spacing, spacing_in_metres) = spacing(&scan, options, &mut notes)?;
     let z_unit = choose_unit(&scan.z_unit, options.z_unit, "--z-unit", options, &mut notes)?;

@@ -83,6 +83,39 @@ fn x3p_layers_and_stale_checksums_are_noted() {
 }
 
 #[test]
+fn x3p_main_xml_may_be_utf_16() {
+    let xml = format!("\u{feff}{}", main_xml("D", LINK));
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let xml: Vec<u8> = xml.encode_utf16().flat_map(to_bytes).collect();
+        assert_sample("a.x3p", zipped(&[("main.xml", &xml), ("bindata/data.bin", &doubles())]));
+    }
+}
+
+#[test]
+fn x3p_rotation_is_noted_unless_it_is_the_identity() {
+    let notes = |entries: &str| {
+        let xml = main_xml("D", LINK).replace("</Axes>", &format!("<Rotation>{entries}</Rotation></Axes>"));
+        read("a.x3p", x3p(&xml, &doubles())).unwrap().notes
+    };
+    assert!(notes("<r11>1.0</r11><r12>0</r12><r33>1</r33>").is_empty());
+    assert!(notes("<r22>-1</r22><r33>-1</r33>")[0].contains("Rotation"));
+}
+
+#[test]
+fn sdf_from_bcr_programs_has_words_and_comments() {
+    let text = SDF_ASCII
+        .replace("aISO-1.0", "ABCR-1.0 ; by hand\n; NumPoints = 9 *")
+        .replace("Compression = 0", "Compression = NULL ; none")
+        .replace("CheckType = 0", "CheckType = None")
+        .replace("BAD", "; 2 * 3\nBAD");
+    assert_sample("a.sdf", text);
+    assert_refused(
+        read("a.sdf", SDF_ASCII.replace("Compression = 0", "Compression = RLL")),
+        "\"RLL\" is not supported",
+    );
+}
+
+#[test]
 fn sdf_dialects_mark_holes_at_opposite_ends() {
     for (data_type, size) in [(4, 1), (5, 2), (6, 4)] {
         let least = -1 << (8 * size - 1);

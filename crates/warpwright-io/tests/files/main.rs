@@ -8,6 +8,7 @@ mod outputs;
 mod public_data;
 mod samples;
 mod text;
+mod text_notes;
 
 use std::path::PathBuf;
 
@@ -60,6 +61,11 @@ fn assert_spacing(map: &HeightMap, x: f64, y: f64) {
 fn assert_refused<T: std::fmt::Debug>(result: Result<T>, cause: &str) {
     let message = result.unwrap_err().to_string();
     assert!(message.contains(cause), "{message:?} lacks {cause:?}");
+}
+
+#[track_caller]
+fn assert_noted(map: &HeightMap, words: &str) {
+    assert!(map.notes.iter().any(|note| note.contains(words)), "{:?} lacks {words:?}", map.notes);
 }
 
 /// The same cases on every run.

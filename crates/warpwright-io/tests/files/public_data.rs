@@ -1,15 +1,21 @@
 //! Files from real instruments, against the figures that other readers give for them.
+//!
+//! The files are not in the repository. Name their folder in `WARPWRIGHT_PUBLIC_DATA`, and run the ignored tests.
 
 use std::path::Path;
 
 use crate::*;
 
 #[test]
-fn instrument_files_give_the_published_figures() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/surfaces");
-    let Ok(expected) = std::fs::read(folder.join("expected.json")) else {
-        return println!("skipped: {} is absent", folder.display());
-    };
+#[ignore = "needs public files, in the folder that WARPWRIGHT_PUBLIC_DATA names"]
+fn exchange_formats_give_the_published_figures() {
+    check_folder("surfaces");
+}
+
+fn check_folder(name: &str) {
+    let root = std::env::var_os("WARPWRIGHT_PUBLIC_DATA").expect("WARPWRIGHT_PUBLIC_DATA names a folder");
+    let folder = Path::new(&root).join(name);
+    let expected = std::fs::read(folder.join("expected.json")).expect("the folder holds expected.json");
     let expected: serde_json::Value = serde_json::from_slice(&expected).unwrap();
     // For the one file without units.
     let mut options = HeightMapOptions::default();

@@ -1,6 +1,6 @@
 //! Which character separates a file's fields, and which is its decimal mark.
 
-use super::Line;
+use super::lines::Line;
 use super::number::is_grouped;
 use crate::error::{Parsed, invalid, quoted};
 use crate::surface::Decimal;
@@ -47,10 +47,21 @@ impl Separator {
             in_quotes ^= c == '"';
             !in_quotes && if let Separator::Each(mark) = self { c == mark } else { c.is_whitespace() }
         };
-        text.split(separates)
-            .filter(move |field| self != Separator::Blanks || !field.is_empty())
-            .map(|field| field.trim().trim_matches('"').trim())
+        let fields =
+            text.split(separates).filter(move |field| self != Separator::Blanks || !field.is_empty());
+        join_no_data(fields.map(|field| field.trim().trim_matches('"').trim()))
     }
+}
+
+/// Keeps the two words of `No Data` together where blanks separate fields.
+pub(super) fn join_no_data<'a>(words: impl Iterator<Item = &'a str>) -> impl Iterator<Item = &'a str> {
+    let mut words = words.peekable();
+    std::iter::from_fn(move || {
+        let word = words.next()?;
+        let is_pair = word.eq_ignore_ascii_case("no")
+            && words.next_if(|next| next.eq_ignore_ascii_case("data")).is_some();
+        Some(if is_pair { "No Data" } else { word })
+    })
 }
 
 fn has_blank_between_numbers(text: &str) -> bool {
@@ -59,7 +70,12 @@ fn has_blank_between_numbers(text: &str) -> bool {
 }
 
 /// The decimal mark, where the numbers leave no doubt. `named_columns` says that a header confirms the width.
-pub(super) fn detect_decimal(data: &[Line], separator: Separator, named_columns: bool) -> Parsed<Decimal> {
+pub(super) fn detect_decimal(
+    data: &[Line],
+    separator: Separator,
+    named_columns: bool,
+    notes: &mut Vec<String>,
+) -> Parsed<Decimal> {
     let fields = || data.iter().flat_map(|line| separator.fields(line.text).map(move |field| (line, field)));
     let mut grouped = None;
     for (line, field) in fields().filter(|(_, field)| field.contains(',')) {
@@ -81,7 +97,13 @@ pub(super) fn detect_decimal(data: &[Line], separator: Separator, named_columns:
     };
     match grouped {
         // Semicolons are what programs use where the comma is the decimal mark.
-        Some(_) if separator == Separator::Each(';') => Ok(Decimal::Comma),
+        Some((_, field)) if separator == Separator::Each(';') => {
+            notes.push(format!(
+                "{} was read with a decimal comma; --decimal point makes it thousands",
+                quoted(field)
+            ));
+            Ok(Decimal::Comma)
+        }
         Some((line, field)) => Err(doubt(line, field, "have a decimal comma or a thousands separator")),
         None if separator == Separator::Each(',') && !named_columns => {
             let pairs = data.iter().all(|line| separator.fields(line.text).count() == 2);

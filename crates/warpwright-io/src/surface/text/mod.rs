@@ -1,129 +1,68 @@
 //! Height maps as text: a matrix, x y z points, or an x z profile.
+//!
+//! Whatever is dropped from a table, or taken for something other than a height, gets a note. A table that
+//! fits two layouts is refused with the flags that choose between them.
 
 mod dialect;
-mod header;
+mod doubt;
+mod headings;
+mod lines;
+mod matrix;
 mod number;
+mod points;
+mod properties;
 mod table;
 
+use self::points::Columns;
 use self::table::Table;
-use super::scan::{Scan, Stated, height_scale};
-use super::{HeightMapOptions, TextLayout, grid};
+use super::scan::Scan;
+use super::{HeightMapOptions, TextLayout};
 use crate::error::{Parsed, ensure, invalid};
-use crate::length::Spacing;
-
-#[derive(Debug, Clone, Copy)]
-struct Line<'a> {
-    /// From 1, as an editor shows it.
-    number: usize,
-    text: &'a str,
-}
 
 pub(super) fn read(bytes: &[u8], options: &HeightMapOptions) -> Parsed<Scan> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     ensure!(
         options.skip_lines > 0 || !text.starts_with("Zygo "),
-        "Zygo's own text formats are not read; export the data as X3P or SDF"
+        "Zygo's own text formats are not read; give its binary .dat file, or export the data as X3P or SDF"
     );
-    let table = Table::parse(&text, options)?;
-    match options.text_layout {
-        Some(TextLayout::Matrix) => matrix(table),
-        Some(TextLayout::Xyz) => {
-            points(&table).map_err(|why| invalid!("its points form no regular grid: {why}"))
-        }
-        Some(TextLayout::Axes) => {
-            with_axes(&table).ok_or_else(|| invalid!("its first row and column are not evenly spaced"))
-        }
-        None => infer(table),
-    }
+    let mut table = Table::parse(&text, options)?;
+    let mut notes = std::mem::take(&mut table.notes);
+    let mut scan = match options.text_layout {
+        Some(TextLayout::Matrix | TextLayout::Labelled) => matrix::plain(table, options),
+        Some(TextLayout::Axes) => matrix::with_axes(&table, options),
+        Some(TextLayout::Xyz | TextLayout::Profile) => points::read(&table, options),
+        None => infer(table, options),
+    }?;
+    notes.append(&mut scan.notes);
+    Ok(Scan { notes, ..scan })
 }
 
 /// Reads the table in the one way that fits it, or says which ways do.
-fn infer(table: Table) -> Parsed<Scan> {
+fn infer(mut table: Table, options: &HeightMapOptions) -> Parsed<Scan> {
     if table.properties.describe_matrix() || table.rows() == 1 || table.width == 1 {
-        return matrix(table);
+        return matrix::plain(table, options);
     }
-    if table.empty_corner
-        && let Some(scan) = with_axes(&table)
-    {
+    if table.empty_corner && matrix::axis_steps(&table).is_some() {
+        let mut scan = matrix::with_axes(&table, options)?;
+        scan.notes.push(
+            "its first row and column were read as x and y; --text-layout matrix reads them as heights"
+                .into(),
+        );
         return Ok(scan);
     }
-    if table.width <= 3 || table.coordinates.is_some() {
-        let width = table.width;
-        return points(&table).map_err(|why| {
-            invalid!(
-                "as coordinates and heights, its {width} columns form no regular grid ({why}); \
-                 if it is a matrix {width} points wide, say so with --text-layout matrix"
-            )
-        });
+    if table.width <= 3 || table.columns.is_some() {
+        return points::read(&table, options);
     }
-    let doubt =
-        |what: &str, layout: &str| Err(invalid!("{what}; say which with {layout} or --text-layout matrix"));
-    if table.values[0].is_nan() && with_axes(&table).is_some() {
-        doubt("its first row and column may be coordinates or heights", "--text-layout axes")
-    } else if first_row_numbers_the_columns(&table) {
-        doubt("its first row may be column numbers or heights", "--skip-lines")
-    } else if table.width <= 9 && points(&table).is_ok_and(|scan| scan.rows > 1 && scan.columns > 1) {
-        doubt("its first columns may be x, y and z, or heights", "--text-layout xyz")
-    } else {
-        matrix(table)
+    doubt::check_matrix(&table)?;
+    // Beyond x, y and z, exports add a few columns at most: an intensity, a colour, a normal.
+    if table.width <= 9 {
+        table.columns = Some(Columns::by_position(table.width));
+        if points::form_surface(&table) {
+            return Err(invalid!(
+                "its first columns may be x, y and z, or heights; \
+                 say which with --text-layout xyz or --text-layout matrix"
+            ));
+        }
     }
-}
-
-fn first_row_numbers_the_columns(table: &Table) -> bool {
-    let (first, rest) = table.values.split_at(table.width);
-    let counts = |start: f64| first.iter().enumerate().all(|(index, &value)| value == start + index as f64);
-    table.width >= 8 && (counts(0.0) || counts(1.0)) && rest.iter().any(|value| value.fract().abs() > 0.0)
-}
-
-fn matrix(table: Table) -> Parsed<Scan> {
-    let lone_column = table.width == 1 && !table.properties.describe_matrix();
-    let (rows, columns) = if lone_column { (1, table.rows()) } else { (table.rows(), table.width) };
-    let mut scan =
-        Scan { rows, columns, z_unit: z_unit(&table, lone_column.then_some(0)), ..Scan::default() };
-    scan.heights = table.values;
-    if let Some((spacing, x_unit, y_unit)) = table.properties.spacing(rows, columns) {
-        scan = Scan { spacing: Some(spacing), x_unit, y_unit, ..scan };
-    }
-    if let Some(factor) = table.properties.z_factor {
-        let factor = height_scale("height conversion factor", factor)?;
-        scan.heights.iter_mut().for_each(|z| *z *= factor);
-        scan.z_unit = Stated::METRES;
-    }
-    Ok(scan)
-}
-
-/// A matrix with x along its first row and y down its first column.
-fn with_axes(table: &Table) -> Option<Scan> {
-    let x = grid::even_step(&table.values[1..table.width])?;
-    let y = grid::even_step(&table.column(0)[1..])?;
-    Some(Scan {
-        rows: table.rows() - 1,
-        columns: table.width - 1,
-        heights: table.values.chunks(table.width).skip(1).flat_map(|row| &row[1..]).copied().collect(),
-        spacing: Some(Spacing { x, y }),
-        z_unit: z_unit(table, None),
-        ..Scan::default()
-    })
-}
-
-fn points(table: &Table) -> Result<Scan, String> {
-    let (x, y, z) = match (table.coordinates, table.width) {
-        (Some(named), _) => named,
-        (None, 1) => return Err("it has one column".to_owned()),
-        (None, 2) => (0, None, 1),
-        (None, _) => (0, Some(1), 2),
-    };
-    let ys = y.map_or_else(|| vec![0.0; table.rows()], |y| table.column(y));
-    let scan = grid::arrange(&table.column(x), &ys, &table.column(z))?;
-    let (x_unit, y_unit) = (heading_unit(table, x), heading_unit(table, y.unwrap_or(x)));
-    Ok(Scan { x_unit, y_unit, z_unit: z_unit(table, Some(z)), ..scan })
-}
-
-fn heading_unit(table: &Table, column: usize) -> Stated {
-    table.headings.as_ref().map_or(Stated::Nothing, |headings| headings[column].unit.clone())
-}
-
-fn z_unit(table: &Table, column: Option<usize>) -> Stated {
-    let headed = column.map(|column| heading_unit(table, column)).filter(|unit| *unit != Stated::Nothing);
-    headed.unwrap_or_else(|| table.properties.z_unit.clone())
+    matrix::plain(table, options)
 }

@@ -58,6 +58,16 @@ fn is_hole(field: &str) -> bool {
         || field.trim_start_matches('-').starts_with("1.#")
 }
 
+/// Signs that stand for a hole in a table, and for anything in a title.
+pub(super) fn is_hole_sign(field: &str) -> bool {
+    matches!(field, "-" | "?" | "–" | "—" | "−")
+}
+
+/// `#VALUE!`, `#DIV/0!`, `#NAME?`, and the same in other languages.
+pub(super) fn is_spreadsheet_error(field: &str) -> bool {
+    field.len() > 2 && field.starts_with('#') && field.ends_with(['!', '?'])
+}
+
 /// Whether digits are set in thousands, as in `1,234` or `-12.345.678`.
 pub(super) fn is_grouped(whole: &str, marks: &[char]) -> bool {
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());

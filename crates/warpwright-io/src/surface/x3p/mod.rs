@@ -2,7 +2,7 @@
 
 mod document;
 
-use std::io::{BufReader, Cursor, Read, Write};
+use std::io::{Cursor, Read, Write};
 
 use md5::{Digest, Md5};
 use zip::result::ZipError;
@@ -66,7 +66,11 @@ pub(super) fn read(bytes: &[u8]) -> Parsed<Scan> {
         holes.for_each(|(_, z)| *z = f64::NAN);
     }
 
-    let scan = if stored.is_empty() {
+    if is_rotated(&document)? {
+        notes.push("its Rotation is not applied: the heights are along the file's own z axis".into());
+    }
+
+    let mut scan = if stored.is_empty() {
         let spacing = x.increment.map(|dx| Spacing { x: dx, y: y.increment.unwrap_or(0.0) });
         let single = z.sample == Sample::F32 && z.offset == 0.0 && z.increment.is_none_or(|step| step == 1.0);
         Scan { rows, columns, heights, spacing, single, ..Scan::default() }
@@ -76,7 +80,19 @@ pub(super) fn read(bytes: &[u8]) -> Parsed<Scan> {
         grid::arrange(&xs, &ys, &heights)
             .map_err(|why| invalid!("its points are not on a regular grid: {why}"))?
     };
-    Ok(Scan { notes, ..scan }.in_metres())
+    scan.notes.append(&mut notes);
+    Ok(scan.in_metres())
+}
+
+fn is_rotated(document: &Document) -> Parsed<bool> {
+    for (row, column) in (1..=3).flat_map(|row| (1..=3).map(move |column| (row, column))) {
+        let identity = f64::from(row == column);
+        let entry = document.number(&format!("Axes/Rotation/r{row}{column}"))?.unwrap_or(identity);
+        if (entry - identity).abs() > 1e-12 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 struct Axis {
@@ -186,10 +202,12 @@ impl<'a> Archive<'a> {
     }
 
     fn document(&mut self) -> Parsed<Document> {
-        let (size, xml) = self.entry("main.xml")?;
+        let (size, mut reader) = self.entry("main.xml")?;
         let most = limits::XML_BYTES;
         ensure!(size <= most, "its main.xml of {size} bytes is past the limit of {most}");
-        Document::parse(BufReader::new(xml))
+        let mut xml = limits::reserve(size as usize)?;
+        reader.read_to_end(&mut xml)?;
+        Document::parse(encoding_rs::UTF_8.decode(&xml).0.as_bytes())
     }
 
     /// A member of `expected` bytes, perhaps padded to a whole word.
