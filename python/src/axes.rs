@@ -73,7 +73,7 @@ impl Axes {
     }
 
     /// The array as an image whose memory is in `layout`, if its strides allow that.
-    pub fn pixels(self, view: &View, dtype: DType, layout: Layout) -> Option<Pixels> {
+    pub fn pixels(self, view: &View, dtype: DType, layout: Layout) -> Option<Pixels<'_>> {
         let shape = self.shape(&view.sizes, layout);
         let (format, strides) = (Format::new(shape, dtype), self.by_meaning(&view.strides, 0));
         let steps_by = |meaning: usize, size: usize, values: usize| {
@@ -93,20 +93,47 @@ impl Axes {
             pitch.plane = stride(C, shape.channels).unwrap_or(pitch.plane);
         }
         pitch.image = stride(N, shape.batch).unwrap_or(pitch.image);
-        Some(Pixels { address: view.address, format, pitch })
+        Some(Pixels { view, format, pitch })
     }
 }
 
-/// An image in the memory of a [`View`].
+/// An image that lies within the memory of a [`View`].
 #[derive(Clone, Copy)]
-pub struct Pixels {
-    pub address: usize,
-    pub format: Format,
-    pub pitch: Pitch,
+pub struct Pixels<'a> {
+    view: &'a View,
+    format: Format,
+    pitch: Pitch,
+}
+
+impl<'a> Pixels<'a> {
+    /// The bytes of a contiguous array with one axis, as a packed image of a reduction's `format`.
+    pub fn of_record(view: &'a View, format: Format) -> PyResult<Self> {
+        match (&view.sizes[..], &view.strides[..]) {
+            (&[words], &[stride]) if view.item_size == 8 && (stride == 8 || words == 1) => {
+                if words != format.bytes().div_ceil(8) {
+                    return Err(value_error(&view.argument, "has the wrong size"));
+                }
+                Ok(Self { view, format, pitch: Pitch::packed(format) })
+            }
+            _ => Err(value_error(&view.argument, "must be a contiguous row of 64-bit words")),
+        }
+    }
+
+    pub fn view(&self) -> &'a View {
+        self.view
+    }
+
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    pub fn pitch(&self) -> Pitch {
+        self.pitch
+    }
 }
 
 /// An input that Python has found, by [`View::is_image`], to hold an image in `layout`.
-pub fn input_pixels(view: &View, layout: Layout) -> PyResult<Pixels> {
+pub fn input_pixels(view: &View, layout: Layout) -> PyResult<Pixels<'_>> {
     let axes = Axes::of_image(view.sizes.len(), layout, &view.argument)?;
     axes.pixels(view, view.dtype()?, layout).ok_or_else(|| value_error(&view.argument, "must be contiguous"))
 }

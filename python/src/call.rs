@@ -1,6 +1,6 @@
 //! Devices, and running one call on one with the GIL released.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Deref};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -39,42 +39,61 @@ impl Device {
     }
 }
 
-/// Makes the stream `later` wait for what `earlier` has been given so far.
-#[pyfunction]
-pub fn order_streams(ordinal: usize, earlier: usize, later: usize) -> PyResult<()> {
-    // SAFETY: the array's library named both as streams of this card.
-    let on = |stream: usize| Ok(unsafe { warpwright::Device::cuda(ordinal)?.with_stream(stream as *mut _) });
-    on(later).and_then(|later| later.follow(&on(earlier)?)).map_err(|error| exception(error, "x"))
-}
-
-/// A device, the caller's stream for device arrays, whether to verify, and who hears of progress.
+/// A device, the caller's stream for device arrays, whether to wait for that, whether to verify, and who hears
+/// of progress.
 #[derive(FromPyObject)]
-pub struct Call(Py<Device>, usize, bool, Option<Py<PyAny>>);
+pub struct Call(Py<Device>, usize, bool, bool, Option<Py<PyAny>>);
 
 /// What a call's work is given.
 pub struct Context {
     pub device: warpwright::Device,
-    on_gpu: bool,
+    /// The GPU that holds the call's arrays, or `None` for the host.
+    ordinal: Option<usize>,
+}
+
+/// An image that can only be read.
+pub struct ReadOnly<'a>(Image<'a>);
+
+impl<'a> Deref for ReadOnly<'a> {
+    type Target = Image<'a>;
+
+    fn deref(&self) -> &Image<'a> {
+        &self.0
+    }
 }
 
 impl Context {
-    /// `pixels` must come from a view that outlives the call, and lie where the call's input does.
-    pub fn image(&self, pixels: Pixels) -> warpwright::Result<Image<'_>> {
-        let home = if self.on_gpu { &self.device } else { &warpwright::Device::cpu() };
-        // SAFETY: the view keeps the memory alive during the call, and the array's library orders its reuse
-        // after the stream's work. Outputs have been checked to be writable and apart from the input.
-        unsafe { Image::from_raw(home, pixels.address as *mut u8, pixels.format, pixels.pitch) }
+    /// For reading host arrays outside any call.
+    pub fn on_host() -> Self {
+        Self { device: warpwright::Device::cpu(), ordinal: None }
+    }
+
+    pub fn image<'a>(&self, pixels: Pixels<'a>) -> warpwright::Result<ReadOnly<'a>> {
+        // SAFETY: nothing is written through a `ReadOnly`.
+        unsafe { self.borrow(pixels) }.map(ReadOnly)
+    }
+
+    /// # Safety
+    /// If the image is written, the view must be writable, and no other image may use its memory meanwhile.
+    unsafe fn borrow<'a>(&self, pixels: Pixels<'a>) -> warpwright::Result<Image<'a>> {
+        let view = pixels.view();
+        assert_eq!(view.ordinal, self.ordinal, "a call's arrays are in one place");
+        let home = if self.ordinal.is_some() { &self.device } else { &warpwright::Device::cpu() };
+        // SAFETY: the pixels lie in the view, which keeps the memory alive for `'a`. After that, either the
+        // array's library orders its reuse after the stream's work, or `Call::run` has waited for that work.
+        unsafe { Image::from_raw(home, view.address as *mut u8, pixels.format(), pixels.pitch()) }
     }
 }
 
 impl Call {
+    /// Runs work that only reads arrays.
     pub fn run<T: Send>(
         self,
         py: Python,
         input: &View,
         work: impl FnOnce(&Context) -> warpwright::Result<T> + Send,
     ) -> PyResult<T> {
-        let Self(device, stream, verify, progress) = self;
+        let Self(device, stream, waits, verify, progress) = self;
         let on_gpu = input.ordinal.is_some();
         let mut device = device.get().0.clone().with_verify(verify);
         if on_gpu {
@@ -82,14 +101,43 @@ impl Call {
             device = unsafe { device.with_stream(stream as *mut _) };
         }
         // A watcher makes long calls wait between slices, which calls on device arrays do only on request.
-        let watcher = (!on_gpu || progress.is_some()).then(|| Arc::new(Watcher::new(progress)));
+        let watcher = (!on_gpu || waits || progress.is_some()).then(|| Arc::new(Watcher::new(progress)));
         if let Some(watcher) = watcher.clone() {
             device = device.with_progress(move |done| watcher.report(done));
         }
-        let context = Context { device, on_gpu };
-        py.detach(|| work(&context)).map_err(|error| {
+        let context = Context { device, ordinal: input.ordinal };
+        let work_and_wait = || {
+            let outcome = work(&context);
+            // After an error too, and here, where no exception can come between the work and the wait.
+            let waited = if on_gpu && waits { context.device.synchronize() } else { Ok(()) };
+            outcome.and_then(|value| waited.map(|()| value))
+        };
+        py.detach(work_and_wait).map_err(|error| {
             let raised = watcher.and_then(|watcher| watcher.raised.get().map(|raised| raised.clone_ref(py)));
             raised.unwrap_or_else(|| exception(error, &input.argument))
+        })
+    }
+
+    /// Runs work from `input` into `outputs`, which must be writable, beside the input, and apart.
+    pub fn run_into<T: Send>(
+        self,
+        py: Python,
+        input: Pixels,
+        outputs: &[Pixels],
+        work: impl FnOnce(&warpwright::Device, &Image, &mut [Image]) -> warpwright::Result<T> + Send,
+    ) -> PyResult<T> {
+        for (index, output) in outputs.iter().map(Pixels::view).enumerate() {
+            output.check_writable()?;
+            output.check_beside(input.view())?;
+            if outputs[..index].iter().chain([&input]).any(|other| other.view().overlaps(output)) {
+                return Err(value_error(&output.argument, "overlaps another array of the call"));
+            }
+        }
+        self.run(py, input.view(), |on| {
+            // SAFETY: checked above.
+            let outputs = outputs.iter().map(|&output| unsafe { on.borrow(output) });
+            let mut outputs = outputs.collect::<warpwright::Result<Vec<_>>>()?;
+            work(&on.device, &*on.image(input)?, &mut outputs)
         })
     }
 }

@@ -25,13 +25,13 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        call::{Device, order_streams},
+        call::Device,
         errors::{MismatchError, UnavailableError},
         height_maps::{read_height_map, write_height_map},
         operation::Operation,
         reduction::Reduction,
         surfaces::{Heights, parse_length, parse_spacing, roughness},
-        view::{View, dlpack_view, numpy_view},
+        view::{View, device_view, dlpack_view, numpy_view},
     };
 
     #[pymodule_export]

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use warpwright::{Format, Layout, Passes};
 
-use crate::axes::{Axes, Pixels, input_pixels, layout_of, other_layout};
+use crate::axes::{Axes, input_pixels, layout_of, other_layout};
 use crate::call::Call;
 use crate::errors::{exception, type_error, value_error};
 use crate::options::Options;
@@ -72,13 +72,16 @@ impl Operation {
         let direct = both(layout).or_else(|| both(other_layout(layout)));
         let Some((input, output)) = direct.filter(|_| !source.overlaps(target)) else { return Ok(false) };
 
-        if let Recipe::Regress { residual, .. } = self.recipe {
-            let outputs = if residual { [None, Some(output)] } else { [Some(output), None] };
-            warn_if_unsettled(py, self.regress(py, source, input, outputs, call)?)?;
+        if let Recipe::Regress { filter, residual } = &self.recipe {
+            let passes = call.run_into(py, input, &[output], |device, heights, outputs| match residual {
+                true => device.regress_into(filter, heights, None, Some(&mut outputs[0])),
+                false => device.regress_into(filter, heights, Some(&mut outputs[0]), None),
+            })?;
+            warn_if_unsettled(py, passes)?;
         } else {
             let operation = self.recipe.operation();
-            call.run(py, source, |on| {
-                on.device.apply_into(&*operation, &on.image(input)?, &mut on.image(output)?)
+            call.run_into(py, input, &[output], |device, input, outputs| {
+                device.apply_into(&*operation, input, &mut outputs[0])
             })?;
         }
         Ok(true)
@@ -94,8 +97,15 @@ impl Operation {
         call: Call,
     ) -> PyResult<(usize, Option<bool>)> {
         let (py, layout) = (layout.py(), layout_of(layout)?);
-        let outputs = [Some(input_pixels(mean, layout)?), Some(input_pixels(residual, layout)?)];
-        let passes = self.regress(py, source, input_pixels(source, layout)?, outputs, call)?;
+        let Recipe::Regress { filter, .. } = &self.recipe else {
+            return Err(type_error("operation", "must be a regression"));
+        };
+        let outputs = [input_pixels(mean, layout)?, input_pixels(residual, layout)?];
+        let passes =
+            call.run_into(py, input_pixels(source, layout)?, &outputs, |device, heights, outputs| {
+                let (mean, residual) = outputs.split_at_mut(1);
+                device.regress_into(filter, heights, mean.first_mut(), residual.first_mut())
+            })?;
         Ok((passes.count, passes.settled))
     }
 
@@ -128,23 +138,6 @@ impl Operation {
             self.recipe.operation().output_format(input).map_err(|error| exception(error, argument))?;
         Ok(Plan { axes, input, result })
     }
-
-    fn regress(
-        &self,
-        py: Python,
-        source: &View,
-        input: Pixels,
-        outputs: [Option<Pixels>; 2],
-        call: Call,
-    ) -> PyResult<Passes> {
-        let Recipe::Regress { filter, .. } = &self.recipe else {
-            return Err(type_error("operation", "must be a regression"));
-        };
-        call.run(py, source, |on| {
-            let [mean, residual] = outputs.map(|pixels| pixels.map(|pixels| on.image(pixels)).transpose());
-            on.device.regress_into(filter, &on.image(input)?, mean?.as_mut(), residual?.as_mut())
-        })
-    }
 }
 
 impl Plan {
@@ -155,11 +148,7 @@ impl Plan {
 
     /// Refuses a target that cannot take the result, and otherwise says what its axes are.
     fn check_target(&self, py: Python, source: &View, target: &View) -> PyResult<Axes> {
-        if target.ordinal != source.ordinal {
-            let place = |view: &View| view.ordinal.map_or("the CPU".into(), |card| format!("cuda:{card}"));
-            let message = format!("is on {}, but {} is on {}", place(target), source.argument, place(source));
-            return Err(value_error("out", message));
-        }
+        target.check_beside(source)?;
         let Some(axes) = self.axes.matching(self.result.shape, &target.sizes) else {
             let (given, wanted) = (PyTuple::new(py, &target.sizes)?, self.describe(py)?.0);
             return Err(value_error("out", format!("has the shape {given}, but the result has {wanted}")));

@@ -3,11 +3,11 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use warpwright::{Format, Histogram, Image, Layout, Operation, Pitch, Position, Reduction as _, Shape};
+use warpwright::{Format, Histogram, Layout, Operation, Position, Reduction as _, Shape};
 use warpwright::{Statistics, Stats, Sum, Total};
 
 use crate::axes::{Pixels, input_pixels, layout_of};
-use crate::call::Call;
+use crate::call::{Call, Context};
 use crate::errors::{exception, value_error};
 use crate::options::Options;
 use crate::view::View;
@@ -62,7 +62,7 @@ impl Reduction {
     #[new]
     fn new(name: &str, options: &Bound<PyDict>, source: &View, layout: &Bound<PyAny>) -> PyResult<Self> {
         let kind = Kind::new(name, &Options(options))?;
-        let input = input_pixels(source, layout_of(layout)?)?.format;
+        let input = input_pixels(source, layout_of(layout)?)?.format();
         let record =
             kind.operation().output_format(input).map_err(|error| exception(error, &source.argument))?;
         Ok(Self { kind, input, record })
@@ -81,9 +81,9 @@ impl Reduction {
 
     /// Writes the record into a new, contiguous array.
     fn apply(&self, py: Python, source: &View, target: &View, call: Call) -> PyResult<()> {
-        let (input, record) = (input_pixels(source, self.input.shape.layout)?, self.record_in(target)?);
-        call.run(py, source, |on| {
-            on.device.apply_into(self.kind.operation(), &on.image(input)?, &mut on.image(record)?)
+        let input = input_pixels(source, self.input.shape.layout)?;
+        call.run_into(py, input, &[Pixels::of_record(target, self.record)?], |device, input, outputs| {
+            device.apply_into(self.kind.operation(), input, &mut outputs[0])
         })
     }
 
@@ -92,9 +92,7 @@ impl Reduction {
         let (Kind::Statistics(statistics), None) = (&self.kind, record.ordinal) else {
             return Err(value_error("record", "must hold statistics, on the host"));
         };
-        let Pixels { address, format, pitch } = self.record_in(record)?;
-        // SAFETY: the view keeps these bytes of host memory alive, and they are only read.
-        let image = unsafe { Image::from_raw(&warpwright::Device::cpu(), address as *mut u8, format, pitch) };
+        let image = Context::on_host().image(Pixels::of_record(record, self.record)?);
         let decoded = image.and_then(|image| statistics.decode(self.input, &image));
         decoded
             .map_err(|error| exception(error, "x"))?
@@ -105,13 +103,6 @@ impl Reduction {
 }
 
 impl Reduction {
-    fn record_in(&self, view: &View) -> PyResult<Pixels> {
-        if view.sizes.iter().product::<usize>() * view.item_size != 8 * self.words() {
-            return Err(value_error("record", "has the wrong size"));
-        }
-        Ok(Pixels { address: view.address, format: self.record, pitch: Pitch::packed(self.record) })
-    }
-
     fn figures_of(&self, py: Python, stats: &Stats) -> PyResult<Figures> {
         let sum = match stats.sum() {
             Total::Integer(exact) => exact.into_py_any(py),

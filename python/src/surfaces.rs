@@ -64,7 +64,7 @@ pub fn roughness(heights: &View, options: &Bound<PyDict>, call: Call) -> PyResul
     let steps = with(steps, options.optional("passes")?, Roughness::with_passes);
 
     let pixels = input_pixels(heights, Layout::Interleaved)?;
-    let found = call.run(py, heights, |on| on.device.roughness(&steps, &on.image(pixels)?))?;
+    let found = call.run(py, heights, |on| on.device.roughness(&steps, &*on.image(pixels)?))?;
     found.passes.map_or(Ok(()), |passes| warn_if_unsettled(py, passes))?;
     let parameters = [found.sa, found.sq, found.sz, found.sp, found.sv, found.ssk, found.sku];
     let passes = found.passes.map(|passes| passes.count);

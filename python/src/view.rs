@@ -1,8 +1,9 @@
-//! Other libraries' arrays, borrowed through DLPack or NumPy's array interface.
+//! Other libraries' arrays, borrowed through DLPack, through NumPy's array interface, or by address.
 
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
+use dlpack_ffi::{DLDataTypeCode, DLDeviceType, DLManagedTensor};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use warpwright::DType;
@@ -26,26 +27,6 @@ struct ArrayInterface {
 const NOT_SWAPPED: c_int = 0x200;
 const WRITEABLE: c_int = 0x400;
 
-/// DLPack's `DLTensor`, with which a `DLManagedTensor` starts.
-#[repr(C)]
-struct DlTensor {
-    data: *mut c_void,
-    device_type: i32,
-    device_id: i32,
-    rank: i32,
-    code: u8,
-    bits: u8,
-    lanes: u16,
-    shape: *const i64,
-    strides: *const i64,
-    byte_offset: u64,
-}
-
-const DL_CPU: i32 = 1;
-const DL_CUDA: i32 = 2;
-const DL_CUDA_HOST: i32 = 3;
-const DL_CUDA_MANAGED: i32 = 13;
-
 /// Where an array's values are. It keeps the array alive.
 #[pyclass(frozen, module = "warpwright._native")]
 pub struct View {
@@ -63,7 +44,7 @@ pub struct View {
     /// The GPU that holds the values, or `None` for the host.
     #[pyo3(get)]
     pub ordinal: Option<usize>,
-    _owner: Py<PyCapsule>,
+    _owner: Py<PyAny>,
 }
 
 /// # Safety
@@ -97,7 +78,7 @@ pub fn numpy_view(array: &Bound<PyAny>, argument: String) -> PyResult<View> {
         swapped: interface.flags & NOT_SWAPPED == 0,
         writable: interface.flags & WRITEABLE != 0,
         ordinal: None,
-        _owner: capsule.unbind(),
+        _owner: capsule.into_any().unbind(),
     })
 }
 
@@ -106,31 +87,72 @@ pub fn numpy_view(array: &Bound<PyAny>, argument: String) -> PyResult<View> {
 pub fn dlpack_view(capsule: Bound<PyCapsule>, argument: String) -> PyResult<View> {
     // SAFETY: a capsule of this name owns a `DLManagedTensor`, whose strides may be null.
     let (tensor, sizes, strides) = unsafe {
-        let tensor = capsule.pointer_checked(Some(c"dltensor"))?.cast::<DlTensor>().as_ref();
-        let strides = (!tensor.strides.is_null()).then(|| axes(tensor.strides, tensor.rank));
-        (tensor, axes(tensor.shape, tensor.rank), strides)
+        let tensor = capsule.pointer_checked(Some(c"dltensor"))?.cast::<DLManagedTensor>().as_ref().dl_tensor;
+        let strides = (!tensor.strides.is_null()).then(|| axes(tensor.strides, tensor.ndim));
+        (tensor, axes(tensor.shape, tensor.ndim), strides)
     };
-    let ordinal = match tensor.device_type {
-        DL_CPU | DL_CUDA_HOST => None,
-        DL_CUDA | DL_CUDA_MANAGED => Some(tensor.device_id as usize),
+    let ordinal = match tensor.device.device_type {
+        DLDeviceType::kDLCPU | DLDeviceType::kDLCUDAHost => None,
+        DLDeviceType::kDLCUDA | DLDeviceType::kDLCUDAManaged => Some(tensor.device.device_id as usize),
         _ => {
             return Err(value_error(&argument, "is neither on the CPU nor on an NVIDIA GPU; move it to one"));
         }
     };
+    let kind = match DLDataTypeCode(tensor.dtype.code.into()) {
+        _ if tensor.dtype.lanes != 1 => b'V',
+        DLDataTypeCode::kDLInt => b'i',
+        DLDataTypeCode::kDLUInt => b'u',
+        DLDataTypeCode::kDLFloat => b'f',
+        DLDataTypeCode::kDLBool => b'b',
+        _ => b'V',
+    };
     let sizes: Vec<usize> = sizes.iter().map(|&size| size as usize).collect();
-    let item_size = usize::from(tensor.bits / 8) * usize::from(tensor.lanes);
+    if tensor.data.is_null() && !sizes.contains(&0) {
+        return Err(type_error(&argument, "has no memory of its own; pass a plain array"));
+    }
+    let item_size = usize::from(tensor.dtype.bits / 8) * usize::from(tensor.dtype.lanes);
     let in_bytes = |strides: &[i64]| strides.iter().map(|&step| step as isize * item_size as isize).collect();
     Ok(View {
         argument,
         address: tensor.data as usize + tensor.byte_offset as usize,
         strides: strides.map_or_else(|| packed_strides(&sizes, item_size), in_bytes),
         sizes,
-        kind: b"iufVVcb".get(usize::from(tensor.code)).copied().filter(|_| tensor.lanes == 1).unwrap_or(b'V'),
+        kind,
         item_size,
         swapped: false,
         writable: true,
         ordinal,
-        _owner: capsule.unbind(),
+        _owner: capsule.into_any().unbind(),
+    })
+}
+
+/// Borrows an `array` that is on a GPU. Its type is in NumPy's notation, such as `<f4`.
+#[pyfunction]
+pub fn device_view(
+    array: Py<PyAny>,
+    address: usize,
+    ordinal: isize,
+    sizes: Vec<usize>,
+    strides: Vec<isize>,
+    typestr: &str,
+    argument: String,
+) -> PyResult<View> {
+    let (&[order, kind, ..], Some(Ok(item_size))) = (typestr.as_bytes(), typestr.get(2..).map(str::parse))
+    else {
+        return Err(type_error(&argument, format!("must hold numbers, not {typestr}")));
+    };
+    Ok(View {
+        argument,
+        address,
+        sizes,
+        strides,
+        kind,
+        item_size,
+        swapped: order == b'>',
+        writable: true,
+        // An empty CuPy array may be on card -1.
+        ordinal: Some(ordinal.max(0) as usize),
+        _owner: array,
     })
 }
 
@@ -202,6 +224,16 @@ impl View {
         });
         let message = "has values that share memory, as a broadcast does; give an array of its own";
         covered.map(drop).ok_or_else(|| value_error(&self.argument, message))
+    }
+
+    /// Refuses an output that is not in the same place as the `input`.
+    pub fn check_beside(&self, input: &Self) -> PyResult<()> {
+        if self.ordinal == input.ordinal {
+            return Ok(());
+        }
+        let place = |view: &Self| view.ordinal.map_or("the CPU".into(), |card| format!("cuda:{card}"));
+        let message = format!("is on {}, but {} is on {}", place(self), input.argument, place(input));
+        Err(value_error(&self.argument, message))
     }
 
     /// Whether the stretches of memory that two plain arrays span have a byte in common.

@@ -85,7 +85,7 @@ REFUSALS = [
     (ValueError, "x: must have 2 to 4 axes", lambda: ww.blur(X.ravel(), 1)),
     (ValueError, "x: must have 2 to 4 axes", lambda: ww.blur(X[None, None], 1)),
     (ValueError, "x: .* no pixels", lambda: ww.blur(X[:0], 1)),
-    (ValueError, "x: .* no pixels", lambda: ww.sum(X.ravel()[:0])),
+    (ValueError, "x: .* no pixels", lambda: ww.stats(X.ravel()[:0])),
     (ValueError, "x: rgba has 4 channels", lambda: ww.color(X, "rgba", "gray")),
     (ValueError, "z: ", lambda: ww.regress(X[:0], 5)),
     (ValueError, r"out: has the shape \(6, 8, 3\), .* \(3, 4, 3\)", lambda: ww.pool(X, 2, out=X.copy())),

@@ -166,3 +166,18 @@ def test_refusals_come_before_any_computing():
     ]:
         with pytest.raises(kind, match=f"^{argument}: "):
             call()
+
+
+def test_masked_blocks_are_refused():
+    masked = da.ma.masked_less(da.from_array(noise((8, 8)), 4), 0.5)
+    with pytest.raises(TypeError, match="^x: its mask"):
+        ww.blur(masked, 1.0)
+    undeclared = masked.map_blocks(lambda block: block, meta=np.empty((0, 0), "float32"))
+    for lazy in (ww.blur(undeclared, 1.0), ww.sum(undeclared)):
+        with pytest.raises(TypeError, match="^x: its mask"):
+            lazy.compute()
+
+
+def test_the_sum_of_an_empty_dask_array_is_zero():
+    total = ww.sum(da.zeros((0, 4, 3), dtype="uint8"), per_channel=True)
+    assert_same_bits(total.compute(), np.zeros(3, "int64"))

@@ -127,26 +127,30 @@ def test_kinds_are_not_mixed(kind):
         ww.blur(kind.put(host.astype("int8")), 1.0)
 
 
-def test_channels_last_tensors_stay_so():
-    torch = pytest.importorskip("torch")
-    x = torch.rand(2, 3, 8, 10)
-    result = ww.blur(x.to(memory_format=torch.channels_last), 1.0, layout="chw", dtype=torch.float64)
-    assert result.is_contiguous(memory_format=torch.channels_last)
-    assert_same_bits(result, ww.blur(x, 1.0, layout="chw", dtype="f64"))
+@pytest.mark.parametrize(("dtype", "total"), [("uint8", "int64"), ("float32", "float64")])
+def test_the_sum_of_nothing_is_zero(kind, dtype, total):
+    host = noise((0, 5, 3), dtype)
+    x = kind.put(host)
+    assert_beside(kind, ww.sum(x), x, np.zeros((), total))
+    assert_beside(kind, ww.sum(x, per_channel=True), x, np.zeros(3, total))
+    assert_same_bits(ww.sum(host), np.zeros((), total))
 
 
-def test_tensors_that_would_mislead_are_refused():
-    torch = pytest.importorskip("torch")
-    x = torch.rand(4, 4, requires_grad=True)
-    with pytest.raises(ValueError, match=r"^x: .*x\.detach\(\)"):
-        ww.blur(x, 1.0)
-    with torch.no_grad():
-        assert_same_bits(ww.blur(x, 1.0), ww.blur(x.detach(), 1.0))
-    with pytest.raises(ValueError, match="^x: is negated"):
-        ww.sum(torch.rand(4, 4, dtype=torch.complex64).conj().imag)
-    for other in (x.detach().bfloat16(), x.detach().to_sparse(), x.detach().to("meta")):
-        with pytest.raises(TypeError, match="^x: "):
-            ww.blur(other, 1.0)
+@pytest.mark.parametrize("platform", ["cpu", "cuda"])
+@pytest.mark.parametrize("memory_kind", ["device", "pinned_host"])
+@pytest.mark.parametrize("on_mesh", [False, True])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_jax_arrays_on_one_device_however_they_are_placed(platform, memory_kind, on_mesh, dtype):
+    x = jax_kind(platform).put(noise((8, 9), dtype))
+    jax = pytest.importorskip("jax")
+    mesh = jax.sharding.Mesh(list(x.devices()), "rows")
+    sharding = jax.NamedSharding(mesh, jax.P("rows")) if on_mesh else x.sharding
+    with jax.enable_x64(True):
+        placed = jax.device_put(x, sharding.with_memory_kind(memory_kind))
+    result = ww.blur(placed, 1.0)
+    assert result.devices() == x.devices()
+    assert_same_bits(result, ww.blur(np.asarray(x), 1.0))
+    assert_same_bits(ww.sum(placed), ww.sum(x))
 
 
 def test_traced_arrays_are_refused():

@@ -52,7 +52,8 @@ def test_the_cuda_extra_is_what_the_error_messages_recommend():
     recommended = re.findall(
         r"nvidia-[\w-]+==[\d.]+", (ROOT / "crates/warpwright-toolkit/src/lib.rs").read_text()
     )
-    required = [line.split(";")[0].strip() for line in metadata.requires("warpwright") if "nvidia" in line]
+    lines = [line.split(";") for line in metadata.requires("warpwright") if "nvidia" in line]
+    required = [package.strip() for package, extra in lines if re.search("cuda['\"]", extra)]
     assert sorted(required) == sorted(recommended)
 
 

@@ -14,6 +14,7 @@ dtype
 device
     Where a host array is processed: "cpu" (the default), "auto", "cuda", "cuda:N", "sim" or a `Device`.
     An array on a GPU is processed there, on the current stream, and the call does not wait.
+    With JAX, and with libraries other than the five above, it waits.
 verify
     Computes the result on the CPU too, and raises `MismatchError` if any bit differs.
 progress

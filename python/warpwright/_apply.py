@@ -1,8 +1,9 @@
 """Runs an operation on an array, with no copy where its strides allow."""
 
 from . import _native
-from ._arrays import DASK, Library, adopt, library_of
+from ._arrays import DASK, adopt, adopt_output
 from ._device import Call, DeviceLike, call_for
+from ._library import Library
 from ._types import AnyArray, Progress
 
 
@@ -32,14 +33,15 @@ def apply(
             x = library.packed(x)
             source = library.view(x, argument)
     call = call_for(library, x, source, device, verify, progress)
-    if out is not None and operation.apply(source, _target(library, out), layout, call):
+    target = None if out is None else adopt_output(out, library)
+    if target is not None and operation.apply(source, library.view(target, "out"), layout, call):
         return out
 
     result = _new_result(operation, library, x, source, layout, transposed)
     _fill(operation, source, library.view(result, "out"), layout, call)
     if out is None:
-        return library.finish(result, source)
-    library.assign(out, result)
+        return result
+    library.assign(target, result)
     return out
 
 
@@ -47,14 +49,6 @@ def borrow(library: Library, x: AnyArray, layout: str, argument: str) -> _native
     """A view of `x`, or of a copy, whose memory is in `layout`."""
     source = library.view(x, argument)
     return source if source.is_image(layout, False) else library.view(library.packed(x), argument)
-
-
-def _target(library: Library, out: AnyArray) -> _native.View:
-    if not library.mutable:
-        raise TypeError(f"out: {library.name} arrays are immutable; use the result that is returned")
-    if library_of(out) is not library:
-        raise TypeError(f"out: must be a {library.name} array like the input, not {type(out).__name__}")
-    return library.view(out, "out")
 
 
 def _new_result(

@@ -17,9 +17,11 @@ import numpy as np
 from dask.array.core import concatenate3
 from dask.array.utils import meta_from_array
 from dask.base import tokenize
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
 from . import _apply, _steps
+from ._arrays import refuse_mask
 from ._device import Device, DeviceLike, as_device
 from ._native import Operation
 from ._types import AnyArray, Progress
@@ -51,7 +53,8 @@ def settings(layout: str, device: DeviceLike, verify: bool, progress: Progress |
     return Settings(layout.lower() if isinstance(layout, str) else layout, device, verify)
 
 
-def check_sizes(x: da.Array, argument: str) -> None:
+def check_array(x: da.Array, argument: str) -> None:
+    refuse_mask(meta_from_array(x), argument)
     if any(math.isnan(size) for size in x.shape):
         raise ValueError(f"{argument}: has chunks of unknown size; call its compute_chunk_sizes method")
 
@@ -67,7 +70,7 @@ class _Span(NamedTuple):
 
 
 def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da.Array:
-    check_sizes(x, argument)
+    check_array(x, argument)
     shape, dtype = operation.describe(x.shape, (x.dtype.kind, x.dtype.itemsize), how.layout, argument)
     if operation.name == "pipeline":
         # Each step has its own halo and borders. Their results have the same bits as the fused steps'.
@@ -209,9 +212,10 @@ def _cut(where: tuple[slice, ...], block: AnyArray) -> AnyArray:
 
 
 def _run(operation: Operation, how: Settings, crop: tuple[slice, ...], pieces: list[Any]) -> AnyArray:
-    block = pieces
-    while isinstance(block, list) and len(block) == 1:
-        block = block[0]
-    x = concatenate3(pieces) if isinstance(block, list) else block
+    blocks = list(flatten(pieces))
+    # An array's metadata need not show that its blocks have masks, and joining them would drop those.
+    for block in blocks:
+        refuse_mask(block, "x")
+    x = blocks[0] if len(blocks) == 1 else concatenate3(pieces)
     result = _apply.apply(operation, x, None, how.layout, how.device_for(x), how.verify, None)
     return result if result[crop].shape == result.shape else _cut(crop, result)

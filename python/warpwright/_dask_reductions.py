@@ -14,7 +14,7 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from . import _reductions
-from ._dask import Settings, check_sizes
+from ._dask import Settings, check_array
 from ._stats import Figures, Position, Stats, merge, settled
 from ._types import AnyArray
 
@@ -45,7 +45,7 @@ def _prepared(
     x: da.Array, options: dict[str, Any], how: Settings, reduce: Callable[..., Any]
 ) -> tuple[da.Array, tuple[int, ...]]:
     """`x` with its channels in one chunk if each is reduced, and the axis that the result then has."""
-    check_sizes(x, "x")
+    check_array(x, "x")
     # A sample shows now what every block would refuse later.
     reduce(np.zeros([min(size, 1) for size in x.shape], x.dtype), layout=how.layout, **options)
     if not options["per_channel"]:

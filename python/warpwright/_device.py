@@ -6,7 +6,7 @@ import operator
 from typing import TypeAlias
 
 from . import _native
-from ._arrays import Library
+from ._library import Library
 from ._types import AnyArray, Progress
 
 
@@ -32,7 +32,7 @@ class Device:
 
 
 DeviceLike: TypeAlias = Device | str | None
-Call: TypeAlias = tuple[_native.Device, int, bool, Progress | None]
+Call: TypeAlias = tuple[_native.Device, int, bool, bool, Progress | None]
 
 _threads = 0
 
@@ -88,4 +88,5 @@ def call_for(
         raise TypeError(f"progress: must be a function of the share that is done, not {progress!r}")
     ordinal = source.ordinal
     opened = _opened(device, ordinal)
-    return opened, 0 if ordinal is None else library.stream(x, ordinal), bool(verify), progress
+    stream = 0 if ordinal is None else library.stream(x, ordinal)
+    return opened, stream, library.waits, bool(verify), progress

@@ -2,8 +2,8 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
-# A device, the stream for device arrays, whether to verify, and who hears of progress.
-_Call: TypeAlias = tuple[Device, int, bool, Callable[[float], object] | None]
+# A device, the stream for device arrays, whether to wait and to verify, and who hears of progress.
+_Call: TypeAlias = tuple[Device, int, bool, bool, Callable[[float], object] | None]
 _Description: TypeAlias = tuple[tuple[int, ...], str]
 _Options: TypeAlias = dict[str, Any]
 _Path: TypeAlias = str | os.PathLike[str]
@@ -62,7 +62,15 @@ class Reduction:
 
 def numpy_view(array: object, argument: str) -> View: ...
 def dlpack_view(capsule: object, argument: str) -> View: ...
-def order_streams(ordinal: int, earlier: int, later: int) -> None: ...
+def device_view(
+    array: object,
+    address: int,
+    ordinal: int,
+    sizes: Sequence[int],
+    strides: Sequence[int],
+    typestr: str,
+    argument: str,
+) -> View: ...
 def parse_length(text: str, argument: str) -> tuple[float, bool]: ...
 def parse_spacing(text: str) -> tuple[float, float]: ...
 def read_height_map(

@@ -8,8 +8,9 @@ import numpy as np
 
 from . import _native
 from ._apply import borrow
-from ._arrays import DASK, NUMPY, Library, adopt
+from ._arrays import DASK, NUMPY, adopt
 from ._device import DeviceLike, call_for
+from ._library import Library
 from ._stats import Figures, Position, Stats, merge
 from ._types import AnyArray, Array, Layout, Progress
 
@@ -30,11 +31,14 @@ class _Job(NamedTuple):
     verify: bool
     progress: Progress | None
 
+    def channels(self) -> int:
+        shape: tuple[int, ...] = self.x.shape
+        return shape[-3 if str(self.layout).lower() == "chw" else -1] if len(shape) > 2 else 1
+
     def pieces(self) -> Iterator[tuple[int, AnyArray]]:
         """Images that hold the values between them, each with the flat index of its first."""
         shape = self.x.shape
-        channels = shape[-3 if self.layout == "chw" else -1] if len(shape) > 2 else 1
-        if self.options["per_channel"] or (2 <= len(shape) <= 4 and channels <= _MOST_CHANNELS):
+        if self.options["per_channel"] or (2 <= len(shape) <= 4 and self.channels() <= _MOST_CHANNELS):
             yield 0, self.x
             return
         size, flat = math.prod(shape), self.x.reshape(-1)
@@ -53,7 +57,7 @@ class _Job(NamedTuple):
         record = library.empty(piece, (reduction.words,), dtype)
         call = call_for(library, piece, source, self.device, self.verify, self.progress)
         reduction.apply(source, library.view(record, "record"), call)
-        return reduction, library.finish(record, source)
+        return reduction, record
 
     def total(self, name: str) -> tuple[_native.Reduction, AnyArray]:
         """The pieces' records added up word by word."""
@@ -82,6 +86,8 @@ def sum(
     x, library = adopt(x, "x")
     options = {"per_channel": bool(per_channel), "skip_nan": bool(skip_nan)}
     job = _Job(x, library, options, layout, device, verify, progress)
+    if 0 in x.shape:
+        return _empty_sum(job)
     if library is DASK:
         return _lazy_stats(job).lazy_sum()
     if math.prod(x.shape) > 1 << 32 and str(x.dtype).endswith(("int32", "i4")):
@@ -94,6 +100,15 @@ def sum(
             # An integer sum has two words, of which the first is enough.
             return words if reduction.has_floats else words[::2]
         return words.item(0) if library is NUMPY else words[0]
+
+
+def _empty_sum(job: _Job) -> Any:
+    shape = (job.channels(),) if job.options["per_channel"] else ()
+    dtype = "float64" if "float" in str(job.x.dtype) else "int64"
+    if job.library is DASK:
+        return np.zeros_like(job.x, dtype, shape=shape)
+    zeros = job.library.zeros(job.x, shape, dtype)
+    return zeros.item() if job.library is NUMPY and not shape else zeros
 
 
 def stats(

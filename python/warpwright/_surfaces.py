@@ -103,7 +103,7 @@ def regress_fit(
     mean, residual = (library.empty(heights, *operation.result_for(source, layout)) for _ in range(2))
     call = call_for(library, heights, source, device, verify, progress)
     ending = operation.split(source, library.view(mean, "out"), library.view(residual, "out"), layout, call)
-    return Fit(library.finish(mean, source), library.finish(residual, source), *ending)
+    return Fit(mean, residual, *ending)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

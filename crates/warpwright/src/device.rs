@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::exec::{Input, Output, Run};
+use crate::exec::{CheckedSource, Input, Output, Run};
 use crate::gpu::{Card, LaunchLog, MemoryCap, Queue, Stream, Trial};
 use crate::simd::SimdLevel;
 use crate::{Error, Format, Image, Operation, Result, StripSink, StripSource};
@@ -145,6 +145,18 @@ impl Device {
         self
     }
 
+    /// Moves to the GPU that the caller's CUDA stream is on, and works in that stream's own context, which need
+    /// not be the primary one. Null is the default stream of the calling thread's current context.
+    ///
+    /// # Safety
+    /// `stream` must be a `CUstream` or null. It and its context must outlive this device and the images that
+    /// it makes. Ordering against images of other streams is up to the caller.
+    pub unsafe fn on_stream(self, stream: *mut c_void) -> Result<Self> {
+        let stream = Stream(stream as usize);
+        let settings = Settings { automatic: false, ..self.settings };
+        Ok(Self { card: Some(Card::of_stream(stream)?), stream: Some(stream), settings })
+    }
+
     /// Runs an operation into a new image.
     pub fn apply(&self, operation: &dyn Operation, image: &Image) -> Result<Image<'static>> {
         let format = operation.output_format(image.format())?;
@@ -172,6 +184,7 @@ impl Device {
         source: &mut dyn StripSource,
         sink: &mut dyn StripSink,
     ) -> Result<()> {
+        let source = &mut CheckedSource::new(source);
         operation.output_format(source.format())?;
         execute(&self.run(operation.name(), &[])?, operation, Input::Strips(source), Output::Strips(sink))
     }

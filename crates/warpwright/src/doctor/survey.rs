@@ -3,7 +3,7 @@
 use warpwright_toolkit::INSTALL_COMMAND;
 
 use crate::gpu::nvrtc::Nvrtc;
-use crate::gpu::{Card, Limits, cache, cuda};
+use crate::gpu::{Card, Limits, cache, context};
 use crate::simd::SimdLevel;
 use crate::{Device, Result};
 
@@ -26,9 +26,9 @@ pub fn survey() -> Vec<Fact> {
 
     let cpu = format!("{} threads, {}", Device::cpu().settings.threads, SimdLevel::best().name());
     let driver =
-        cuda::version().map(|version| format!("supports CUDA {}.{}", version / 1000, version % 1000 / 10));
+        context::version().map(|version| format!("supports CUDA {}.{}", version / 1000, version % 1000 / 10));
     let mut facts = vec![fact("cpu", Ok(cpu)), fact("driver", driver.map_err(|error| error.to_string()))];
-    for ordinal in 0..cuda::card_count().unwrap_or(0) {
+    for ordinal in 0..context::card_count().unwrap_or(0) {
         let card = Card::cuda(ordinal).map(|card| describe(card.limits()));
         facts.push(fact(&format!("cuda:{ordinal}"), card.map_err(|error| error.to_string())));
     }

@@ -19,6 +19,7 @@ pub(crate) use copy::copy;
 pub(crate) use slicing::Pace;
 pub(crate) use stage::{Cost, Stencil};
 pub(crate) use streaming::Spares;
+pub(crate) use strips::CheckedSource;
 pub use strips::{StripSink, StripSource};
 pub(crate) use verify::first_difference;
 

@@ -5,7 +5,7 @@ use super::chain::Chain;
 use super::stage::{strip_format, unwrapped};
 use super::{Input, Output, Run};
 use crate::image::{Region, Source};
-use crate::{Format, Image, Result, Shape};
+use crate::{Error, Format, Image, Result, Shape};
 
 /// An image that is read a few rows at a time. Wrap your own errors in [`Error::Storage`](crate::Error::Storage).
 pub trait StripSource {
@@ -23,6 +23,42 @@ pub trait StripSink {
     /// Takes the next `strip`, a packed host image of the full width. Strips come in order and do not
     /// overlap. One with several images has all their rows.
     fn write(&mut self, first_image: usize, first_row: usize, strip: &Image) -> Result<()>;
+}
+
+/// A caller's source, held to its promises: views of what it reads are trusted by unsafe code.
+pub(crate) struct CheckedSource<'a> {
+    source: &'a mut dyn StripSource,
+    /// Asked for once, so that every part of a call sees the same.
+    format: Format,
+}
+
+impl<'a> CheckedSource<'a> {
+    pub fn new(source: &'a mut dyn StripSource) -> Self {
+        Self { format: source.format(), source }
+    }
+}
+
+impl StripSource for CheckedSource<'_> {
+    fn format(&self) -> Format {
+        self.format
+    }
+
+    fn read(&mut self, first_image: usize, first_row: usize, strip: &mut Image) -> Result<()> {
+        let placement = |image: &Image| (image.as_ptr(), image.format(), image.pitch());
+        let (expected, wanted) = (placement(strip), strip.format());
+        // The source may assign another image to what it is given, so it gets only an alias.
+        let mut alias = strip.reborrow_mut();
+        self.source.read(first_image, first_row, &mut alias)?;
+        if placement(&alias) == expected {
+            return Ok(());
+        }
+        if alias.check_holds(wanted).is_err() {
+            let message = format!("replaced a strip of {wanted} with {}; fill the strip", alias.format());
+            return Err(Error::invalid("source", message));
+        }
+        let replacement = alias.to_host()?;
+        strip.copy_from(&replacement)
+    }
 }
 
 pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output) -> Result<()> {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
-use super::cuda::{self, Cuda};
+use super::context::{self, Context};
+use super::cuda::Cuda;
 use super::driver::{Driver, Function, Limits, Stream};
 use super::kernel::{Kernel, PIXEL_HEADER};
 use super::nvrtc::Nvrtc;
@@ -38,23 +39,40 @@ pub(crate) struct Card {
     pub damage: Mutex<Option<(&'static str, &'static str)>>,
 }
 
-static OPEN_CARDS: Mutex<BTreeMap<usize, Arc<Card>>> = Mutex::new(BTreeMap::new());
+/// Each GPU's primary context, by ordinal.
+static PRIMARY_CONTEXTS: Mutex<BTreeMap<usize, Context>> = Mutex::new(BTreeMap::new());
+/// By their contexts' identities. Each is opened on first use, and kept for the life of the process.
+static OPEN_CARDS: Mutex<BTreeMap<u64, Arc<Card>>> = Mutex::new(BTreeMap::new());
 
 impl Card {
-    /// Opens a card on first use, and keeps it for the life of the process.
+    /// A GPU in its primary context.
     pub fn cuda(ordinal: usize) -> Result<Arc<Self>> {
+        // Before the locks, which a forked child may have inherited closed.
+        context::version()?;
+        let known = lock(&PRIMARY_CONTEXTS).get(&ordinal).copied().filter(Context::is_alive);
+        let context = known.map_or_else(|| Context::primary(ordinal), Ok)?;
+        lock(&PRIMARY_CONTEXTS).insert(ordinal, context);
+        Self::in_context(context)
+    }
+
+    /// The GPU of a caller's stream, in that stream's context.
+    pub fn of_stream(stream: Stream) -> Result<Arc<Self>> {
+        Self::in_context(Context::of_stream(stream)?)
+    }
+
+    fn in_context(context: Context) -> Result<Arc<Self>> {
         let mut open = lock(&OPEN_CARDS);
-        if let Some(card) = open.get(&ordinal) {
+        if let Some(card) = open.get(&context.identity) {
             return Ok(card.clone());
         }
-        let card =
-            Self::new(Arc::new(Cuda::open(ordinal)?), format!("cuda:{ordinal}"), cuda::version()? / 1000)?;
-        open.insert(ordinal, card.clone());
+        let label = format!("cuda:{}", context.ordinal);
+        let card = Self::new(Arc::new(Cuda::open(context)?), label, context::version()? / 1000)?;
+        open.insert(context.identity, card.clone());
         Ok(card)
     }
 
     pub fn is_open(ordinal: usize) -> bool {
-        lock(&OPEN_CARDS).contains_key(&ordinal)
+        !context::is_forked() && lock(&PRIMARY_CONTEXTS).contains_key(&ordinal)
     }
 
     /// `newest_cuda` is the last major version whose code the driver takes.

@@ -1,135 +1,37 @@
-//! The CUDA driver. Every call into `libcuda` is here.
+//! The CUDA driver. Every call into `libcuda` is here or in `context`.
 
 use std::ffi::{CStr, CString, c_void};
-use std::mem::MaybeUninit;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUfunction_attribute, CUresult};
 
+use super::context::{Context, Entered, cuda, cuda_get, version};
 use super::driver::{Driver, EventHandle, Function, Launch, Limits, Rows, Stream, Transfer};
-use crate::{Error, Result};
+use crate::Result;
 
-/// Calls a driver function and turns its status into a `Result`.
-macro_rules! cuda {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        // SAFETY: `version` has shown that the library has CUDA 12's symbols. Handles come from the driver,
-        // and pointers are to live locals or are vouched for by the caller of `copy`.
-        check(stringify!($function), unsafe { sys::$function($($argument),*) })
-    };
-}
-
-/// Calls a driver function whose first parameter receives the result.
-macro_rules! cuda_get {
-    ($function:ident($($argument:expr),* $(,)?)) => {{
-        let mut value = MaybeUninit::uninit();
-        cuda!($function(value.as_mut_ptr(), $($argument),*)).map(|()| {
-            // SAFETY: the call succeeded, so it wrote the value.
-            unsafe { value.assume_init() }
-        })
-    }};
-}
-
-fn check(function: &str, status: CUresult) -> Result<()> {
-    match status {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-            Err(Error::OutOfMemory(format!("{function} ran out of memory; keep large images on the host")))
-        }
-        _ => Err(Error::Driver(format!("{function} failed with {status:?}"))),
-    }
-}
-
-/// The newest CUDA that the driver supports, such as 13000. cudarc panics on a missing library or
-/// symbol, so nothing else may be called unless this succeeds.
-pub(crate) fn version() -> Result<i32> {
-    static VERSION: OnceLock<Result<i32, String>> = OnceLock::new();
-    let probe = || {
-        // SAFETY: loading NVIDIA's driver library has no preconditions.
-        if !unsafe { sys::is_culib_present() } {
-            return Err(
-                "no NVIDIA driver: libcuda.so.1 was not found. Install one, or use the CPU".to_owned()
-            );
-        }
-        let version = cuda_get!(cuDriverGetVersion()).map_err(|error| error.to_string())?;
-        if version < 12_000 {
-            return Err(format!(
-                "the NVIDIA driver supports only CUDA {}; install driver 525 or newer",
-                version / 1000
-            ));
-        }
-        cuda!(cuInit(0))
-            .map_err(|error| format!("the NVIDIA driver found no usable GPU ({error}); use the CPU"))?;
-        Ok(version)
-    };
-    VERSION.get_or_init(probe).clone().map_err(Error::Unavailable)
-}
-
-pub(crate) fn card_count() -> Result<usize> {
-    version()?;
-    Ok(cuda_get!(cuDeviceGetCount())? as usize)
-}
-
-/// One card, through its primary context, which PyTorch, CuPy and the CUDA runtime use too.
-/// It lives as long as the process.
+/// One card in one context.
 pub(crate) struct Cuda {
-    context: usize,
+    context: Context,
     /// Absent on cards without stream-ordered allocation.
     pool: Option<usize>,
     limits: Limits,
-}
-
-/// Restores the thread's previous context when dropped, so that the caller's current device stays.
-struct Current;
-
-impl Drop for Current {
-    fn drop(&mut self) {
-        let _ = cuda_get!(cuCtxPopCurrent_v2());
-    }
-}
-
-/// Lets this thread make calls that would otherwise break a graph capture elsewhere in the process.
-struct RelaxedCapture(sys::CUstreamCaptureMode);
-
-impl RelaxedCapture {
-    fn begin() -> Result<Self> {
-        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        cuda!(cuThreadExchangeStreamCaptureMode(&mut mode))?;
-        Ok(Self(mode))
-    }
-}
-
-impl Drop for RelaxedCapture {
-    fn drop(&mut self) {
-        let _ = cuda!(cuThreadExchangeStreamCaptureMode(&mut self.0));
-    }
+    /// Drivers before CUDA 12.3 cannot capture an early start in a graph.
+    can_start_early: bool,
 }
 
 impl Cuda {
-    pub fn open(ordinal: usize) -> Result<Self> {
-        let count = card_count()?;
-        if ordinal >= count {
-            return Err(Error::Unavailable(format!(
-                "there is no cuda:{ordinal}: this machine has {count} GPUs, from cuda:0"
-            )));
-        }
-        let device = cuda_get!(cuDeviceGet(ordinal as i32))?;
-        let context = cuda_get!(cuDevicePrimaryCtxRetain(device))? as usize;
-        let mut cuda = Self { context, pool: None, limits: read_limits(device)? };
-        if cuda_get!(cuDeviceGetAttribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device))?
-            != 0
-        {
-            let _entered = cuda.enter()?;
-            cuda.pool = Some(create_pool(device)?);
-        }
-        Ok(cuda)
+    pub fn open(context: Context) -> Result<Self> {
+        let device = cuda_get!(cuDeviceGet(context.ordinal as i32))?;
+        let has_pools =
+            cuda_get!(cuDeviceGetAttribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device))?;
+        let _entered = context.enter()?;
+        let pool = (has_pools != 0).then(|| create_pool(device)).transpose()?;
+        Ok(Self { context, pool, limits: read_limits(device)?, can_start_early: version()? >= 12_030 })
     }
 
-    fn enter(&self) -> Result<(RelaxedCapture, Current)> {
-        cuda!(cuCtxPushCurrent_v2(self.context as _))?;
-        let current = Current;
-        Ok((RelaxedCapture::begin()?, current))
+    fn enter(&self) -> Result<Entered> {
+        self.context.enter()
     }
 }
 
@@ -243,8 +145,7 @@ impl Driver for Cuda {
             sharedMemBytes: launch.shared_bytes as u32,
             hStream: stream.0 as _,
             attrs: &raw mut early,
-            // Older drivers cannot capture an early start in a graph.
-            numAttrs: u32::from(function.starts_early && version()? >= 12_030),
+            numAttrs: u32::from(function.starts_early && self.can_start_early),
         };
         cuda!(cuLaunchKernelEx(&config, function.handle as _, null_mut(), extra.as_mut_ptr()))
     }

@@ -2,7 +2,8 @@
 
 pub(crate) mod cache;
 mod card;
-pub(crate) mod cuda;
+pub(crate) mod context;
+mod cuda;
 mod driver;
 mod kernel;
 mod memory_cap;

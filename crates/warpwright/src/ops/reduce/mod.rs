@@ -28,7 +28,7 @@ pub use total::Total;
 pub(super) use workloads::workloads;
 
 use super::Execute;
-use crate::exec::{Input, Output, Run};
+use crate::exec::{CheckedSource, Input, Output, Run};
 use crate::{Device, Error, Format, Image, Operation, Result, Shape, StripSource};
 
 /// An operation whose output is a small record, not a picture.
@@ -189,6 +189,7 @@ impl Device {
         reduction: &R,
         source: &mut dyn StripSource,
     ) -> Result<Vec<R::Value>> {
+        let source = &mut CheckedSource::new(source);
         let input = source.format();
         let mut record = Image::zeros(reduction.output_format(input)?)?;
         let run = self.run(reduction.name(), &[])?;

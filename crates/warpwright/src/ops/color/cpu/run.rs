@@ -37,8 +37,13 @@ impl<'a> Groups<'a> {
         for (address, block) in inputs.iter_mut().zip(&from.blocks) {
             *address = input[block.plane].as_ptr().wrapping_add(block.offset);
         }
+        // Blocks share planes, and taking a plane's pointer again would end the one taken before.
+        let mut planes = [std::ptr::null_mut(); 4];
+        for (start, plane) in planes.iter_mut().zip(output) {
+            *start = plane.as_mut_ptr();
+        }
         for (address, block) in outputs.iter_mut().zip(&to.blocks) {
-            *address = output[block.plane].as_mut_ptr().wrapping_add(block.offset);
+            *address = planes[block.plane].wrapping_add(block.offset);
         }
         Self { conversion, from, to, inputs, outputs, count }
     }
