@@ -7,6 +7,7 @@ mod axes;
 mod call;
 mod errors;
 mod height_maps;
+mod image_files;
 mod operation;
 mod options;
 mod recipes;
@@ -28,6 +29,7 @@ mod _native {
         call::Device,
         errors::{MismatchError, UnavailableError},
         height_maps::{read_height_map, write_height_map},
+        image_files::{Pixels, read_image, write_image},
         operation::Operation,
         reduction::Reduction,
         surfaces::{Heights, parse_length, parse_spacing, roughness},

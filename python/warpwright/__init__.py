@@ -27,6 +27,7 @@ import sys
 from . import _native
 from ._device import Device, set_num_threads
 from ._height_maps import HeightMap, read_height_map, write_height_map
+from ._image_files import Image, read_image, write_image
 from ._images import (
     blur,
     box,
@@ -50,6 +51,7 @@ __all__ = [
     "Device",
     "Fit",
     "HeightMap",
+    "Image",
     "MismatchError",
     "Pipeline",
     "Roughness",
@@ -66,6 +68,7 @@ __all__ = [
     "pool",
     "pool_indices",
     "read_height_map",
+    "read_image",
     "regress",
     "regress_fit",
     "roughness",
@@ -74,6 +77,7 @@ __all__ = [
     "stats",
     "sum",
     "write_height_map",
+    "write_image",
 ]
 
 for _folder in sys.path:

@@ -2,14 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use warpwright::{Format, Image, Layout, Operation, StripSource};
-use warpwright_io::{ArrayAxes, Draft, FileType, HeightMap, ImageReader, ImageWriter};
+use warpwright::{Format, Layout, Operation, StripSource};
+use warpwright_io::{
+    Compression, Draft, FileType, HeightMap, ImageReader, ImageWriter, ReadOptions, WriteOptions,
+};
 
 use crate::device::DeviceFlags;
 use crate::height_maps::HeightMapFlags;
 pub use crate::height_maps::write_map;
+use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status};
-use crate::{interrupt, values};
+use crate::views::Channels;
+use crate::{console, interrupt, values};
 
 /// What a file may leave unsaid.
 #[derive(clap::Args)]
@@ -18,73 +22,51 @@ pub struct ReadFlags {
     /// The axes of .npy arrays: hwc for HW, HWC or NHWC; chw for HW, CHW or NCHW
     #[arg(long, default_value = "hwc", value_parser = values::choice(Layout::ALL, Layout::name), hide_possible_values = true)]
     layout: Layout,
+    /// Which image of a TIFF that holds several, counted from 0 [default: the first, with a note]
+    #[arg(long, value_name = "N")]
+    series: Option<usize>,
+    /// Turn the pixels as the file's orientation says, where otherwise that tag is copied
+    #[arg(long)]
+    upright: bool,
     #[command(flatten)]
     heights: HeightMapFlags,
 }
 
 impl ReadFlags {
     pub fn height_map(&self, path: &Path) -> Outcome<HeightMap> {
-        self.heights.read(path, self.layout)
+        self.heights.read(path, &self.options())
+    }
+
+    fn options(&self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        (options.layout, options.series, options.upright) = (self.layout, self.series, self.upright);
+        options
     }
 
     /// An image file is a height map too if flags give it units or holes.
     pub fn open(&self, path: &Path) -> Outcome<Input> {
         Ok(if FileType::of_file(path)?.holds_images() && !self.heights.describe_heights() {
-            Input::Image(ImageReader::open(path, self.layout)?)
+            let reader = ImageReader::open_with(path, &self.options())?;
+            print_notes(path, reader.notes());
+            Input::Image(reader)
         } else {
             Input::HeightMap(self.height_map(path)?)
         })
     }
 }
 
-pub enum Input {
-    Image(ImageReader),
-    HeightMap(HeightMap),
-}
-
-impl Input {
-    fn axes(&self) -> ArrayAxes {
-        match self {
-            Input::Image(reader) => reader.axes(),
-            Input::HeightMap(map) => map.axes,
-        }
-    }
-}
-
-impl StripSource for Input {
-    fn format(&self) -> Format {
-        match self {
-            Input::Image(reader) => reader.format(),
-            Input::HeightMap(map) => map.heights.format(),
-        }
-    }
-
-    fn read(&mut self, first_image: usize, first_row: usize, strip: &mut Image) -> warpwright::Result<()> {
-        let map = match self {
-            Input::Image(reader) => return reader.read(first_image, first_row, strip),
-            Input::HeightMap(map) => map,
-        };
-        let (whole, part) = (map.heights.shape(), strip.shape());
-        let row_bytes = whole.width * whole.channels * strip.dtype().size();
-        for (out, image) in strip.as_slice_mut::<u8>()?.chunks_mut(part.height * row_bytes).zip(first_image..)
-        {
-            out.copy_from_slice(
-                &map.heights.as_slice()?[(image * whole.height + first_row) * row_bytes..][..out.len()],
-            );
-        }
-        Ok(())
-    }
-}
-
 /// The two files of a command that turns one image into another.
 #[derive(clap::Args)]
 pub struct Files {
-    /// PNG, JPEG, TIFF or .npy; or a height map: X3P, SDF, .sur, GSF or text
+    /// PNG, JPEG, TIFF, .npy, BMP, PNM or WebP; or a height map: X3P, SDF, .sur, GSF or text
     #[arg(value_name = "IN")]
     pub input: PathBuf,
-    /// Its name decides its type: .png, .jpg, .tif or .npy; for a height map also .x3p, .sdf or .gsf
+    /// Its name decides its type: .png, .jpg, .tif, .ome.tif or .npy; for a height map also .x3p, .sdf or .gsf
     #[arg(value_name = "OUT")]
     pub output: PathBuf,
+    /// How a TIFF output is compressed: none, lzw, deflate, zstd or packbits
+    #[arg(long, value_name = "NAME", default_value = "none")]
+    compress: Compression,
     #[command(flatten)]
     pub read: ReadFlags,
     #[command(flatten)]
@@ -92,27 +74,68 @@ pub struct Files {
 }
 
 impl Files {
+    /// Reads the input as a height map, whose results take the output's flags.
+    pub fn height_map(&self) -> Outcome<HeightMap> {
+        let mut map = self.read.height_map(&self.input)?;
+        map.compression = self.compress;
+        Ok(map)
+    }
+
     /// Streams the input into the output, through the operation that `choose` makes for its format.
-    pub fn transform<T: Operation>(&self, choose: impl FnOnce(Format) -> Outcome<T>) -> Outcome {
+    pub fn transform<T: Operation>(&self, choose: impl Fn(Format) -> Outcome<T>) -> Outcome {
         let device = self.device.open()?;
         let mut input = self.read.open(&self.input)?;
-        let operation = &choose(input.format())?;
-        let format = operation.output_format(input.format())?;
         let wants_map = FileType::of_name(&self.output).is_some_and(|file_type| !file_type.holds_images());
-        let draft = match &input {
-            // A result of another size would need another spacing.
-            Input::HeightMap(map) if wants_map && format.shape == map.heights.shape() => {
-                map.check_output(&self.output, format.dtype)?;
-                write_map(&map.with_heights(device.apply(operation, &map.heights)?), &self.output)?
-            }
-            _ => {
-                let mut writer = ImageWriter::create(&self.output, format, input.axes())?;
-                device.apply_in_strips(operation, &mut input, &mut writer)?;
-                writer.finish()?
-            }
-        };
-        commit([draft])
+        if wants_map && let Input::HeightMap(map) = &mut input {
+            let operation = choose(map.heights.format())?;
+            map.compression = self.compress;
+            map.check_output(&self.output, operation.output_format(map.heights.format())?.dtype)?;
+            let result = map.with_result(&operation, device.apply(&operation, &map.heights)?)?;
+            return commit([write_map(&result, &self.output)?]);
+        }
+
+        let description = input.description();
+        let mut options = WriteOptions::default();
+        (options.axes, options.compression) = (input.axes(), self.compress);
+        let mut source = Channels::all(&mut input);
+        let operation = choose_for(&mut source, description.has_alpha(), choose)?;
+        let (format, result) = (source.format(), operation.output_format(source.format())?);
+        let mut writer = ImageWriter::create_with(
+            &self.output,
+            result,
+            &description.after(&operation, format)?,
+            &options,
+        )?;
+        device.apply_in_strips(&operation, &mut source, &mut writer)?;
+        commit([writer.finish()?])
     }
+}
+
+/// Gray with alpha is no colour space, so an operation that refuses it is offered RGBA, and then the gray alone.
+fn choose_for<T: Operation>(
+    source: &mut Channels,
+    has_alpha: bool,
+    choose: impl Fn(Format) -> Outcome<T>,
+) -> Outcome<T> {
+    let accepting = |format| {
+        let operation = choose(format)?;
+        operation.output_format(format)?;
+        Ok(operation)
+    };
+    let as_stored = accepting(source.format());
+    if as_stored.is_err() && has_alpha && source.format().shape.channels == 2 {
+        for channels in [&[0, 0, 0, 1][..], &[0]] {
+            source.pick(channels);
+            if let Ok(operation) = accepting(source.format()) {
+                return Ok(operation);
+            }
+        }
+    }
+    as_stored
+}
+
+fn print_notes(path: &Path, notes: &[String]) {
+    notes.iter().for_each(|note| console::note(format_args!("{}: {note}", path.display())));
 }
 
 /// Refuses outputs of which one would replace another.
@@ -129,6 +152,9 @@ pub fn check_distinct<'a>(outputs: impl Iterator<Item = &'a PathBuf>) -> Outcome
 /// Puts a command's outputs in place, once all of them are complete.
 pub fn commit(drafts: impl IntoIterator<Item = Draft>) -> Outcome {
     interrupt::check()?;
-    drafts.into_iter().try_for_each(Draft::commit)?;
+    for draft in drafts {
+        print_notes(draft.path(), draft.notes());
+        draft.commit()?;
+    }
     Ok(Status::Fine)
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use warpwright::Layout;
-use warpwright_io::{Decimal, Draft, EmptyCells, HeightMap, HeightMapOptions, Spacing, TextLayout, Unit};
+use warpwright_io::{
+    Decimal, Draft, EmptyCells, HeightMap, HeightMapOptions, ReadOptions, Spacing, TextLayout, Unit,
+};
 
 use crate::console;
 use crate::outcome::Outcome;
@@ -64,9 +65,10 @@ enum Mark {
 }
 
 impl HeightMapFlags {
-    pub fn read(&self, path: &Path, layout: Layout) -> Outcome<HeightMap> {
+    pub fn read(&self, path: &Path, image: &ReadOptions) -> Outcome<HeightMap> {
         let mut options = HeightMapOptions::default();
-        (options.layout, options.no_data, options.skip_lines) = (layout, self.no_data, self.skip_lines);
+        (options.layout, options.no_data, options.skip_lines) = (image.layout, self.no_data, self.skip_lines);
+        (options.series, options.upright) = (image.series, image.upright);
         (options.spacing, options.xy_unit, options.z_unit) = (self.spacing, self.xy_unit, self.z_unit);
         options.override_units = self.override_units;
         options.text_layout = self.text_layout.map(|kind| match kind {

@@ -6,10 +6,12 @@ mod cutoffs;
 mod device;
 mod files;
 mod height_maps;
+mod input;
 mod interrupt;
 mod outcome;
 mod picture;
 mod values;
+mod views;
 
 use std::ffi::OsString;
 

@@ -28,7 +28,30 @@ pub enum FileType {
     Gsf,
     /// Numbers as text: a matrix, x y z points or an x z profile.
     Text,
+    /// A Windows bitmap.
+    Bmp,
+    /// Netpbm: PBM, PGM, PPM or PAM.
+    Pnm,
+    /// WebP.
+    WebP,
 }
+
+/// Formats that are recognised only to be named, each with the place and the bytes of its signature.
+const NOT_SUPPORTED: [(usize, &[u8], &str); 13] = [
+    (0, b"GIF87a", "GIF"),
+    (0, b"GIF89a", "GIF"),
+    (4, b"jP  \r\n", "JPEG 2000"),
+    (0, b"\xff\x4f\xff\x51", "JPEG 2000"),
+    (4, b"JXL \r\n", "JPEG XL"),
+    (4, b"ftyp", "HEIF, AVIF or MP4"),
+    (0, b"8BPS\0", "Photoshop"),
+    (0, b"\x76\x2f\x31\x01", "OpenEXR"),
+    (0, b"\x89HDF", "HDF5"),
+    (0, b"ZISRAWFILE", "Zeiss CZI"),
+    (0, b"\xda\xce\xbe\x0a", "Nikon ND2"),
+    (128, b"DICM\x02\0", "DICOM"),
+    (1, b"*File list", "Nanoscope"),
+];
 
 const SIGNATURES: [(&[u8], FileType); 12] = [
     (b"\x89PNG", FileType::Png),
@@ -59,6 +82,9 @@ impl FileType {
             "jpg" | "jpeg" => FileType::Jpeg,
             "tif" | "tiff" | "btf" => FileType::Tiff,
             "npy" => FileType::Npy,
+            "bmp" => FileType::Bmp,
+            "pnm" | "pbm" | "pgm" | "ppm" | "pam" => FileType::Pnm,
+            "webp" => FileType::WebP,
             "x3p" => FileType::X3p,
             "sdf" => FileType::Sdf,
             "sur" => FileType::Sur,
@@ -70,7 +96,8 @@ impl FileType {
 
     /// Whether the format holds images, as opposed to height maps alone.
     pub fn holds_images(self) -> bool {
-        matches!(self, FileType::Png | FileType::Jpeg | FileType::Tiff | FileType::Npy)
+        use FileType::{Bmp, Jpeg, Npy, Png, Pnm, Tiff, WebP};
+        matches!(self, Png | Jpeg | Tiff | Npy | Bmp | Pnm | WebP)
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -79,6 +106,9 @@ impl FileType {
             FileType::Jpeg => "JPEG",
             FileType::Tiff => "TIFF",
             FileType::Npy => ".npy",
+            FileType::Bmp => "BMP",
+            FileType::Pnm => "PNM",
+            FileType::WebP => "WebP",
             FileType::X3p => "X3P",
             FileType::Sdf => "SDF",
             FileType::Sur => "Digital Surf",
@@ -91,6 +121,13 @@ impl FileType {
         if let Some(&(_, format)) = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)) {
             return Some(format);
         }
+        match start {
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => return Some(FileType::WebP),
+            // The zeros are the high bytes of the header's length.
+            [b'B', b'M', ..] if start.get(15..18) == Some(&[0; 3]) => return Some(FileType::Bmp),
+            [b'P', b'1'..=b'7', rest @ ..] if begins_pnm_header(rest) => return Some(FileType::Pnm),
+            _ => {}
+        }
         let text = encoding_rs::UTF_8.decode(start).0;
         let dialect = text.trim_start().strip_prefix(['a', 'b', 'A', 'B']).unwrap_or_default().to_uppercase();
         if ["ISO-", "BCR-", "NIST-"].iter().any(|name| dialect.starts_with(name)) {
@@ -98,6 +135,14 @@ impl FileType {
         }
         (!text.contains('\0')).then_some(FileType::Text)
     }
+}
+
+/// Whether a blank, and then a whole number, a comment or one of PAM's keys follow.
+fn begins_pnm_header(bytes: &[u8]) -> bool {
+    let word = bytes.trim_ascii_start().split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    let is_number = !word.is_empty() && word.iter().take_while(|&&byte| byte != b'#').all(u8::is_ascii_digit);
+    let is_key = matches!(word, b"WIDTH" | b"HEIGHT" | b"DEPTH" | b"MAXVAL" | b"TUPLTYPE");
+    bytes.first().is_some_and(u8::is_ascii_whitespace) && (is_number || is_key)
 }
 
 /// Opens an input and finds its format.
@@ -110,13 +155,25 @@ pub(crate) fn open(path: &Path) -> Parsed<(File, FileType)> {
     let mut start = Vec::new();
     (&mut file).take(512).read_to_end(&mut start)?;
     file.rewind()?;
-    match (FileType::sniff(&start), FileType::of_name(path)) {
+    let found_at =
+        |place: usize, signature| start.get(place..).is_some_and(|rest| rest.starts_with(signature));
+    let sniffed = FileType::sniff(&start);
+    if let Some((.., name)) = NOT_SUPPORTED.iter().find(|&&(place, signature, _)| found_at(place, signature))
+    {
+        let is_other = sniffed.is_some_and(|format| format != FileType::Text);
+        ensure!(is_other, "{name} files are not supported; export it as TIFF, PNG, X3P or text");
+    }
+    match (sniffed, FileType::of_name(path)) {
+        // A table whose first heading is P1 to P7.
+        (Some(FileType::Pnm), Some(FileType::Text)) if start.is_ascii() && !start.contains(&0) => {
+            Ok((file, FileType::Text))
+        }
         (Some(FileType::Text) | None, Some(named)) if named != FileType::Text => {
             Err(invalid!("it does not begin as a {} file does: it is damaged or misnamed", named.name()))
         }
         (Some(format), _) => Ok((file, format)),
-        (None, _) => {
-            Err(invalid!("unknown format; PNG, JPEG, TIFF, .npy, X3P, SDF, .sur, GSF and text are read"))
-        }
+        (None, _) => Err(invalid!(
+            "unknown format; PNG, JPEG, TIFF, .npy, BMP, PNM, WebP, X3P, SDF, .sur, GSF and text are read"
+        )),
     }
 }

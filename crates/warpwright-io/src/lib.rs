@@ -29,5 +29,6 @@ pub use error::{Cause, Error, Result};
 pub use file_type::FileType;
 pub use length::{Length, LengthError, Spacing, Unit, readable_unit};
 pub use output::Draft;
-pub use raster::{ArrayAxes, ImageReader, ImageWriter, write_image};
+pub use raster::{ArrayAxes, Compression, DescribedImage, Description, ImageReader, ImageWriter};
+pub use raster::{ReadOptions, WriteOptions, read_image, write_image};
 pub use surface::{Decimal, EmptyCells, HeightMap, HeightMapOptions, TextLayout};

@@ -18,8 +18,25 @@ pub const XML_ELEMENTS: usize = 100_000;
 pub const ARCHIVE_MEMBERS: usize = 10_000;
 /// Bytes of the header of a .npy or GSF file.
 pub const HEADER_BYTES: usize = 1 << 16;
-/// Bytes of a decoded PNG or JPEG image, or of one compressed TIFF strip or row of tiles.
+/// Bytes of a decoded PNG, JPEG, BMP, PNM or WebP image, or of one compressed TIFF strip or row of tiles.
 pub const DECODED_BYTES: u64 = 16 << 30;
+
+/// Pages of a TIFF.
+pub const PAGES: usize = 1 << 20;
+/// Series of a TIFF.
+pub const SERIES: usize = 1 << 16;
+/// Bytes of one TIFF tag, such as an OME description.
+pub const TAG_BYTES: u64 = 64 << 20;
+/// Numbers in one TIFF tag, such as the strips or tiles of a page.
+pub const TAG_VALUES: u64 = 1 << 23;
+/// Bytes of a TIFF's pixels for each byte of the file: past the best that any compression does.
+pub const TIFF_RATIO: u64 = 1 << 16;
+/// Bytes of pixels that a TIFF of any size may have, through tiles that are shared or left out.
+pub const SPARSE_BYTES: u64 = 1 << 30;
+/// Bytes of a colour profile outside TIFF: what JPEG's 255 segments hold.
+pub const PROFILE_BYTES: usize = 255 * 65_519;
+/// Bytes of EXIF tags that are copied: what a JPEG segment holds.
+pub const EXIF_BYTES: usize = 65_527;
 
 /// Deflate's best ratio. Data that claims to unpack to more cannot be what it says.
 pub(crate) const DEFLATE_RATIO: u64 = 1032;

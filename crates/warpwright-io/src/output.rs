@@ -18,6 +18,7 @@ pub struct Draft {
     path: PathBuf,
     /// With symbolic links followed, so that they stay links.
     target: PathBuf,
+    notes: Vec<String>,
 }
 
 impl Draft {
@@ -42,7 +43,7 @@ impl Draft {
         if let Some(old) = existing {
             file.set_permissions(old.permissions())?;
         }
-        Ok(Draft { file, name, path: path.to_owned(), target })
+        Ok(Draft { file, name, path: path.to_owned(), target, notes: Vec::new() })
     }
 
     /// A draft that holds these bytes.
@@ -50,9 +51,19 @@ impl Draft {
         Self::create(path)?.fill(|file| Ok(file.write_all(bytes)?))
     }
 
+    /// What the user should know about the file, such as what its format could not hold.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// The file's name, as it was given.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Puts the finished file in place, in one step.
     pub fn commit(self) -> Result<()> {
-        let Draft { file, name, path, target } = self;
+        let Draft { file, name, path, target, .. } = self;
         let persist = || {
             file.sync_data()?;
             let name = match name {
@@ -75,8 +86,13 @@ impl Draft {
         &self.file
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
+    pub(crate) fn add_notes(&mut self, notes: impl IntoIterator<Item = String>) {
+        self.notes.extend(notes);
+    }
+
+    /// Whether committing would replace the file at this canonical path.
+    pub(crate) fn replaces(&self, path: &Path) -> bool {
+        self.target == path
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn operation(self) -> Outcome<Convolve> {
+    pub fn operation(&self) -> Outcome<Convolve> {
         let [sigma_y, sigma_x] = self.sigma;
         self.filter.apply(
             self.radius.into_iter().fold(Convolve::gaussian_xy(sigma_x, sigma_y), Convolve::with_radius),

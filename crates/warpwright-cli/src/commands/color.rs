@@ -70,15 +70,15 @@ fn tables(path: &Path) -> Outcome<Vec<Vec<f32>>> {
 }
 
 impl Step {
-    pub fn operation(self, input: Format) -> Outcome<Color> {
+    pub fn operation(&self, input: Format) -> Outcome<Color> {
         let from = self.from.unwrap_or(match input.shape.channels {
             1 => ColorSpace::Gray,
             4 => ColorSpace::Rgba,
             _ => ColorSpace::Rgb,
         });
-        let color = match (self.matrix, self.tables) {
+        let color = match (self.matrix, &self.tables) {
             (Some(matrix), _) => Color::matrix(matrix),
-            (_, Some(path)) => Color::tables(tables(&path)?),
+            (_, Some(path)) => Color::tables(tables(path)?),
             _ => Color::new(from, self.to.expect("one conversion is required")),
         };
         Ok(self.dtype.into_iter().fold(color, Color::with_dtype))

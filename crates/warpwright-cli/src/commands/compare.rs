@@ -8,6 +8,7 @@ use crate::console::{self, number};
 use crate::files::{ReadFlags, commit};
 use crate::outcome::{Failure, Outcome, Status};
 use crate::picture;
+use crate::views::{self, Planes};
 
 /// Show where two results differ: how much, in which runs, and at which block edges
 ///
@@ -52,7 +53,14 @@ impl Arguments {
                 "{a} is {shape} and {b} is {other}; only equal sizes can be compared"
             )));
         }
-        let found = Comparison::of_strips(&mut a, &mut b, tolerance)?;
+        let order = match views::same_order(&a.stack(), &b.stack()) {
+            Some(order) => {
+                console::note("the stacks have their axes in different orders; images count as in A");
+                order
+            }
+            None => (0..shape.batch).collect(),
+        };
+        let found = Comparison::of_strips(&mut a, &mut Planes::new(&mut b, &order), tolerance)?;
         commit(self.map.map(|path| picture::differences(&found, shape).save(&path)).transpose()?)?;
         console::print(if self.json { format!("{:#}", as_json(&found)) } else { as_text(&found, shape) })?;
         Ok(if found.differing == 0 { Status::Fine } else { Status::Finding })

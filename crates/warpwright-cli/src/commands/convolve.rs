@@ -73,8 +73,8 @@ impl FilterFlags {
 }
 
 impl Step {
-    pub fn operation(self) -> Outcome<Convolve> {
-        let filter = match (self.rows, self.columns, self.box_size, self.sobel) {
+    pub fn operation(&self) -> Outcome<Convolve> {
+        let filter = match (self.rows.clone(), self.columns.clone(), self.box_size, self.sobel) {
             (Some(rows), Some(columns), ..) => Convolve::new(rows.0, columns.0),
             (Some(rows), ..) => Convolve::rows(rows.0),
             (_, Some(columns), ..) => Convolve::columns(columns.0),

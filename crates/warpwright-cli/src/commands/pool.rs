@@ -45,7 +45,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn operation(self) -> Pool {
+    pub fn operation(&self) -> Pool {
         Pool::new(self.op, self.window)
             .with_stride(self.stride.unwrap_or(self.window))
             .with_padding(self.padding)

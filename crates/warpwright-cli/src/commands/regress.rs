@@ -89,7 +89,7 @@ impl Arguments {
         let (input, output) = (&self.files.input, &self.files.output);
         check_distinct([Some(output), self.residual.as_ref(), self.plot.as_ref()].into_iter().flatten())?;
         let device = self.files.device.open()?;
-        let map = self.files.read.height_map(input)?;
+        let map = self.files.height_map()?;
         let filter = self.filter(&map)?;
         let format = filter.output_format(map.heights.format())?;
         [output]

@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 use warpwright::{Device, Format, Histogram, Position, Statistics, Stats, StripSource, Total};
 
 use crate::device::DeviceFlags;
-use crate::files::{Input, ReadFlags};
+use crate::files::ReadFlags;
+use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status};
+use crate::views::{self, Planes};
 use crate::{console, values};
 
 /// Print the count, sum, mean, standard deviation and extremes of an image's values
@@ -50,42 +52,73 @@ fn range(text: &str) -> Result<RangeInclusive<f64>, String> {
     }
 }
 
-/// The whole image's figures, and then each channel's if they were asked for.
 struct Report {
     format: Format,
-    stats: Vec<Stats>,
-    /// The bins' edges, and counts in the order of `stats`.
+    /// The whole image's, and then each channel's if they were asked for.
+    figures: Vec<Figures>,
+    /// The bins' edges, and counts in the order of `figures`.
     histogram: Option<(Vec<f64>, Vec<Vec<u64>>)>,
+}
+
+struct Figures {
+    stats: Stats,
+    /// Of the minimum and the maximum, in the whole file.
+    positions: [Option<Position>; 2],
+    name: Option<String>,
+}
+
+/// One pass over some images of the batch.
+struct Pass {
+    images: Vec<usize>,
+    /// Whether interleaved channels count apart.
+    per_channel: bool,
+    name: Option<String>,
 }
 
 impl Arguments {
     pub fn run(self) -> Outcome {
         let device = self.device.open()?;
         let mut input = self.read.open(&self.input)?;
-        let mut stats = Vec::new();
-        for per_channel in self.scopes() {
-            let options = Statistics::new().with_skip_nan(self.skip_nan).with_per_channel(per_channel);
-            stats.extend(device.reduce_strips(&options, &mut input)?);
+        let passes = self.passes(&input);
+        let mut figures = Vec::new();
+        for pass in &passes {
+            let options = Statistics::new().with_skip_nan(self.skip_nan).with_per_channel(pass.per_channel);
+            let in_file = |at: Position| Position::new(pass.images[at.image], at.row, at.column, at.channel);
+            for stats in device.reduce_strips(&options, &mut Planes::new(&mut input, &pass.images))? {
+                let positions = [stats.min_position(), stats.max_position()].map(|at| at.map(in_file));
+                figures.push(Figures { stats, positions, name: pass.name.clone() });
+            }
         }
-        if stats[0].max().is_nan() && !self.skip_nan {
+        let whole = &figures[0].stats;
+        if whole.max().is_nan() && !self.skip_nan {
             console::note("the image holds NaN; --skip-nan leaves it out");
         }
         let histogram =
-            self.histogram.map(|bins| self.count(&device, &mut input, bins, &stats[0])).transpose()?;
-        let report = Report { format: input.format(), stats, histogram };
+            self.histogram.map(|bins| self.count(&device, &mut input, &passes, bins, whole)).transpose()?;
+        let report = Report { format: input.format(), figures, histogram };
         console::print(if self.json { format!("{:#}", report.as_json()) } else { report.as_text() })?;
         Ok(Status::Fine)
     }
 
-    /// Whether each pass is by channel.
-    fn scopes(&self) -> impl Iterator<Item = bool> {
-        [false].into_iter().chain(self.per_channel.then_some(true))
+    /// One for the whole image, and if asked one for each index of a stack's channel axis.
+    fn passes(&self, input: &Input) -> Vec<Pass> {
+        let all = (0..input.format().shape.batch).collect();
+        let mut passes = vec![Pass { images: all, per_channel: false, name: None }];
+        if self.per_channel {
+            let description = input.description();
+            for (channel, images) in views::images_by_channel(&input.stack()).into_iter().enumerate() {
+                let name = description.channel_names().get(channel).filter(|name| !name.is_empty()).cloned();
+                passes.push(Pass { images, per_channel: true, name });
+            }
+        }
+        passes
     }
 
     fn count(
         &self,
         device: &Device,
         input: &mut Input,
+        passes: &[Pass],
         bins: usize,
         whole: &Stats,
     ) -> Outcome<(Vec<f64>, Vec<Vec<u64>>)> {
@@ -100,13 +133,9 @@ impl Arguments {
             (_, low, high) => low..=high,
         };
         let mut counts = Vec::new();
-        for per_channel in self.scopes() {
-            counts.extend(
-                device.reduce_strips(
-                    &Histogram::new(bins, range.clone()).with_per_channel(per_channel),
-                    input,
-                )?,
-            );
+        for pass in passes {
+            let histogram = Histogram::new(bins, range.clone()).with_per_channel(pass.per_channel);
+            counts.extend(device.reduce_strips(&histogram, &mut Planes::new(input, &pass.images))?);
         }
         Ok((Histogram::new(bins, range).edges().collect(), counts))
     }
@@ -117,7 +146,7 @@ impl Report {
         let value =
             |value: f64| if self.format.dtype.is_float() { json!(value) } else { json!(value as i64) };
         let position = |at: Position| json!({"image": at.image, "row": at.row, "column": at.column, "channel": at.channel});
-        let object = |(index, stats): (usize, &Stats)| {
+        let object = |(index, Figures { stats, positions, name }): (usize, &Figures)| {
             let exact_sum = match stats.sum() {
                 Total::Integer(sum) => serde_json::Number::from_i128(sum),
                 Total::Float(_) => None,
@@ -129,15 +158,18 @@ impl Report {
                 "std": stats.std(),
                 "min": value(stats.min()),
                 "max": value(stats.max()),
-                "min_position": stats.min_position().map(position),
-                "max_position": stats.max_position().map(position),
+                "min_position": positions[0].map(position),
+                "max_position": positions[1].map(position),
             });
+            if let Some(name) = name {
+                object["name"] = json!(name);
+            }
             if let Some((edges, counts)) = &self.histogram {
                 object["histogram"] = json!({"edges": edges, "counts": counts[index]});
             }
             object
         };
-        let mut objects: Vec<Value> = self.stats.iter().enumerate().map(object).collect();
+        let mut objects: Vec<Value> = self.figures.iter().enumerate().map(object).collect();
         let mut whole = objects.remove(0);
         if !objects.is_empty() {
             whole["channels"] = objects.into();
@@ -159,11 +191,13 @@ impl Report {
             format!("{:?}", axes.iter().filter(|axis| axis.0).map(|axis| axis.1).collect::<Vec<_>>())
         };
         let row = |label: &str, cell: &dyn Fn(usize, &Stats) -> String| {
-            let cells = self.stats.iter().enumerate().map(|(index, stats)| cell(index, stats));
+            let cells = self.figures.iter().enumerate().map(|(index, figures)| cell(index, &figures.stats));
             [label.to_owned()].into_iter().chain(cells).collect::<Vec<_>>()
         };
-        let heading = |index: usize, _: &Stats| {
-            index.checked_sub(1).map_or("all".into(), |channel| format!("channel {channel}"))
+        let heading = |index: usize, _: &Stats| match (index.checked_sub(1), &self.figures[index].name) {
+            (None, _) => "all".into(),
+            (Some(channel), None) => format!("channel {channel}"),
+            (Some(channel), Some(name)) => format!("channel {channel} {name:?}"),
         };
         let mut rows = vec![
             row(&self.format.to_string(), &heading),
@@ -176,8 +210,8 @@ impl Report {
             row("std", &|_, stats| number(stats.std())),
             row("min", &|_, stats| number(stats.min())),
             row("max", &|_, stats| number(stats.max())),
-            row("min at", &|_, stats| position(stats.min_position())),
-            row("max at", &|_, stats| position(stats.max_position())),
+            row("min at", &|index, _| position(self.figures[index].positions[0])),
+            row("max at", &|index, _| position(self.figures[index].positions[1])),
         ];
         if let Some((edges, counts)) = &self.histogram {
             rows.push(Vec::new());

@@ -1,21 +1,29 @@
 //! Image files, whole or in strips. In memory their channels are always interleaved.
 
+mod description;
+mod exif;
+mod jpeg;
+mod losses;
 mod npy;
 mod photo;
 mod reader;
 mod stored;
-mod tiff_codec;
-mod tiff_page;
-mod tiff_read;
-mod tiff_write;
+mod tiff;
+mod upright;
+mod whole;
 mod writer;
 
 use std::ops::Range;
 
 use warpwright::{DType, Format, Layout, Shape};
 
-pub use self::reader::ImageReader;
-pub use self::writer::{ImageWriter, write_image};
+pub use self::description::Description;
+use self::description::Remarks;
+pub use self::reader::{ImageReader, ReadOptions};
+pub use self::tiff::Compression;
+pub use self::whole::{DescribedImage, read_image};
+pub(crate) use self::writer::write_whole;
+pub use self::writer::{ImageWriter, WriteOptions, write_image};
 use crate::error::{Parsed, ensure};
 use crate::limits;
 
@@ -44,6 +52,33 @@ impl Default for ArrayAxes {
 trait Decoder: Send {
     /// Fills `out` with these rows of one image: packed, interleaved and in the machine's byte order.
     fn read(&mut self, image: usize, rows: Range<usize>, out: &mut [u8]) -> Parsed<()>;
+}
+
+/// What opening a file of any format gives.
+struct Opened {
+    decoder: Box<dyn Decoder>,
+    format: Format,
+    description: Description,
+    remarks: Remarks,
+    /// The value that marks missing points.
+    no_data: Option<f64>,
+}
+
+impl Opened {
+    fn new(decoder: Box<dyn Decoder>, format: Format) -> Opened {
+        Opened {
+            decoder,
+            format,
+            description: Description::default(),
+            remarks: Remarks::default(),
+            no_data: None,
+        }
+    }
+}
+
+fn check_series(index: usize, count: usize) -> Parsed<()> {
+    ensure!(index < count, "it has no series {index}: it holds {count}, and they count from 0");
+    Ok(())
 }
 
 /// The format that a header claims, if it is a possible one.

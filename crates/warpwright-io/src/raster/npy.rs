@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use npyz::{Endianness, NpyHeader, TypeChar};
-use warpwright::{Format, Layout};
+use warpwright::{DType, Format, Layout, Shape};
 
 use super::stored::{Kind, Stored};
 use super::{ArrayAxes, Decoder, checked_format, copy_strided};
@@ -155,23 +155,25 @@ impl Npy {
     }
 }
 
-/// The header of an array in C order.
-pub(super) fn header(format: Format, axes: ArrayAxes) -> Vec<u8> {
-    let shape = format.shape;
+/// The length of each axis of the array that holds an image.
+pub(super) fn lengths(shape: Shape, axes: ArrayAxes) -> Vec<usize> {
     let sizes = [shape.batch, shape.height, shape.width, shape.channels];
     let needed =
         [(N, 4), (C, 3), (H, 2)].into_iter().find(|&(axis, _)| sizes[axis] > 1).map_or(1, |(_, rank)| rank);
     let meanings = ArrayAxes { rank: axes.rank.max(needed), ..axes }.meanings().expect("the rank is 1 to 4");
-    let sizes: String = meanings.iter().map(|&axis| format!("{}, ", sizes[axis])).collect();
-    let kind = match Stored::of(format.dtype).kind() {
+    meanings.iter().map(|&axis| sizes[axis]).collect()
+}
+
+/// The header of an array in C order.
+pub(super) fn header(lengths: &[usize], dtype: DType) -> Vec<u8> {
+    let sizes: String = lengths.iter().map(|length| format!("{length}, ")).collect();
+    let kind = match Stored::of(dtype).kind() {
         Kind::Unsigned => 'u',
         Kind::Signed => 'i',
         Kind::Float => 'f',
     };
-    let text = format!(
-        "{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({sizes}), }}",
-        format.dtype.size()
-    );
+    let text =
+        format!("{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({sizes}), }}", dtype.size());
     // The data starts at a multiple of 64 bytes, after the 10 that precede the text and its final newline.
     let length = (10 + text.len() + 1).next_multiple_of(64) - 10;
     let text = format!("{text:<0$}\n", length - 1);

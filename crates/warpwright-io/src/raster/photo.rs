@@ -1,20 +1,20 @@
-//! PNG and JPEG, which are decoded and encoded whole.
+//! PNG, JPEG, BMP, PNM and WebP, which are decoded and encoded whole.
 
 use std::fs::File;
 use std::io::{Cursor, Read, Write};
 use std::ops::Range;
 
+use image::codecs::bmp::BmpDecoder;
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{PngDecoder, PngEncoder};
+use image::codecs::pnm::PnmDecoder;
+use image::codecs::webp::WebPDecoder;
 use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageError};
 use warpwright::{DType, Format};
-use zune_jpeg::JpegDecoder;
-use zune_jpeg::errors::DecodeErrors;
-use zune_jpeg::zune_core::bytestream::ZCursor;
-use zune_jpeg::zune_core::colorspace::ColorSpace;
-use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::{Decoder, checked_format, row_bytes};
+use super::description::{Description, LastSample};
+use super::losses::{self, Part};
+use super::{Decoder, Opened, checked_format, exif, jpeg, row_bytes};
 use crate::error::{Cause, Parsed, ensure, invalid};
 use crate::{FileType, limits};
 
@@ -24,57 +24,94 @@ impl From<ImageError> for Cause {
     fn from(error: ImageError) -> Self {
         match error {
             ImageError::IoError(error) => error.into(),
+            ImageError::Unsupported(error) => invalid!("this kind of file is not supported: {error}"),
             error => invalid!("the file is cut short, damaged or of an unusual kind: {error}"),
         }
     }
 }
 
 pub(super) struct Photo {
-    pixels: Vec<u8>,
+    pub pixels: Vec<u8>,
     row_bytes: usize,
 }
 
-pub(super) fn open(mut file: File, file_type: FileType) -> Parsed<(Photo, Format)> {
+pub(super) fn open(mut file: File, file_type: FileType) -> Parsed<Opened> {
     let mut bytes = limits::reserve(file.metadata()?.len() as usize)?;
     file.read_to_end(&mut bytes)?;
-    if file_type == FileType::Png { decode_png(&bytes) } else { decode_jpeg(&bytes) }
+    let length = bytes.len() as u64;
+    let (mut opened, animated) = match file_type {
+        FileType::Png => {
+            ensure!(bytes.windows(4).rev().any(|name| name == b"IEND"), "the file is cut short");
+            let decoder = PngDecoder::new(Cursor::new(&bytes))?;
+            let animated = decoder.is_apng()?;
+            (decode(decoder, length * limits::DEFLATE_RATIO * 8, |_| {})?, animated)
+        }
+        FileType::WebP => {
+            // The decoder fills a lossy image that ends early.
+            let promised = u32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]);
+            ensure!(u64::from(promised) + 8 <= length + 1, "the file is cut short");
+            let decoder = WebPDecoder::new(Cursor::new(&bytes))?;
+            let animated = decoder.has_animation();
+            // An area of one colour takes no bits at all, so the format's own limit of 2¹⁴ a side applies.
+            (decode(decoder, 1 << 28, |_| {})?, animated)
+        }
+        // Run-length coding skips up to 255 rows of 65,535 pixels in four bytes, but files do so sparingly.
+        FileType::Bmp => {
+            (decode(BmpDecoder::new(Cursor::new(&bytes))?, length * limits::DEFLATE_RATIO, |_| {})?, false)
+        }
+        FileType::Pnm => (decode_pnm(&bytes)?, false),
+        _ => (jpeg::open(&bytes)?, false),
+    };
+    if animated {
+        opened.remarks.leave_out("the later frames of its animation");
+    }
+    Ok(opened)
 }
 
-fn decode_png(bytes: &[u8]) -> Parsed<(Photo, Format)> {
-    ensure!(bytes.windows(4).rev().any(|name| name == b"IEND"), "the file is cut short");
-    let decoder = PngDecoder::new(Cursor::new(bytes))?;
+fn decode(
+    mut decoder: impl ImageDecoder,
+    most_pixels: u64,
+    adjust: impl FnOnce(&mut [u8]),
+) -> Parsed<Opened> {
     let ((width, height), color) = (decoder.dimensions(), decoder.color_type());
     let dtype = if color.bytes_per_pixel() == color.channel_count() { DType::U8 } else { DType::U16 };
     let format = checked_format([1, height.into(), width.into(), color.channel_count().into()], dtype)?;
-    let mut photo = Photo::blank(format, bytes.len() as u64 * limits::DEFLATE_RATIO * 8)?;
+    let mut photo = Photo::blank(format, most_pixels)?;
+    let mut description = Description::default();
+    description.display.last_sample = color.has_alpha().then_some(LastSample::Alpha);
+    description.display.profile = decoder.icc_profile()?;
+    decoder.exif_metadata()?.inspect(|block| exif::describe(block, &mut description));
     decoder.read_image(&mut photo.pixels)?;
-    Ok((photo, format))
+    adjust(&mut photo.pixels);
+    Ok(Opened { description, ..Opened::new(Box::new(photo), format) })
 }
 
-fn decode_jpeg(bytes: &[u8]) -> Parsed<(Photo, Format)> {
-    ensure!(jpeg_has_its_end(bytes), "the file is cut short");
-    let damaged = |error: DecodeErrors| {
-        invalid!("the file is cut short, damaged or of an unusual kind: {}", error.to_string().trim())
+fn decode_pnm(bytes: &[u8]) -> Parsed<Opened> {
+    let mut rest = bytes;
+    let decoder = PnmDecoder::new(&mut rest)?;
+    let most = decoder.header().maximal_sample();
+    let is_stretched = ![1, 255, 65_535].contains(&most);
+    // The decoder stretches a range such as 12 bits over the whole type, which would change measured values.
+    let shrink = |pixels: &mut [u8]| match most {
+        _ if !is_stretched => {}
+        ..=255 => pixels.iter_mut().for_each(|value| *value = ((u32::from(*value) * most + 127) / 255) as u8),
+        _ => pixels.as_chunks_mut().0.iter_mut().for_each(|value| {
+            *value =
+                (((u32::from(u16::from_ne_bytes(*value)) * most + 32_767) / 65_535) as u16).to_ne_bytes();
+        }),
     };
-    // Unless it is strict, the decoder fills what is missing or damaged with gray.
-    let options =
-        DecoderOptions::default().set_strict_mode(true).set_max_width(usize::MAX).set_max_height(usize::MAX);
-    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
-    decoder.decode_headers().map_err(damaged)?;
-    let colors =
-        decoder.input_colorspace().filter(|&colors| colors == ColorSpace::Luma).unwrap_or(ColorSpace::RGB);
-    decoder.set_options(options.jpeg_set_out_colorspace(colors));
-    let (width, height) = decoder.dimensions().unwrap_or_default();
-    let format =
-        checked_format([1, height, width, colors.num_components()].map(|size| size as u64), DType::U8)?;
-    // A block of 64 pixels takes at least one bit.
-    let mut photo = Photo::blank(format, bytes.len() as u64 * 8 * 64)?;
-    decoder.decode_into(&mut photo.pixels).map_err(damaged)?;
-    Ok((photo, format))
+    let mut opened = decode(decoder, bytes.len() as u64 * 8, shrink)?;
+    if is_stretched {
+        opened.remarks.note(format!("its values are read as stored, 0 to {most}"));
+    }
+    if !rest.trim_ascii().is_empty() {
+        opened.remarks.leave_out("what follows its first image");
+    }
+    Ok(opened)
 }
 
 impl Photo {
-    fn blank(format: Format, most_pixels: u64) -> Parsed<Photo> {
+    pub fn blank(format: Format, most_pixels: u64) -> Parsed<Photo> {
         let pixels = format.shape.height as u64 * format.shape.width as u64;
         ensure!(pixels <= most_pixels, "its header claims {format}, more than its data can hold");
         let most = limits::DECODED_BYTES;
@@ -83,22 +120,6 @@ impl Photo {
             "{format} is past the limit of {most} bytes; use TIFF or .npy"
         );
         Ok(Photo { pixels: limits::zeroed(format.bytes())?, row_bytes: row_bytes(format) })
-    }
-}
-
-/// Steps over the segments before the first scan, since a thumbnail among them has an end mark of its own.
-fn jpeg_has_its_end(bytes: &[u8]) -> bool {
-    const START_OF_SCAN: u8 = 0xda;
-    let mut rest = &bytes[2..];
-    loop {
-        match *rest {
-            [0xff, START_OF_SCAN, ..] => return rest.windows(2).rev().any(|mark| mark == [0xff, 0xd9]),
-            [0xff, 0xc0..=0xfe, high, low, ..] => {
-                rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
-            }
-            [_, ..] => rest = &rest[1..],
-            [] => return false,
-        }
     }
 }
 
@@ -128,18 +149,46 @@ pub(super) fn color_type(file_type: FileType, format: Format) -> Parsed<Extended
     Ok(*color)
 }
 
+/// The notes on what a PNG or JPEG will not hold.
+pub(super) fn notes(file_type: FileType, format: Format, description: &Description) -> Vec<String> {
+    losses::notes(description, file_type.name(), |part| match part {
+        Part::Orientation | Part::Exif => true,
+        Part::Profile => profile(description, format).is_some(),
+        _ => false,
+    })
+}
+
+fn profile(description: &Description, format: Format) -> Option<&[u8]> {
+    description.profile_for(format.shape.channels).filter(|profile| profile.len() <= limits::PROFILE_BYTES)
+}
+
 pub(super) fn encode(
     file_type: FileType,
     format: Format,
+    description: &Description,
     pixels: &[u8],
     file: &mut impl Write,
 ) -> Parsed<()> {
-    let (width, height, color) =
-        (format.shape.width as u32, format.shape.height as u32, color_type(file_type, format)?);
+    let color = color_type(file_type, format)?;
     if file_type == FileType::Png {
-        PngEncoder::new(file).write_image(pixels, width, height, color)?;
+        encode_with(PngEncoder::new(file), format, color, description, pixels)
     } else {
-        JpegEncoder::new_with_quality(file, JPEG_QUALITY).write_image(pixels, width, height, color)?;
+        encode_with(JpegEncoder::new_with_quality(file, JPEG_QUALITY), format, color, description, pixels)
     }
-    Ok(())
+}
+
+fn encode_with(
+    mut encoder: impl ImageEncoder,
+    format: Format,
+    color: ExtendedColorType,
+    description: &Description,
+    pixels: &[u8],
+) -> Parsed<()> {
+    if let Some(profile) = profile(description, format) {
+        encoder.set_icc_profile(profile.to_vec()).map_err(ImageError::Unsupported)?;
+    }
+    if let Some(block) = exif::block(description) {
+        encoder.set_exif_metadata(block).map_err(ImageError::Unsupported)?;
+    }
+    Ok(encoder.write_image(pixels, format.shape.width as u32, format.shape.height as u32, color)?)
 }

@@ -3,9 +3,21 @@ use std::path::{Path, PathBuf};
 
 use warpwright::{Format, Image, Layout, Shape, StripSource};
 
-use super::{ArrayAxes, Decoder, check_strip, npy, photo, tiff_read};
-use crate::error::{Cause, Parsed, Result, invalid};
+use super::{ArrayAxes, Decoder, Description, Opened, check_series, check_strip, npy, photo, tiff, upright};
+use crate::error::{Cause, Parsed, Result, invalid, quoted};
 use crate::{FileType, file_type};
+
+/// Which image of a file to read, and how.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The order of a .npy array's axes.
+    pub layout: Layout,
+    /// One of a TIFF's images, counted from 0. Without it the first is read, with a note if there are more.
+    pub series: Option<usize>,
+    /// Turns the pixels as the file's orientation says that they are to be shown.
+    pub upright: bool,
+}
 
 /// An image file that has been opened and checked against its header.
 ///
@@ -14,41 +26,68 @@ pub struct ImageReader {
     path: PathBuf,
     format: Format,
     axes: ArrayAxes,
+    description: Description,
+    notes: Vec<String>,
     no_data: Option<f64>,
     decoder: Box<dyn Decoder>,
 }
 
 impl ImageReader {
-    /// Opens a PNG, JPEG, TIFF or .npy file. `layout` is the order of a .npy array's axes.
+    /// Opens a PNG, JPEG, TIFF, .npy, BMP, PNM or WebP file. `layout` is the order of a .npy array's axes.
     pub fn open(path: impl AsRef<Path>, layout: Layout) -> Result<ImageReader> {
-        let path = path.as_ref();
-        Self::parse(path, layout).map_err(|cause| cause.at(path))
+        Self::open_with(path, &ReadOptions { layout, ..ReadOptions::default() })
     }
 
-    fn parse(path: &Path, layout: Layout) -> Parsed<ImageReader> {
-        let reader = |decoder, format| ImageReader {
-            path: path.to_owned(),
-            format,
-            axes: ArrayAxes::new(layout),
-            no_data: None,
-            decoder,
-        };
+    /// The same, with all options.
+    pub fn open_with(path: impl AsRef<Path>, options: &ReadOptions) -> Result<ImageReader> {
+        let path = path.as_ref();
+        Self::parse(path, options).map_err(|cause| cause.at(path))
+    }
+
+    fn parse(path: &Path, options: &ReadOptions) -> Parsed<ImageReader> {
         let (file, file_type) = file_type::open(path)?;
-        Ok(match file_type {
+        let mut axes = ArrayAxes::new(options.layout);
+        if file_type != FileType::Tiff {
+            check_series(options.series.unwrap_or(0), 1)?;
+        }
+        let opened = match file_type {
             FileType::Npy => {
-                let (npy, format, axes) = npy::open(file, layout)?;
-                ImageReader { axes, ..reader(Box::new(npy), format) }
+                let (npy, format, own_axes) = npy::open(file, options.layout)?;
+                axes = own_axes;
+                Opened::new(Box::new(npy), format)
             }
             FileType::Tiff => {
-                let (tiff, format, no_data) = tiff_read::open(file)?;
-                ImageReader { no_data, ..reader(Box::new(tiff), format) }
+                tiff::open(file, &path.file_name().unwrap_or_default().to_string_lossy(), options.series)?
             }
-            FileType::Png | FileType::Jpeg => {
-                let (photo, format) = photo::open(file, file_type)?;
-                reader(Box::new(photo), format)
-            }
+            _ if file_type.holds_images() => photo::open(file, file_type)?,
             other => return Err(invalid!("it is {}, not a PNG, JPEG, TIFF or .npy image", other.name())),
+        };
+        let Opened { decoder, format, mut description, mut remarks, no_data } =
+            if options.upright { upright::turn(opened)? } else { opened };
+        if let Some(step) = description.steps.values().find(|step| step.metres().is_none()) {
+            remarks
+                .note(format!("its spacing has the unit {}, which is no known length", quoted(&step.unit)));
+        }
+        description.protect(path, remarks.unread)?;
+        Ok(ImageReader {
+            path: path.to_owned(),
+            format,
+            axes,
+            description,
+            notes: remarks.notes,
+            no_data,
+            decoder,
         })
+    }
+
+    /// The image's axes, pixel size and more, for [`ImageWriter::create_with`](crate::ImageWriter::create_with).
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// What the user should know about how the file is read, such as what is left out.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// The shape and type of the whole image.

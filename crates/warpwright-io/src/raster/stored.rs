@@ -1,6 +1,6 @@
 //! The number types that files use, and their exact conversion to the library's.
 
-use warpwright::DType;
+use warpwright::{DType, f16};
 
 use crate::error::{Parsed, invalid};
 use crate::limits;
@@ -69,6 +69,16 @@ impl Stored {
             to.copy_from_slice(&bytes[..to.len()]);
         }
         Ok(())
+    }
+
+    /// The little-endian bytes of the nearest value.
+    pub fn encode(self, value: f64) -> Vec<u8> {
+        match (self.kind, self.size) {
+            (Kind::Float, 2) => f16::from_f64(value).to_le_bytes().into(),
+            (Kind::Float, 4) => (value as f32).to_le_bytes().into(),
+            (Kind::Float, _) => value.to_le_bytes().into(),
+            _ => (value as i64).to_le_bytes()[..self.size].into(),
+        }
     }
 
     pub fn swap_bytes(self, values: &mut [u8]) {

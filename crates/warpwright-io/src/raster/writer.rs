@@ -4,15 +4,53 @@ use std::path::Path;
 
 use warpwright::{Format, Image, Layout, Shape, StripSink};
 
-use super::{ArrayAxes, check_strip, checked_format, copy_strided, npy, photo, row_bytes, tiff_write};
+use super::tiff::TiffStore;
+use super::{ArrayAxes, Compression, Description, check_strip, checked_format, copy_strided};
+use super::{losses, npy, photo, row_bytes};
 use crate::error::{Parsed, Result, ensure, invalid};
 use crate::{Draft, FileType, limits};
 
 /// Writes a packed host image as the type that `path` names. `axes` matters for .npy only.
 pub fn write_image(path: impl AsRef<Path>, image: &Image, axes: ArrayAxes) -> Result<Draft> {
-    let mut writer = ImageWriter::create(&path, image.format(), axes)?;
-    writer.put(0, 0, image).map_err(|cause| cause.at(path.as_ref()))?;
+    write_whole(
+        path.as_ref(),
+        image,
+        &Description::default(),
+        &WriteOptions { axes, ..WriteOptions::default() },
+    )
+}
+
+pub(crate) fn write_whole(
+    path: &Path,
+    image: &Image,
+    description: &Description,
+    options: &WriteOptions,
+) -> Result<Draft> {
+    let mut writer = ImageWriter::create_with(path, image.format(), description, options)?;
+    writer.put(0, 0, image).map_err(|cause| cause.at(path))?;
     writer.finish()
+}
+
+/// How to store an image.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// The axes of a .npy array.
+    pub axes: ArrayAxes,
+    /// That of a TIFF. Other formats refuse any.
+    pub compression: Compression,
+    /// Gives a .npy array the description's axes instead.
+    pub(crate) whole_stack: bool,
+}
+
+impl WriteOptions {
+    pub(crate) fn check(&self, draft: &Draft) -> Parsed<()> {
+        ensure!(
+            self.compression == Compression::None || FileType::of_name(draft.path()) == Some(FileType::Tiff),
+            "only a TIFF takes --compress; write .tif, or leave it out"
+        );
+        Ok(())
+    }
 }
 
 /// An image file under construction. As a [`StripSink`] it writes TIFF and .npy straight to disk.
@@ -25,35 +63,84 @@ pub struct ImageWriter {
 
 /// Where strips go.
 enum Store {
-    /// To their place in the file, whose pixels lie in one piece from `start`.
-    File { start: usize, planar: bool },
+    /// To their place in a .npy file, whose pixels lie in one piece from `start`.
+    Array {
+        start: usize,
+        planar: bool,
+    },
+    Tiff(Box<TiffStore>),
     /// Into memory, until the image can be encoded.
-    Memory { file_type: FileType, pixels: Vec<u8> },
+    Memory {
+        file_type: FileType,
+        description: Box<Description>,
+        pixels: Vec<u8>,
+    },
 }
 
 impl ImageWriter {
     /// Starts a file of the type that `path` names, or says which types could hold `format` if that one cannot.
     pub fn create(path: impl AsRef<Path>, format: Format, axes: ArrayAxes) -> Result<ImageWriter> {
-        let draft = Draft::create(path)?;
-        let store = Self::prepare(&draft, format, axes).map_err(|cause| cause.at(draft.path()))?;
+        Self::create_with(
+            path,
+            format,
+            &Description::default(),
+            &WriteOptions { axes, ..WriteOptions::default() },
+        )
+    }
+
+    /// The same, with as much of a description as the type holds; [`Draft::notes`] names the rest.
+    ///
+    /// It refuses to replace the file that the description came from, if some of that was not read.
+    pub fn create_with(
+        path: impl AsRef<Path>,
+        format: Format,
+        description: &Description,
+        options: &WriteOptions,
+    ) -> Result<ImageWriter> {
+        let mut draft = Draft::create(path)?;
+        let (store, notes) =
+            Self::prepare(&draft, format, description, options).map_err(|cause| cause.at(draft.path()))?;
+        draft.add_notes(notes);
         Ok(ImageWriter { draft, format, store, rows_written: 0 })
     }
 
-    fn prepare(draft: &Draft, format: Format, axes: ArrayAxes) -> Parsed<Store> {
+    fn prepare(
+        draft: &Draft,
+        format: Format,
+        description: &Description,
+        options: &WriteOptions,
+    ) -> Parsed<(Store, Vec<String>)> {
         let Shape { batch, height, width, channels, .. } = format.shape;
         checked_format([batch, height, width, channels].map(|size| size as u64), format.dtype)?;
-        let ((header, trailer), planar) = match FileType::of_name(draft.path()) {
-            Some(FileType::Npy) => ((npy::header(format, axes), Vec::new()), axes.layout == Layout::Planar),
-            Some(FileType::Tiff) => (tiff_write::frame(format), false),
+        description.check_fits(batch)?;
+        description.check_replaceable(draft)?;
+        options.check(draft)?;
+        match FileType::of_name(draft.path()) {
+            Some(FileType::Npy) => {
+                let lengths = match options.whole_stack {
+                    true => description.axes(format.shape).iter().map(|&(_, length)| length).collect(),
+                    false => npy::lengths(format.shape, options.axes),
+                };
+                let header = npy::header(&lengths, format.dtype);
+                draft.file().write_all_at(&header, 0)?;
+                let planar = options.axes.layout == Layout::Planar && channels > 1;
+                Ok((
+                    Store::Array { start: header.len(), planar },
+                    losses::notes(description, ".npy", |_| false),
+                ))
+            }
+            Some(FileType::Tiff) => {
+                let (store, notes) = TiffStore::new(draft.path(), format, description, options.compression)?;
+                Ok((Store::Tiff(Box::new(store)), notes))
+            }
             Some(file_type @ (FileType::Png | FileType::Jpeg)) => {
                 photo::color_type(file_type, format)?;
-                return Ok(Store::Memory { file_type, pixels: limits::zeroed(format.bytes())? });
+                let (pixels, notes) =
+                    (limits::zeroed(format.bytes())?, photo::notes(file_type, format, description));
+                Ok((Store::Memory { file_type, description: Box::new(description.clone()), pixels }, notes))
             }
-            _ => return Err(invalid!("an image is written as .png, .jpg, .tif or .npy")),
-        };
-        draft.file().write_all_at(&header, 0)?;
-        draft.file().write_all_at(&trailer, (header.len() + format.bytes()) as u64)?;
-        Ok(Store::File { start: header.len(), planar: planar && channels > 1 })
+            _ => Err(invalid!("an image is written as .png, .jpg, .tif or .npy")),
+        }
     }
 
     /// Completes the file, which [`Draft::commit`] then puts in place.
@@ -63,8 +150,11 @@ impl ImageWriter {
             let rows = format.shape.batch * format.shape.height;
             ensure!(rows_written == rows, "{rows_written} of its {rows} rows were written");
             match store {
-                Store::File { .. } => Ok(()),
-                Store::Memory { file_type, pixels } => photo::encode(file_type, format, &pixels, file),
+                Store::Array { .. } => Ok(()),
+                Store::Tiff(tiff) => tiff.finish(file.get_ref()),
+                Store::Memory { file_type, description, pixels } => {
+                    photo::encode(file_type, format, &description, &pixels, file)
+                }
             }
         })
     }
@@ -77,8 +167,9 @@ impl ImageWriter {
             let offset = (image * height + first_row) * row_bytes;
             match self.store {
                 Store::Memory { ref mut pixels, .. } => pixels[offset..][..rows.len()].copy_from_slice(rows),
-                Store::File { start, planar: false } => file.write_all_at(rows, (start + offset) as u64)?,
-                Store::File { start, planar: true } => {
+                Store::Tiff(ref mut tiff) => tiff.put(file, image, first_row, rows)?,
+                Store::Array { start, planar: false } => file.write_all_at(rows, (start + offset) as u64)?,
+                Store::Array { start, planar: true } => {
                     let mut plane = limits::zeroed(rows.len() / channels)?;
                     for channel in 0..channels {
                         copy_strided(size, &rows[channel * size..], channels, &mut plane, 1);

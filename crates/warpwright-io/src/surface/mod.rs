@@ -3,6 +3,7 @@
 mod channel;
 mod grid;
 mod gsf;
+mod image;
 mod markers;
 mod options;
 mod profile;
@@ -19,11 +20,11 @@ use std::path::Path;
 use warpwright::{DType, Format, Image, Shape, f16};
 
 pub use self::options::{Decimal, EmptyCells, HeightMapOptions, TextLayout};
-use self::scan::Scan;
 use self::units::apply_units;
 use crate::error::{Parsed, Result, ensure, invalid};
 use crate::length::Spacing;
-use crate::{ArrayAxes, Draft, FileType, ImageReader, ImageWriter, file_type, limits, write_image};
+use crate::raster::write_whole;
+use crate::{ArrayAxes, Compression, Description, Draft, FileType, ImageWriter, file_type, limits};
 
 /// Heights on a regular grid. Columns run along x and rows along y, in the file's order.
 #[derive(Debug)]
@@ -41,6 +42,10 @@ pub struct HeightMap {
     pub axes: ArrayAxes,
     /// What the user should know about how the file was read.
     pub notes: Vec<String>,
+    /// How the heights are compressed in a TIFF.
+    pub compression: Compression,
+    /// What else the file said of it.
+    description: Description,
 }
 
 /// One surface with everything in metres, as the height-map formats need it.
@@ -64,6 +69,8 @@ impl HeightMap {
             spacing_in_metres: true,
             axes,
             notes: Vec::new(),
+            compression: Compression::None,
+            description: Description::default(),
         }
     }
 
@@ -75,7 +82,7 @@ impl HeightMap {
 
     /// Other heights on this map's grid, in its units.
     pub fn with_heights(&self, heights: Image<'static>) -> HeightMap {
-        HeightMap { heights, notes: Vec::new(), ..*self }
+        HeightMap { heights, notes: Vec::new(), description: self.description.clone(), ..*self }
     }
 
     /// The heights as f64, in memory order.
@@ -89,21 +96,22 @@ impl HeightMap {
         let path = path.as_ref();
         match self.output_type(path, dtype).map_err(|cause| cause.at(path))? {
             file_type if file_type.holds_images() => {
-                ImageWriter::create(path, Format::new(self.heights.shape(), dtype), self.axes).map(drop)
+                let format = Format::new(self.heights.shape(), dtype);
+                ImageWriter::create_with(path, format, &self.description(), &self.write_options()).map(drop)
             }
-            _ => Draft::create(path).map(drop),
+            _ => self.draft(path).map(drop),
         }
     }
 
-    /// Writes X3P, SDF or GSF with spacing and holes, or the heights alone as TIFF or .npy.
+    /// Writes X3P, SDF or GSF with spacing and holes, TIFF with the spacing, or the heights alone as .npy.
     /// GSF holds f32 only, so f64 heights are rounded for it.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<Draft> {
         let path = path.as_ref();
         let file_type = self.output_type(path, self.heights.dtype()).map_err(|cause| cause.at(path))?;
         if file_type.holds_images() {
-            return write_image(path, &self.heights, self.axes);
+            return write_whole(path, &self.heights, &self.description(), &self.write_options());
         }
-        Draft::create(path)?.fill(|file| {
+        self.draft(path)?.fill(|file| {
             let Shape { height: rows, width: columns, .. } = self.heights.shape();
             let spacing = self.spacing.expect("the output's type was checked");
             let map = Metric {
@@ -161,7 +169,7 @@ fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
         file_type.name()
     );
     if file_type.holds_images() {
-        return from_image(path, options);
+        return image::read(path, options);
     }
     let (size, most) = (file.metadata()?.len(), limits::HEIGHT_MAP_BYTES);
     ensure!(size <= most, "its {size} bytes are past the limit of {most} for a height map");
@@ -176,18 +184,6 @@ fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
     }?;
     let shape = Shape::new(scan.rows, scan.columns, 1);
     apply_units(scan, shape, options)
-}
-
-fn from_image(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
-    let mut reader = ImageReader::open(path, options.layout).map_err(|error| error.cause)?;
-    let format = reader.format();
-    limits::points(format.shape.values() / format.shape.width, format.shape.width)?;
-    let heights = widen(&reader.read_all().map_err(|error| error.cause)?)?;
-    let single = !matches!(format.dtype, DType::I32 | DType::F64);
-    let mut scan =
-        Scan { rows: format.shape.height, columns: format.shape.width, heights, single, ..Scan::default() };
-    scan.make_holes(reader.no_data());
-    Ok(HeightMap { axes: reader.axes(), ..apply_units(scan, format.shape, options)? })
 }
 
 fn widen(image: &Image) -> warpwright::Result<Vec<f64>> {

@@ -30,6 +30,10 @@ pub struct HeightMapOptions {
     pub skip_lines: usize,
     /// The order of a .npy file's axes.
     pub layout: Layout,
+    /// One of a TIFF's images, counted from 0.
+    pub series: Option<usize>,
+    /// Turns an image's pixels as its orientation says.
+    pub upright: bool,
 }
 
 /// What the numbers of a text file are.

@@ -24,7 +24,8 @@ pub(super) fn apply_units(mut scan: Scan, shape: Shape, options: &HeightMapOptio
     }?;
     notes.dedup();
     let axes = ArrayAxes::new(options.layout);
-    Ok(HeightMap { heights, heights_in_metres: z_unit.is_some(), spacing, spacing_in_metres, axes, notes })
+    let plain = HeightMap::new(heights, Spacing { x: 1.0, y: 1.0 });
+    Ok(HeightMap { heights_in_metres: z_unit.is_some(), spacing, spacing_in_metres, axes, notes, ..plain })
 }
 
 /// The spacing, and whether it is in metres.

@@ -9,6 +9,7 @@ mod public_data;
 mod samples;
 mod text;
 mod text_notes;
+mod tiff_kinds;
 
 use std::path::PathBuf;
 

@@ -9,6 +9,9 @@ pub(crate) mod color;
 pub(crate) mod convolve;
 pub(crate) mod pipeline;
 
+mod effect;
+
+pub use effect::Effect;
 use pipeline::Step;
 
 use crate::bench::Workload;
@@ -31,6 +34,11 @@ pub trait Operation: Execute {
         output.check_limits()?;
         Ok(output)
     }
+
+    /// How the result relates to the input.
+    fn result_effect(&self) -> Effect {
+        self.effect()
+    }
 }
 
 impl<T: Execute> Operation for T {}
@@ -44,6 +52,12 @@ pub trait Execute: Send + Sync {
     /// Checks the options against an input that has pixels and is within the limits.
     #[doc(hidden)]
     fn describe(&self, input: Format) -> Result<Format>;
+
+    /// An operation that moves pixels apart or together must say so here.
+    #[doc(hidden)]
+    fn effect(&self) -> Effect {
+        Effect::NEW_VALUES
+    }
 
     /// Runs the stages, after `describe` has accepted the input.
     #[doc(hidden)]

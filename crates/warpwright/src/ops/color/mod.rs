@@ -21,8 +21,8 @@ pub use space::ColorSpace;
 use tables::Tables;
 pub(crate) use workloads::workloads;
 
-use super::Execute;
 use super::pipeline::{PixelStep, Step};
+use super::{Effect, Execute};
 use crate::exec::{Cost, Input, Output, Run, Stencil};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
@@ -123,6 +123,15 @@ impl Execute for Color {
             Rule::Tables(tables) => tables.check(input.shape).map(|()| input.shape)?,
         };
         Ok(Format::new(shape, self.output_type(input)))
+    }
+
+    fn effect(&self) -> Effect {
+        use ColorSpace::{Rgb, Rgba};
+        let keeps_colors = match self.rule {
+            Rule::Spaces(Rgb | Rgba, Rgb | Rgba) | Rule::Matrix(_) | Rule::Tables(_) => true,
+            Rule::Spaces(source, target) => source == target,
+        };
+        Effect { keeps_colors, ..Effect::NEW_VALUES }
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {

@@ -24,8 +24,8 @@ pub(crate) use stage::Filter;
 use taps::{Pass, Taps};
 pub(crate) use workloads::workloads;
 
-use super::Execute;
 use super::pipeline::{Conversion, Step};
+use super::{Effect, Execute};
 use crate::exec::{Input, Output, Run};
 use crate::{DType, Error, Format, Result};
 
@@ -174,6 +174,13 @@ impl Execute for Convolve {
         let unsigned = matches!(input.dtype, DType::U8 | DType::U16);
         let natural = if negative && unsigned { DType::F32 } else { input.dtype };
         Ok(Format::new(input.shape, self.dtype.unwrap_or(natural)))
+    }
+
+    fn effect(&self) -> Effect {
+        let sum = |taps: &Taps| taps.checked().map_or(f64::NAN, |taps| taps.iter().sum());
+        let gain = sum(&self.rows) * sum(&self.columns);
+        // Normalised taps add up to 1 only as closely as f64 rounds them.
+        Effect { keeps_values: (gain - 1.0).abs() < 1e-9, ..Effect::NONE }
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {

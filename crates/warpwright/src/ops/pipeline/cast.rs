@@ -6,7 +6,7 @@ use super::{PixelStep, Step};
 use crate::exec::{Cost, Input, Output, Run, Stencil};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Region, Source, Target};
-use crate::ops::Execute;
+use crate::ops::{Effect, Execute};
 use crate::simd::{SimdLevel, load_row, store_row};
 use crate::{DType, Format, Result};
 
@@ -46,6 +46,10 @@ impl Execute for Cast {
 
     fn describe(&self, input: Format) -> Result<Format> {
         Ok(self.stage(input).output)
+    }
+
+    fn effect(&self) -> Effect {
+        Effect::NONE
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {

@@ -17,7 +17,7 @@ pub use fusion::Step;
 pub(crate) use rows::RowConversion;
 pub(crate) use workloads::workloads;
 
-use super::Execute;
+use super::{Effect, Execute};
 use crate::exec::{Cost, Input, Output, Run, Stencil};
 use crate::{Error, Format, Image, Operation, Result};
 
@@ -147,6 +147,10 @@ impl Execute for Pipeline {
 
     fn describe(&self, input: Format) -> Result<Format> {
         self.operations.iter().try_fold(input, |format, operation| operation.output_format(format))
+    }
+
+    fn effect(&self) -> Effect {
+        self.operations.iter().map(|operation| operation.effect()).fold(Effect::NONE, Effect::then)
     }
 
     fn execute(&self, run: &Run, mut input: Input, output: Output) -> Result<()> {

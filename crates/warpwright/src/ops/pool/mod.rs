@@ -20,8 +20,8 @@ use axis::Axis;
 pub use part::PoolPart;
 pub(super) use workloads::workloads;
 
-use super::Execute;
 use super::pipeline::Step;
+use super::{Effect, Execute};
 use crate::exec::{Input, Output, Run};
 use crate::{Error, Format, Result, Shape};
 
@@ -177,6 +177,11 @@ impl Execute for Pool {
 
     fn describe(&self, input: Format) -> Result<Format> {
         self.whole(input.shape)?.describe(input)
+    }
+
+    fn effect(&self) -> Effect {
+        let values = if self.indices { Effect::NEW_VALUES } else { Effect::NONE };
+        Effect { step: self.stride.0.map(|stride| stride as f64), ..values }
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
