@@ -86,7 +86,10 @@ impl Conversion {
     pub(super) fn between(source: ColorSpace, from: DType, target: ColorSpace, to: DType) -> Self {
         let mut plan = Plan::new(Pixel::of(source, from), Pixel::of(target, to));
         let (source, target) = (source.unpacked(), target.unpacked());
-        if source != target {
+        if source != target && source.is_colorimetric() && target.is_colorimetric() {
+            plan.decode_to_xyz(source, source.coding(from));
+            plan.encode_from_xyz(target, target.coding(to));
+        } else if source != target {
             let mut coding = source.coding(from);
             if matches!(target, ColorSpace::Hsv | ColorSpace::Hls) && source != ColorSpace::Lab {
                 // With its chroma centred first, a gray gives three equal channels, and so a hue of zero.
@@ -205,9 +208,7 @@ impl Plan {
                 self.push(step, &[6.0 * inverse[0], inverse[1], inverse[2]]);
             }
             ColorSpace::Lab => {
-                let factors = [inverse[0] / 116.0, inverse[1] / 500.0, -inverse[2] / 200.0, coding.zero[1]];
-                self.push(Step::FromLab, &factors);
-                self.scale(WHITE_POINT, [0.0; 3]);
+                self.decode_to_xyz(space, coding);
                 self.multiply(FROM_XYZ);
                 self.apply_gamma();
             }
@@ -240,8 +241,7 @@ impl Plan {
             ColorSpace::Lab => {
                 self.remove_gamma();
                 self.multiply(TO_XYZ);
-                self.scale(WHITE_POINT.map(f64::recip), [0.0; 3]);
-                self.push(Step::ToLab, &[116.0 * scale[0], 500.0 * scale[1], 200.0 * scale[2], zero[1]]);
+                self.encode_from_xyz(space, Coding { scale, zero });
             }
             _ => {
                 match space {
@@ -254,6 +254,31 @@ impl Plan {
                 self.scale(scale, zero);
             }
         }
+    }
+
+    /// From the stored values of Lab, linear RGB or XYZ to CIE XYZ.
+    fn decode_to_xyz(&mut self, space: ColorSpace, coding: Coding) {
+        if space == ColorSpace::Lab {
+            let [l, a, b] = coding.scale.map(f64::recip);
+            self.push(Step::FromLab, &[l / 116.0, a / 500.0, -b / 200.0, coding.zero[1]]);
+            return self.scale(WHITE_POINT, [0.0; 3]);
+        }
+        self.unscale(coding);
+        if space == ColorSpace::Linear {
+            self.multiply(TO_XYZ);
+        }
+    }
+
+    /// From CIE XYZ to the stored values of Lab, linear RGB or XYZ.
+    fn encode_from_xyz(&mut self, space: ColorSpace, Coding { scale, zero }: Coding) {
+        if space == ColorSpace::Lab {
+            self.scale(WHITE_POINT.map(f64::recip), [0.0; 3]);
+            return self.push(Step::ToLab, &[116.0 * scale[0], 500.0 * scale[1], 200.0 * scale[2], zero[1]]);
+        }
+        if space == ColorSpace::Linear {
+            self.multiply(FROM_XYZ);
+        }
+        self.scale(scale, zero);
     }
 
     /// From one type to another within a space.

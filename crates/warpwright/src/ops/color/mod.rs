@@ -55,8 +55,8 @@ enum Rule {
 }
 
 impl Color {
-    /// Converts between two spaces, by way of unrounded RGB. Alpha is kept if both have it, and is opaque if
-    /// only the target has.
+    /// Converts between two spaces, by way of unrounded RGB, or of CIE XYZ among linear RGB, XYZ and Lab.
+    /// Alpha is kept if both have it, and is opaque if only the target has.
     pub fn new(source: ColorSpace, target: ColorSpace) -> Self {
         Self { rule: Rule::Spaces(source, target), dtype: None }
     }

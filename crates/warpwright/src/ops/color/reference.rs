@@ -32,9 +32,15 @@ pub fn convert(values: &[f64], source: ColorSpace, from: DType, target: ColorSpa
         let (zero, one) = stored(source, from, i);
         (values[i.min(values.len() - 1)] - zero) / (one - zero)
     });
-    if source != target {
-        pixel = from_rgb(target, to_rgb(source, pixel));
-    }
+    pixel = match (source, target) {
+        _ if source == target => pixel,
+        (Xyz, Lab) => lab_of_xyz(pixel),
+        (Lab, Xyz) => xyz_of_lab(pixel),
+        // The matrix of RGB, on values that have no gamma.
+        (Linear, Xyz) => from_rgb(Xyz, pixel),
+        (Xyz, Linear) => to_rgb(Xyz, pixel),
+        _ => from_rgb(target, to_rgb(source, pixel)),
+    };
     std::array::from_fn(|i| match i {
         3 => values.get(3).map_or(1.0, |alpha| alpha / top(from)) * top(to),
         _ => {
@@ -104,14 +110,21 @@ fn from_rgb(space: ColorSpace, rgb @ [r, g, b]: Triple) -> Triple {
             0.019334 * r + 0.119193 * g + 0.950227 * b,
         ],
         Linear => rgb.map(|v| if v > 0.04045 { ((v + 0.055) / 1.055).powf(2.4) } else { v / 12.92 }),
-        Lab => {
-            let [x, y, z] = from_rgb(Xyz, from_rgb(Linear, rgb));
-            let f = |t: f64| if t > 0.008856 { t.cbrt() } else { 7.787 * t + 16.0 / 116.0 };
-            let lightness = if y > 0.008856 { 116.0 * y.cbrt() - 16.0 } else { 903.3 * y };
-            [lightness, 500.0 * (f(x / 0.950456) - f(y)), 200.0 * (f(y) - f(z / 1.088754))]
-        }
+        Lab => lab_of_xyz(from_rgb(Xyz, from_rgb(Linear, rgb))),
         _ => rgb,
     }
+}
+
+fn lab_of_xyz([x, y, z]: Triple) -> Triple {
+    let f = |t: f64| if t > 0.008856 { t.cbrt() } else { 7.787 * t + 16.0 / 116.0 };
+    let lightness = if y > 0.008856 { 116.0 * y.cbrt() - 16.0 } else { 903.3 * y };
+    [lightness, 500.0 * (f(x / 0.950456) - f(y)), 200.0 * (f(y) - f(z / 1.088754))]
+}
+
+fn xyz_of_lab([lightness, a, b]: Triple) -> Triple {
+    let undo = |f: f64| if f.powi(3) > 0.008856 { f.powi(3) } else { (f - 16.0 / 116.0) / 7.787 };
+    let f = (lightness + 16.0) / 116.0;
+    [0.950456 * undo(f + a / 500.0), undo(f), 1.088754 * undo(f - b / 200.0)]
 }
 
 fn hue([r, g, b]: Triple, high: f64, low: f64) -> f64 {
@@ -144,12 +157,7 @@ fn to_rgb(space: ColorSpace, pixel @ [first, second, third]: Triple) -> Triple {
             0.055648 * first - 0.204043 * second + 1.057311 * third,
         ],
         Linear => pixel.map(|v| if v > 0.0031308 { 1.055 * v.powf(1.0 / 2.4) - 0.055 } else { 12.92 * v }),
-        Lab => {
-            let undo = |f: f64| if f.powi(3) > 0.008856 { f.powi(3) } else { (f - 16.0 / 116.0) / 7.787 };
-            let f = (first + 16.0) / 116.0;
-            let xyz = [0.950456 * undo(f + second / 500.0), undo(f), 1.088754 * undo(f - third / 200.0)];
-            to_rgb(Linear, to_rgb(Xyz, xyz))
-        }
+        Lab => to_rgb(Linear, to_rgb(Xyz, xyz_of_lab(pixel))),
         _ => pixel,
     }
 }

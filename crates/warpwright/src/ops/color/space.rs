@@ -31,7 +31,8 @@ pub enum ColorSpace {
     YCbCr709,
     /// BT.709 in video range.
     YCbCr709Video,
-    /// The CIE XYZ matrix for D65, applied to the RGB values as they are, gamma included.
+    /// CIE XYZ for D65, to and from [`Linear`](Self::Linear) and [`Lab`](Self::Lab). To and from the other
+    /// spaces it is the same matrix on the RGB values as they are, gamma included, as in OpenCV.
     Xyz,
     /// CIE L\*a\*b\* for D65. In f32, L runs from 0 to 100, and a and b from −128 to 127.
     Lab,
@@ -109,6 +110,11 @@ impl ColorSpace {
 
     pub(super) fn is_nv12(self) -> bool {
         matches!(self, Self::Nv12 | Self::Nv12Bt709 | Self::Nv12Full)
+    }
+
+    /// Whether the CIE defines the space by light, so that no gamma lies between it and another such.
+    pub(super) fn is_colorimetric(self) -> bool {
+        matches!(self, Self::Linear | Self::Xyz | Self::Lab)
     }
 
     pub(super) fn is_blue_first(self) -> bool {

@@ -21,7 +21,7 @@ fn every_step_on_wild_floats() {
     let mut random = Random::new(1);
     let input = wild(&mut random, Shape::new(6, 601, 3), F32);
     for (source, target) in
-        [(Rgb, Hsv), (Bgr, Hls), (Hsv, Rgb), (Hls, Bgra), (Rgb, Lab), (Lab, Rgb), (Linear, Xyz)]
+        [(Rgb, Hsv), (Bgr, Hls), (Hsv, Rgb), (Hls, Bgra), (Rgb, Lab), (Lab, Rgb), (Linear, Rgb), (Xyz, Lab)]
     {
         same_everywhere(&Color::new(source, target), &input);
     }

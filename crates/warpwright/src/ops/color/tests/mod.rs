@@ -62,6 +62,22 @@ fn black_gray_and_white_land_where_they_should() {
 }
 
 #[test]
+fn xyz_is_the_cie_s_beside_lab_and_linear() {
+    let gray = [0.950456f32, 1.0, 1.088754].map(|white| 0.18 * white);
+    let cases = [
+        (Xyz, gray, Lab, 0, 49.496),
+        (Lab, [50.0, 0.0, 0.0], Xyz, 1, 0.184_187),
+        (Linear, [0.18; 3], Xyz, 1, 0.18),
+        (Xyz, gray, Linear, 0, 0.18),
+        (Rgb, [0.18; 3], Xyz, 1, 0.18),
+    ];
+    for (source, values, target, channel, expected) in cases {
+        let found = converted::<f32, f32>(source, target, &values)[channel];
+        assert!((found / expected - 1.0).abs() < 1e-4, "{source} to {target}: {found}");
+    }
+}
+
+#[test]
 fn a_ycbcr_gray_has_no_hue() {
     for (source, luma) in
         [YCbCr, YCbCr709Video].into_iter().flat_map(|source| (16..=235).map(move |luma| (source, luma)))
