@@ -101,6 +101,11 @@ impl Device {
         self
     }
 
+    /// The most CPU threads that a call uses.
+    pub fn threads(&self) -> usize {
+        self.settings.threads
+    }
+
     /// Computes every result on the CPU too, and fails with [`Error::Mismatch`] if they differ.
     /// On the CPU itself, the second run uses the plainest instruction set.
     #[must_use]

@@ -6,6 +6,7 @@
 
 mod axis;
 pub(super) mod cpu;
+mod fences;
 mod gpu;
 mod model;
 #[cfg(test)]
@@ -121,10 +122,12 @@ impl Regress {
     }
 
     /// Repeats the fit with Tukey's biweight, so that grooves and spikes do not pull the mean surface.
-    /// Points lose all weight at c = 4.4478 times the median residual.
+    /// Points lose all weight at c = 4.4478 times the median residual. Wild heights, hundreds of times the
+    /// surface's range away from it, have no weight from the start.
     ///
     /// The last fit follows the first one that moves at most 1 point in 10,000 by more than c/100, or
-    /// that makes c zero. There are at most 30. On a GPU the call waits to decide.
+    /// that makes c zero. After 15 fits a residual can only grow, which ends cycles at a step. There are at
+    /// most 30. On a GPU the call waits to decide.
     #[must_use]
     pub const fn with_robust(self, robust: bool) -> Self {
         Self { robust, ..self }

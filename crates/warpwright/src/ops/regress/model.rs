@@ -25,6 +25,14 @@ const LONGEST_F32_CELL: f64 = 512.0;
 pub(super) const LIMIT_PER_MEDIAN: f64 = 4.447806655517;
 /// A point has moved if its fit changed by this share of the limit.
 pub(super) const LEAST_MOVE: f64 = 0.01;
+/// Rounding moves a fit by up to this share of the largest fit at a point with weight, so neither the limit
+/// nor a move is smaller. It is a fifth of the filter's stated error.
+pub(super) const FIT_RESOLUTION: f64 = 2e-5;
+/// The same for the scaled heights themselves, which are near 1 and in f64.
+pub(super) const HEIGHT_RESOLUTION: f64 = 1e-14;
+/// At a step, points can lose and regain weight without end. So after this many fits a residual only grows,
+/// and a point with no weight, which can then never regain any, does not count as moving.
+pub(super) const FREE_PASSES: usize = 15;
 /// The surface has settled when at most one point in this many has moved.
 pub(super) const POINTS_PER_MOVE: u64 = 10_000;
 

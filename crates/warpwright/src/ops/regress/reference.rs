@@ -55,21 +55,35 @@ impl<'a> Direct<'a> {
     }
 
     /// The mean surface after `passes` fits, of which the first is unweighted.
-    #[cfg(test)]
     pub fn iterate(mut self, passes: usize) -> Vec<f64> {
         let Surface { heights, width } = self.surface;
+        let admitted = if passes > 1 { without_wild_heights(self.surface) } else { self.surface.clone() };
+        self.form = form(&admitted, self.order);
+        self.weights = admitted.heights.iter().map(|z| if z.is_finite() { 1.0 } else { 0.0 }).collect();
+        let largest_height = admitted.heights.iter().fold(0.0, |largest, z| z.abs().max(largest));
         let mut mean = heights.clone();
-        for _ in 0..passes {
+        let mut residuals = vec![0f64; heights.len()];
+        for pass in 0..passes {
+            let mut largest_fit = 0f64;
             for i in (0..heights.len()).filter(|&i| heights[i].is_finite()) {
                 let fitted = self.at(i / width, i % width).height;
-                mean[i] = if fitted.is_nan() { mean[i] } else { fitted };
+                let unfitted =
+                    if admitted.heights[i].is_nan() { self.form[i] } else { heights[i] - residuals[i] };
+                mean[i] = if fitted.is_nan() { unfitted } else { fitted };
+                if self.weights[i] > 0.0 {
+                    largest_fit = largest_fit.max((fitted - self.form[i]).abs());
+                }
             }
-            let misses: Vec<f64> = heights.iter().zip(&mean).map(|(z, w)| (z - w).abs()).collect();
-            let mut sorted: Vec<f64> = misses.iter().copied().filter(|r| r.is_finite()).collect();
-            sorted.sort_by(f64::total_cmp);
-            let limit = 4.447806655517 * (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0;
-            let biweight = |&r: &f64| if r < limit { (1.0 - (r / limit).powi(2)).powi(2) } else { 0.0 };
-            self.weights = misses.iter().map(biweight).collect();
+            for ((residual, z), mean) in residuals.iter_mut().zip(&admitted.heights).zip(&mean) {
+                if pass < 15 || (z - mean).abs() > residual.abs() {
+                    *residual = z - mean;
+                }
+            }
+            let sorted = sorted(residuals.iter().map(|residual| residual.abs()));
+            let median = (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0;
+            let limit = (4.447806655517 * median).max(2e-5 * largest_fit).max(1e-14 * largest_height);
+            let biweight = |&r: &f64| if r.abs() < limit { (1.0 - (r / limit).powi(2)).powi(2) } else { 0.0 };
+            self.weights = residuals.iter().map(biweight).collect();
         }
         mean
     }
@@ -81,6 +95,24 @@ impl<'a> Direct<'a> {
         };
         left().fold(f64::MIN, f64::max) - left().fold(f64::MAX, f64::min)
     }
+}
+
+fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+    let mut finite: Vec<f64> = values.filter(|value| value.is_finite()).collect();
+    finite.sort_by(f64::total_cmp);
+    finite
+}
+
+/// Makes holes of wild heights. The filter itself estimates these quantiles from a sample.
+fn without_wild_heights(surface: &Surface) -> Surface {
+    let sorted = sorted(surface.heights.iter().copied());
+    let ends = |tail: usize| (sorted[sorted.len() / tail], sorted[sorted.len() - 1 - sorted.len() / tail]);
+    let (bulk, middle) = (ends(32), ends(4));
+    let outside =
+        |z: f64, (low, high): (f64, f64), ranges: f64| (low - z).max(z - high) > ranges * (high - low);
+    let is_wild = |z| outside(z, bulk, 256.0) || (middle.0 < middle.1 && outside(z, middle, 2f64.powi(24)));
+    let heights = surface.heights.iter().map(|&z| if is_wild(z) { f64::NAN } else { z }).collect();
+    Surface { heights, width: surface.width }
 }
 
 /// The least-squares polynomial of the whole surface, at each pixel.

@@ -1,12 +1,18 @@
 //! Height parameters of a surface, after filtering and form removal.
 
-use super::regress::cpu::{MAX_FORM_ORDER, remove_form};
+mod form;
+
+use form::remove_form;
+
 use super::regress::{Passes, Regress, check_positive};
 use crate::exec::Run;
 use crate::simd::load_row;
 use crate::{DType, Device, Error, Format, Image, Operation, Result, Shape};
 
 const NAME: &str = "roughness";
+const MAX_FORM_ORDER: usize = 6;
+/// What the steps' own f64 rounding can leave of a perfect form, as a share of the largest height.
+const ROUNDING: f64 = 1e-13;
 
 /// The steps from a height map to its roughness: an S-filter, form removal and an L-filter, in that
 /// order. Each is optional; with none, only the mean height is taken out. Holes are left out of everything.
@@ -47,9 +53,9 @@ pub struct Texture {
     pub sp: f64,
     /// The depth of the deepest pit, as a positive number.
     pub sv: f64,
-    /// The skewness. It is NaN if the surface is perfectly flat.
+    /// The skewness. It is NaN if the surface is flat but for rounding.
     pub ssk: f64,
-    /// The kurtosis, which is 3 for normal noise. It is NaN if the surface is perfectly flat.
+    /// The kurtosis, which is 3 for normal noise. It is NaN if the surface is flat but for rounding.
     pub sku: f64,
     /// The points that count.
     pub measured: usize,
@@ -175,6 +181,8 @@ impl Roughness {
             )?),
             None => widen(run, image, surface.as_slice_mut()?)?,
         }
+        let has_steps = self.s_filter.is_some() || self.form > 0 || self.l_filter.is_some();
+        let rounding = if has_steps { rounding_of(surface.as_slice()?, image.dtype()) } else { 0.0 };
         if self.form > 0 {
             remove_form(&run.part(0.4..0.5), &mut surface, self.form)?;
         }
@@ -187,7 +195,7 @@ impl Roughness {
                 [None, Some(surface.reborrow_mut())],
             )?);
         }
-        Texture::of(surface, passes)
+        Texture::of(surface, rounding, passes)
     }
 }
 
@@ -202,8 +210,16 @@ fn widen(run: &Run, image: &Image, heights: &mut [f64]) -> Result<()> {
     Ok(())
 }
 
+/// The range that rounding alone leaves, when the steps take out all of these heights.
+fn rounding_of(heights: &[f64], input: DType) -> f64 {
+    // Heights in f32 lie within half an ulp of their form, on either side, and the fit adds a little.
+    let share = if input == DType::F32 { 1.5 * f64::from(f32::EPSILON) } else { ROUNDING };
+    share * heights.iter().fold(0.0, |largest, z| if z.abs() > largest { z.abs() } else { largest })
+}
+
 impl Texture {
-    fn of(mut surface: Image<'static>, passes: Option<Passes>) -> Result<Self> {
+    /// Heights whose range is no more than `rounding` are a flat surface.
+    fn of(mut surface: Image<'static>, rounding: f64, passes: Option<Passes>) -> Result<Self> {
         let heights = surface.as_slice_mut::<f64>()?;
         let Some(&datum) = heights.iter().find(|z| !z.is_nan()) else {
             return Err(Error::invalid("image", "has no measured points, only holes"));
@@ -211,7 +227,12 @@ impl Texture {
         // About one of the heights, a large offset costs no digits, and a flat surface is exactly flat.
         let [count, sum] = sums(heights, |z| [1.0, z - datum]);
         heights.iter_mut().for_each(|z| *z = (*z - datum) - sum / count);
-        let (sp, sv) = heights.iter().fold((0.0, 0.0), |(peak, pit), &z| (z.max(peak), (0.0 - z).max(pit)));
+        let (mut sp, mut sv) =
+            heights.iter().fold((0.0, 0.0), |(peak, pit), &z| (z.max(peak), (0.0 - z).max(pit)));
+        if sp + sv <= rounding {
+            heights.iter_mut().filter(|z| !z.is_nan()).for_each(|z| *z = 0.0);
+            (sp, sv) = (0.0, 0.0);
+        }
         // Fourth powers of heights in units of Sz neither overflow nor vanish.
         let unit = (sp + sv).max(f64::MIN_POSITIVE);
         let powers = |z: f64| [z.abs(), z * z, z * z * z, (z * z) * (z * z)];

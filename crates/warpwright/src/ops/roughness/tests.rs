@@ -38,9 +38,50 @@ fn a_flat_surface_has_no_shape() {
 }
 
 #[test]
+fn rounding_is_not_roughness() {
+    let (steps, hole) =
+        (Roughness::new(), |x: f64, y: f64| if (x * y) % 17.0 == 3.0 { f64::NAN } else { 0.0 });
+    let constant = surface(50, 70, |x, y| 3.7e-6 + hole(x, y));
+    let plane = surface(50, 70, |x, y| 0.1 * x - 0.7 * y + hole(x, y));
+    let single = plane.as_slice::<f64>().unwrap().iter().map(|&z| z as f32).collect();
+    let single = Image::from_vec(plane.shape(), single).unwrap();
+    let filtered = steps.with_l_filter(20.0);
+    let levelling =
+        [filtered, filtered.with_order(2).with_robust(true), steps.with_form(1), steps.with_form(6)];
+    let cases =
+        levelling.into_iter().flat_map(|steps| [&constant, &plane, &single].map(|image| (steps, image)));
+    for (steps, image) in cases.chain([(steps.with_s_filter(5.0), &constant)]) {
+        let t = measure(steps, image);
+        assert!(t.sq == 0.0 && t.ssk.is_nan() && t.sku.is_nan(), "{steps:?} left {:e}", t.sz);
+    }
+    let faint = measure(filtered, &surface(1, 400, |x, _| 1.0 + 1e-11 * (TAU * x / 4.0).sin()));
+    assert_near(&[faint.sq * 1e11], &[FRAC_1_SQRT_2], 0.01);
+}
+
+#[test]
+fn form_does_not_depend_on_where_the_points_lie() {
+    let noise = |x: f64, y: f64| (12.9898 * x * x + 78.233 * y * y + 3.1 * x * y).sin();
+    let sq = |image: &Image, order| measure(Roughness::new().with_form(order), image).sq;
+    let patch = |x: f64, y: f64| {
+        let inside = (0.0..20.0).contains(&x) && (0.0..12.0).contains(&y);
+        if inside { noise(x, y) + 0.01 * x * x * y } else { f64::NAN }
+    };
+    let cropped = surface(12, 20, patch);
+    let padded = surface(300, 700, |x, y| patch(x - 670.0, y - 5.0));
+    // A shear changes no polynomial's degree.
+    let sheared = surface(12, 250, |x, y| patch(x - 20.0 * y, y));
+    for order in 1..=MAX_FORM_ORDER {
+        assert_near(&[sq(&padded, order), sq(&sheared, order)], &[sq(&cropped, order); 2], 1e-6);
+    }
+    // A far point has a term to itself, so the patch is fitted no worse than at one degree less.
+    let with_stray = surface(300, 700, |x, y| if (x, y) == (690.0, 290.0) { 1.0 } else { patch(x, y) });
+    assert!(sq(&with_stray, 6) <= sq(&cropped, 5));
+}
+
+#[test]
 fn form_is_the_least_squares_polynomial() {
     let mut random = Random::new(2);
-    for (height, width) in [(30, 300), (1, 50)] {
+    for (height, width) in [(30, 700), (1, 50), (50, 1)] {
         let z = |x: f64, y: f64| {
             if random.unit() < 0.1 { f64::NAN } else { (x / 40.0 + y / 9.0).sin() + random.signed() }
         };

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::Pass;
+use super::robust::Changes;
 use super::simd::{LANES, Product, Real, stride_for};
 use super::solve::{CHUNK, solve};
 use crate::image::{Region, Target};
 use crate::ops::regress::axis::{SPREAD, TICKS};
-use crate::ops::regress::model::{LEAST_MOVE, cut};
+use crate::ops::regress::model::cut;
 use crate::simd::{Aligned, with_simd};
 
 /// The rows that are interpolated together.
@@ -23,8 +24,7 @@ pub(super) struct Tile<'a> {
 }
 
 impl<T: Real> Pass<'_, T> {
-    /// Returns how many points moved.
-    pub fn fit_tile(&self, grid: &[T], mut tile: Tile) -> u64 {
+    pub fn fit_tile(&self, grid: &[T], mut tile: Tile) -> Changes {
         let Region { rows, columns, .. } = tile.region.clone();
         let (x, y) = (&self.model.x, &self.model.y);
         let moments = self.convolve(grid, y.nodes_of(&rows), x.nodes_of(&columns));
@@ -183,59 +183,43 @@ impl<T: Real> Pass<'_, T> {
     }
 
     /// Forms the results in f64 and stores them.
-    fn finish(&self, fitted: &[T], tile: &mut Tile) -> u64 {
+    fn finish(&self, fitted: &[T], tile: &mut Tile) -> Changes {
         let Region { rows, columns, .. } = tile.region.clone();
         let (width, form_columns) = (columns.len(), self.form.columns(self.channel.level, columns.clone()));
         let (mut heights, mut form, zeros) = (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
-        let (last, mut moved) = (tile.mean.is_some() || tile.residual.is_some(), 0);
+        let last = tile.mean.is_some() || tile.residual.is_some();
+        let (limits, mut changes) = (self.limits.unwrap_or_default(), Changes::default());
         for (row, fitted) in rows.zip(fitted.chunks(width.next_multiple_of(CHUNK))) {
             let residuals = tile.residuals.as_mut().map(|residuals| residuals.row::<f32>(0, 0, row));
             self.channel.read(row, columns.clone(), &mut heights);
             with_simd!(self.channel.level, _simd => {
                 form_columns.evaluate(row, &mut form);
                 let before = residuals.as_deref().unwrap_or(&zeros);
-                split(fitted, before, self.form.scale, self.model.fill, &mut heights, &mut form);
+                self.split(fitted, before, last, &mut heights, &mut form);
                 if let Some(residuals) = residuals.filter(|_| !last) {
-                    moved += hand_over(&heights, self.form.scale, self.inverse_limit.unwrap_or(0.0), residuals);
+                    changes = changes.and(limits.hand_over(&heights, fitted, self.form.scale, residuals));
                 }
             });
             for (target, values) in [(&mut tile.mean, &form), (&mut tile.residual, &heights)] {
                 target.iter_mut().for_each(|target| self.channel.write(target, row, values));
             }
         }
-        moved
+        changes
     }
-}
 
-/// Turns `heights` into residuals and `form` into the mean surface. A measured point with no weight
-/// around it keeps the residual that it had `before`.
-#[inline(always)]
-fn split<T: Real>(
-    fitted: &[T],
-    before: &[f32],
-    scale: f64,
-    fill: bool,
-    heights: &mut [f64],
-    form: &mut [f64],
-) {
-    let unscale = 1.0 / scale;
-    for ((&fitted, &before), (z, form)) in fitted.iter().zip(before).zip(heights.iter_mut().zip(form)) {
-        let (left, measured) = (*z - *form, z.abs() <= f64::MAX);
-        let fitted = fitted.into() * unscale;
-        let fitted = if fitted.is_nan() & measured { left - f64::from(before) * unscale } else { fitted };
-        *form = if measured | fill { *form + fitted } else { f64::NAN };
-        *z = if measured { left - fitted } else { f64::NAN };
+    /// Turns `heights` into residuals and `form` into the mean surface. With no weight around it, an admitted
+    /// point keeps the residual that it had `before`, and a wild one is measured from the form. Until the
+    /// `last` pass, a wild point has the residual of a hole.
+    #[inline(always)]
+    fn split(&self, fitted: &[T], before: &[f32], last: bool, heights: &mut [f64], form: &mut [f64]) {
+        let (unscale, fill, fences) = (1.0 / self.form.scale, self.model.fill, self.fences);
+        for ((&fitted, &before), (z, form)) in fitted.iter().zip(before).zip(heights.iter_mut().zip(form)) {
+            let (left, measured, admitted) = (*z - *form, z.abs() <= f64::MAX, fences.admit(*z));
+            let fitted = fitted.into() * unscale;
+            let unfitted = if admitted { left - f64::from(before) * unscale } else { 0.0 };
+            let fitted = if fitted.is_nan() & measured { unfitted } else { fitted };
+            *form = if measured | fill { *form + fitted } else { f64::NAN };
+            *z = if admitted | (measured & last) { left - fitted } else { f64::NAN };
+        }
     }
-}
-
-/// Replaces the previous pass's residuals, and counts those that moved.
-#[inline(always)]
-fn hand_over(new: &[f64], scale: f64, inverse_limit: f32, residuals: &mut [f32]) -> u64 {
-    let mut moved = 0u32;
-    for (new, old) in new.iter().zip(residuals) {
-        let new = (new * scale) as f32;
-        moved += u32::from((new - *old).abs() * inverse_limit > LEAST_MOVE as f32);
-        *old = new;
-    }
-    moved.into()
 }

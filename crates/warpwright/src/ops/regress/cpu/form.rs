@@ -7,14 +7,14 @@ use super::map;
 use super::simd::{LANES, Product, stride_for};
 use crate::Result;
 use crate::exec::Run;
+use crate::ops::regress::fences::Fences;
 use crate::ops::regress::model::{
     FORM_COLUMNS, FORM_TREE, LEAST_FORM_PIVOT, cut, form_rows, form_step, terms,
 };
 use crate::simd::{Aligned, SimdLevel, with_simd};
 
-/// Monomials of a higher degree lose too many digits in the normal equations.
-pub(crate) const MAX_FORM_ORDER: usize = 6;
-const MAX_POWERS: usize = 2 * MAX_FORM_ORDER + 1;
+/// The powers of y in the normal equations of order 2.
+const MAX_POWERS: usize = 5;
 /// The rows that are converted before they are summed.
 const BATCH: usize = 8;
 
@@ -28,14 +28,15 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub fn fit(run: &Run, channel: Channel, order: usize) -> Result<Self> {
+    pub fn fit(run: &Run, channel: Channel, fences: Fences, order: usize) -> Result<Self> {
         let (height, width) = (channel.shape().height, channel.shape().width);
         let bands = cut(height, form_rows(height, width));
         let tiles =
             bands.flat_map(|rows| cut(width, FORM_COLUMNS).map(move |columns| (rows.clone(), columns)));
         let threads = run.threads_for((height * width) as f64 * 1e-9);
-        let tiles =
-            map(run, threads, tiles.collect(), |(rows, columns)| tile_sums(channel, order, rows, columns))?;
+        let tiles = map(run, threads, tiles.collect(), |(rows, columns)| {
+            tile_sums(channel, fences, order, rows, columns)
+        })?;
 
         let total = |sum: usize| {
             let mut lanes = [0.0; FORM_TREE];
@@ -110,8 +111,14 @@ fn tree(values: &mut [f64; FORM_TREE]) -> f64 {
     values[0]
 }
 
-/// Over a tile's measured points: the sums of each monomial and of z times each, and the largest |z|.
-fn tile_sums(channel: Channel, order: usize, rows: Range<usize>, columns: Range<usize>) -> (Vec<f64>, f64) {
+/// Over a tile's admitted points: the sums of each monomial and of z times each, and the largest |z|.
+fn tile_sums(
+    channel: Channel,
+    fences: Fences,
+    order: usize,
+    rows: Range<usize>,
+    columns: Range<usize>,
+) -> (Vec<f64>, f64) {
     let (shape, level, width) = (channel.shape(), channel.level, columns.len());
     let (stride, degrees) = (stride_for(width.next_multiple_of(FORM_TREE)), [2 * order, order]);
     let [mut weights, mut heights] = [(); 2].map(|()| Aligned::zeros(BATCH * stride));
@@ -123,7 +130,7 @@ fn tile_sums(channel: Channel, order: usize, rows: Range<usize>, columns: Range<
             let (weights, heights) =
                 (&mut weights[i * stride..][..width], &mut heights[i * stride..][..width]);
             channel.read(row, columns.clone(), heights);
-            with_simd!(level, _simd => mask(heights, weights, &mut largest));
+            with_simd!(level, _simd => mask(fences, heights, weights, &mut largest));
             let y = coordinate(row, form_step(shape.height));
             (0..2 * order).for_each(|k| y_powers[i][k + 1] = y_powers[i][k] * y);
         }
@@ -171,11 +178,11 @@ fn add_across(by_column: &[f64], stride: usize, degree: usize, first: usize, x_s
     }
 }
 
-/// Gives holes a weight and a height of zero, and tracks each column's largest magnitude.
+/// Gives holes and wild points a weight and a height of zero, and tracks each column's largest magnitude.
 #[inline(always)]
-fn mask(heights: &mut [f64], weights: &mut [f64], largest: &mut [f64]) {
+fn mask(fences: Fences, heights: &mut [f64], weights: &mut [f64], largest: &mut [f64]) {
     for ((z, weight), largest) in heights.iter_mut().zip(weights).zip(largest) {
-        (*z, *weight) = if z.abs() <= f64::MAX { (*z, 1.0) } else { (0.0, 0.0) };
+        (*z, *weight) = if fences.admit(*z) { (*z, 1.0) } else { (0.0, 0.0) };
         *largest = if z.abs() > *largest { z.abs() } else { *largest };
     }
 }

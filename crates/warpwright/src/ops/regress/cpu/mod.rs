@@ -4,6 +4,7 @@ mod channel;
 mod fit;
 mod form;
 mod median;
+mod robust;
 mod shrink;
 mod simd;
 mod solve;
@@ -11,15 +12,15 @@ mod solve;
 use channel::Channel;
 use fit::Tile;
 use form::Form;
-pub(crate) use form::MAX_FORM_ORDER;
+use robust::{Changes, Limits};
 use simd::{Real, stride_for};
 
 use super::axis::Axis;
-use super::model::{LIMIT_PER_MEDIAN, Model, POINTS_PER_MOVE, Place, cut, each_surface};
+use super::fences::Fences;
+use super::model::{FREE_PASSES, Model, POINTS_PER_MOVE, Place, cut, each_surface};
 use super::{Passes, Results};
 use crate::exec::Run;
 use crate::image::{Region, Target};
-use crate::simd::with_simd;
 use crate::{DType, Format, Image, Result, Shape};
 
 pub(super) fn regress(run: &Run, model: &Model, input: &Image, results: &mut Results) -> Result<Vec<Passes>> {
@@ -30,16 +31,15 @@ pub(super) fn regress(run: &Run, model: &Model, input: &Image, results: &mut Res
     }
 }
 
-/// Takes the least-squares polynomial out of packed heights, in place.
-pub(crate) fn remove_form(run: &Run, surface: &mut Image, order: usize) -> Result<()> {
-    let (level, width) = (run.settings.simd, surface.shape().width);
-    let form = Form::fit(run, Channel::new(&surface.source(), Place::default(), level), order)?;
-    let (columns, mut values) = (form.columns(level, 0..width), vec![0.0; width]);
-    for (row, heights) in surface.as_slice_mut::<f64>()?.chunks_mut(width).enumerate() {
-        with_simd!(level, _simd => columns.evaluate(row, &mut values));
-        heights.iter_mut().zip(&values).for_each(|(z, form)| *z -= form);
-    }
-    Ok(())
+/// The fences of one surface of a host image.
+pub(super) fn fences(run: &Run, input: &Image, place: Place) -> Fences {
+    let (shape, source) = (input.shape(), input.source());
+    let channel = Channel::new(&source, place, run.settings.simd);
+    Fences::around(shape.height, shape.width, |row, column| {
+        let mut height = [0.0];
+        channel.read(row, column..column + 1, &mut height);
+        height[0]
+    })
 }
 
 /// An axis's weights, in the type of the moments.
@@ -67,8 +67,9 @@ struct Pass<'a, T> {
     y: &'a Tables<T>,
     channel: Channel<'a>,
     form: &'a Form,
-    /// One over the biweight's limit. The first pass has none.
-    inverse_limit: Option<f32>,
+    fences: Fences,
+    /// The first pass has none.
+    limits: Option<Limits>,
 }
 
 fn filter<T: Real>(run: &Run, model: &Model, input: &Image, results: &mut Results) -> Result<Vec<Passes>> {
@@ -81,22 +82,22 @@ fn filter<T: Real>(run: &Run, model: &Model, input: &Image, results: &mut Result
 
     each_surface(run, shape, |run, place| {
         let channel = Channel::new(&source, place, run.settings.simd);
-        let form = Form::fit(&run.part(0.0..0.0), channel, model.order)?;
+        let fences = if model.is_robust() { fences(run, input, place) } else { Fences::OPEN };
+        let form = Form::fit(&run.part(0.0..0.0), channel, fences, model.order)?;
         let mut residuals = model.is_robust().then(|| Image::zeros(residuals)).transpose()?;
-        let mut pass = Pass { model, x: &x, y: &y, channel, form: &form, inverse_limit: None };
+        let mut pass = Pass { model, x: &x, y: &y, channel, form: &form, fences, limits: None };
         model.iterate(run, |run, number, last| {
             let before = residuals.as_ref().map_or(Ok(&[][..]), Image::as_slice)?;
             pass.shrink(&run.part(0.0..0.2), threads, before, grid.as_slice_mut()?)?;
             let results = if last { results.each_mut().map(Option::as_mut) } else { [None, None] };
-            let moved =
+            let changes =
                 pass.fit(&run.part(0.2..1.0), threads, grid.as_slice()?, place, results, residuals.as_mut())?;
             let Some(residuals) = residuals.as_ref().filter(|_| !last) else { return Ok(false) };
 
             let ([lower, upper], measured) =
                 median::middle_magnitudes(&run.part(1.0..1.0), residuals.as_slice()?)?;
-            let limit = (LIMIT_PER_MEDIAN / 2.0) as f32 * (lower + upper);
-            pass.inverse_limit = Some((1.0 / limit).min(f32::MAX));
-            Ok(limit == 0.0 || (number > 0 && moved <= measured / POINTS_PER_MOVE))
+            pass.limits = Some(Limits::new([lower, upper], changes, number + 1 >= FREE_PASSES));
+            Ok(upper == 0.0 || (number > 0 && changes.moved <= measured / POINTS_PER_MOVE))
         })
     })
 }
@@ -110,7 +111,6 @@ impl<T: Real> Pass<'_, T> {
         map(run, threads, bands.collect(), |(rows, band)| self.shrink_band(rows, residuals, band)).map(drop)
     }
 
-    /// Returns how many points moved.
     fn fit(
         &self,
         run: &Run,
@@ -119,7 +119,7 @@ impl<T: Real> Pass<'_, T> {
         place: Place,
         results: [Option<&mut Image>; 2],
         residuals: Option<&mut Image>,
-    ) -> Result<u64> {
+    ) -> Result<Changes> {
         let (x, y) = (&self.model.x, &self.model.y);
         // A tile's moments should stay in the second-level cache, and neighbours share seven rows of nodes.
         let pixels = ((8192.0 * x.pixels_per_node() * y.pixels_per_node()) as usize).min(1 << 16);
@@ -142,7 +142,9 @@ impl<T: Real> Pass<'_, T> {
             residuals: residuals.next(),
         };
         let tiles = surface(0).tiles(pixels, halo).into_iter().map(tile).collect();
-        Ok(map(run, threads, tiles, |tile| self.fit_tile(grid, tile))?.into_iter().sum())
+        Ok(map(run, threads, tiles, |tile| self.fit_tile(grid, tile))?
+            .into_iter()
+            .fold(Changes::default(), Changes::and))
     }
 }
 
@@ -151,7 +153,7 @@ fn tiles<'a>(target: &'a mut Option<Target>, pixels: usize, halo: usize) -> std:
 }
 
 /// The result of each task, in the tasks' order.
-fn map<A: Send, B: Send>(
+pub(crate) fn map<A: Send, B: Send>(
     run: &Run,
     threads: usize,
     tasks: Vec<A>,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::simd::{LANES, Product, Real, stride_for};
 use super::{Pass, Tables};
 use crate::ops::regress::axis::{Axis, SPREAD, TICKS};
+use crate::ops::regress::fences::Fences;
 use crate::ops::regress::model::cut;
 use crate::simd::{Aligned, SimdLevel, with_simd};
 
@@ -23,9 +24,9 @@ impl<T: Real> Pass<'_, T> {
             self.channel.read(row, 0..x.pixels, &mut heights);
             with_simd!(level, _simd => {
                 columns.evaluate(row, &mut form);
-                level_row(&heights, &form, self.form.scale, weights, products);
-                if let Some(inverse_limit) = self.inverse_limit {
-                    reweigh(&residuals[row * x.pixels..][..x.pixels], inverse_limit, weights, products);
+                level_row(&heights, &form, self.fences, self.form.scale, weights, products);
+                if let Some(limits) = self.limits {
+                    reweigh(&residuals[row * x.pixels..][..x.pixels], limits.inverse_limit, weights, products);
                 }
             });
         });
@@ -94,16 +95,23 @@ impl<T: Real> Nodes<T> {
     }
 }
 
-/// Weight 1 and the scaled height above the form at measured points; zeros in holes.
+/// Weight 1 and the scaled height above the form at admitted points; zeros elsewhere.
 #[inline(always)]
-fn level_row<T: Real>(heights: &[f64], form: &[f64], scale: f64, weights: &mut [T], products: &mut [T]) {
+fn level_row<T: Real>(
+    heights: &[f64],
+    form: &[f64],
+    fences: Fences,
+    scale: f64,
+    weights: &mut [T],
+    products: &mut [T],
+) {
     for ((z, form), (weight, product)) in heights.iter().zip(form).zip(weights.iter_mut().zip(products)) {
-        let (present, left) = if z.abs() <= f64::MAX { (1.0, (z - form) * scale) } else { (0.0, 0.0) };
+        let (present, left) = if fences.admit(*z) { (1.0, (z - form) * scale) } else { (0.0, 0.0) };
         (*weight, *product) = (T::from_f64(present), T::from_f64(left));
     }
 }
 
-/// Applies Tukey's biweight. The residual of a hole is NaN, which gives no weight.
+/// Applies Tukey's biweight. The residual of a hole or a wild point is NaN, which gives no weight.
 #[inline(always)]
 fn reweigh<T: Real>(residuals: &[f32], inverse_limit: f32, weights: &mut [T], products: &mut [T]) {
     for (residual, (weight, product)) in residuals.iter().zip(weights.iter_mut().zip(products)) {

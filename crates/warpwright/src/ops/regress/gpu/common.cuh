@@ -4,7 +4,7 @@
 //   REAL                 f32 or f64, for the moments
 //   ORDER, ROBUST        the polynomial's degree; whether there is more than one pass
 //   SPREAD_X, SPREAD_Y   the nodes that a pixel touches along each axis, 8 or 1
-// and the constants of model.rs, axis.rs and tuning.rs under their own names.
+// and the constants of model.rs, axis.rs, fences.rs and tuning.rs under their own names.
 #pragma once
 #include "pixel.cuh"
 
@@ -40,8 +40,10 @@ __device__ float reciprocal(float a) {
 }
 __device__ double reciprocal(double a) { return 1 / a; }
 
+constexpr double LARGEST_DOUBLE = 1.7976931348623157e308;
+
 __device__ bool is_measured(Input z) {
-    if constexpr (same_type<Input, f64>) return fabs(convert<f64>(z)) <= 1.7976931348623157e308;
+    if constexpr (same_type<Input, f64>) return fabs(convert<f64>(z)) <= LARGEST_DOUBLE;
     return !is_float<Input> || fabsf(convert<f32>(z)) <= 3.4028234e38f;
 }
 
@@ -103,12 +105,23 @@ struct Axis {
     }
 };
 
-// The image's own polynomial, in coordinates that run from -1 to 1, and the power of two that
-// brings the heights near 1.
+// As in fences.rs. Only a robust filter has any.
+struct Fences {
+    double low, high;
+    __device__ bool admit(Input z) const {
+        return ROBUST ? convert<f64>(z) >= low && convert<f64>(z) <= high : is_measured(z);
+    }
+};
+
+// The image's own polynomial, in coordinates that run from -1 to 1, the power of two that
+// brings the heights near 1, and the heights that both come from.
 struct Form {
     double coefficients[6], scale, unscale;
     double x_step, y_step;
+    Fences fences;
 };
+
+__device__ Fences fences_of(const Form* form) { return ROBUST ? form->fences : Fences{}; }
 
 // `middle` is a pixel's index plus a half.
 __device__ double coordinate(double middle, double step) { return fma(middle, step, -1.0); }
@@ -134,7 +147,9 @@ struct FormColumn {
 // What the robust passes hand to each other.
 struct Robust {
     u32 settled;
-    float inverse_limit;
+    float inverse_limit, least_move;
+    // The bits of the largest magnitude that was fitted at a point with weight.
+    u32 largest_fit;
     u32 prefix[2];
     u64 moved, measured, rank[2];
     u64 counts[2][MEDIAN_BINS];

@@ -47,8 +47,9 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
 
     FormColumn form(*whole_form, top, column);
     const double scale = whole_form->scale, unscale = whole_form->unscale;
-    const bool weighted = ROBUST && pass > 0;
-    const float inverse_limit = weighted ? robust->inverse_limit : 0;
+    const Fences fences = fences_of(whole_form);
+    const bool weighted = ROBUST && pass > 0, closing = pass >= FREE_PASSES;
+    const float inverse_limit = weighted ? robust->inverse_limit : 0, least_move = weighted ? robust->least_move : 0;
     Walk<const Input> heights = input.walk(top, column);
     Walk<Output> means = all_means.walk(top, column), residuals = all_residuals.walk(top, column);
     Walk<float> scaled = all_scaled.walk(top, column);
@@ -56,7 +57,7 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
     Input height = *heights;
     int phase = y.phase(top, y_cell);
     Spline down = y.spline<SPREAD_Y>(phase);
-    u32 moved = 0;
+    u32 moved = 0, largest_fit = 0;
 
     for (; left > 0; node.next()) {
         UNROLL for (int n = 1; n < SPREAD_Y; n++) {
@@ -65,7 +66,7 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
         interpolate(&*node, x, x_phase, window.rows[SPREAD_Y - 1]);
         bool cell_ends;
         do {
-            const bool measured = is_measured(height);
+            const bool measured = is_measured(height), admitted = fences.admit(height);
             const double z = convert<f64>(height);
             const float before = weighted ? *scaled : 0;
             heights.next();
@@ -79,18 +80,25 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
             down = y.spline<SPREAD_Y>(phase);
             solve(moments, (Real)LEAST_PIVOT, (Real)SOLID_WEIGHT, coefficients);
 
-            // A measured point with no weight around it keeps the residual that it had before.
+            // With no weight around it, an admitted point keeps the residual that it had before, and a wild
+            // one is measured from the form.
             const bool fits = moments[0] >= (Real)LEAST_WEIGHT;
             const double base = form.next(), above = z - base;
-            const double fitted = fits ? coefficients[0] * unscale : ROBUST ? above - before * unscale : above;
+            const double unfitted = !ROBUST ? above : admitted ? above - before * unscale : 0;
+            const double fitted = fits ? coefficients[0] * unscale : unfitted;
             const double not_a_number = __longlong_as_double(0x7ff8000000000000ll);
-            const double residual = measured ? above - fitted : not_a_number;
+            const double residual = (HANDS_OVER ? admitted : measured) ? above - fitted : not_a_number;
             if (MEAN) *means = convert<Output>(measured || (FILL && fits) ? base + fitted : not_a_number);
             if (RESIDUAL) *residuals = convert<Output>(residual);
             if (HANDS_OVER) {
-                const float after = residual * scale;
+                // Limits::hand_over of cpu/robust.rs.
+                float after = residual * scale;
+                if (closing && fabsf(after) < fabsf(before)) after = before;
                 *scaled = after;
-                moved += fabsf(after - before) * inverse_limit > (float)LEAST_MOVE;
+                const bool had_weight = fabsf(before) * inverse_limit < 1;
+                moved += fabsf(after - before) > least_move && (had_weight || !closing);
+                if (had_weight && admitted && fits)
+                    largest_fit = max(largest_fit, __float_as_uint(fabsf((float)coefficients[0])));
             }
             means.next();
             residuals.next();
@@ -98,4 +106,5 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
         } while (!cell_ends && left > 0);
     }
     if (HANDS_OVER && moved > 0) atomicAdd(&robust->moved, (u64)moved);
+    if (HANDS_OVER) atomicMax(&robust->largest_fit, largest_fit);
 }

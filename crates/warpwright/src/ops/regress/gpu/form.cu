@@ -16,13 +16,14 @@ __device__ double merge_warp(int sum, double value) {
 // so the sums do not depend on how it is sliced.
 extern "C" __global__ void __launch_bounds__(FORM_COLUMNS)
 regress_form_sums(Span tiles_down, Span tiles_across, Plane<const Input> input, int height, int width, int tile_rows,
-                  double x_step, double y_step, double* tiles) {
+                  double x_step, double y_step, const Form* form, double* tiles) {
     await_earlier_launches();
     const int down = tiles_down.start + blockIdx.x / tiles_across.size();
     const int across = tiles_across.start + blockIdx.x % tiles_across.size();
     const int top = down * tile_rows, column = across * FORM_COLUMNS + threadIdx.x;
     const int count = column < width ? min(tile_rows, height - top) : 0;
 
+    const Fences fences = fences_of(form);
     double weights[POWERS] = {}, heights[ORDER + 1] = {}, largest = 0;
     Walk<const Input> pixel = input.walk(top, column);
     double middle = top + 0.5;
@@ -31,7 +32,7 @@ regress_form_sums(Span tiles_down, Span tiles_across, Plane<const Input> input, 
         UNROLL for (int i = 0; i < GATHER; i++, pixel.next()) batch[i] = i < left ? *pixel : Input{};
         UNROLL for (int i = 0; i < GATHER; i++) {
             const double z = convert<f64>(batch[i]), y = coordinate(middle++, y_step);
-            if (i < left && is_measured(batch[i])) {
+            if (i < left && fences.admit(batch[i])) {
                 double power = 1;
                 UNROLL for (int k = 0; k < POWERS; k++, power *= y) {
                     weights[k] += power;
@@ -79,7 +80,7 @@ regress_form_solve(const double* tiles, i64 count, double x_step, double y_step,
     if (ROBUST) {
         for (int bin = threadIdx.x; bin < MEDIAN_BINS; bin += blockDim.x)
             robust->counts[0][bin] = robust->counts[1][bin] = 0;
-        if (threadIdx.x == 0) robust->moved = 0;
+        if (threadIdx.x == 0) robust->moved = robust->largest_fit = 0;
     }
     __syncthreads();
     if (threadIdx.x != 0) return;

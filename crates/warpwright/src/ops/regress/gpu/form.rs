@@ -1,17 +1,33 @@
-//! The launches of `form.cu`.
+//! The launches of `fences.cu` and `form.cu`.
 
 use super::Stages;
-use super::kernels::FORM;
+use super::kernels::{FENCES, FORM};
 use super::memory::{Window, window_bytes};
 use crate::exec::{Cost, Run};
 use crate::gpu::{Launch, Parameters};
+use crate::ops::regress::cpu;
+use crate::ops::regress::fences::SAMPLES;
 use crate::ops::regress::model::{FORM_COLUMNS, FORM_TREE, Place, cut, form_rows, form_step};
 use crate::{Image, Result};
 
 /// The size of `Form` in `common.cuh`.
-pub(super) const FORM_BYTES: usize = 80;
+pub(super) const FORM_BYTES: usize = 96;
 
 impl Stages<'_> {
+    /// Sets the heights that a robust filter admits.
+    pub(super) fn fences(&self, run: &Run, input: &Image, place: Place) -> Result<()> {
+        let (queue, shape) = (self.kernels.queue, input.shape());
+        let (entry, threads, parameters) = if input.is_on_device() {
+            let whole = Window::read(queue, input, place, [0..shape.height, 0..shape.width])?;
+            let sizes = [shape.height as i32, shape.width as i32];
+            ("regress_fences", SAMPLES, Parameters::default().value(whole.plane).value(sizes))
+        } else {
+            ("regress_given_fences", 1, Parameters::default().value(cpu::fences(run, input, place)))
+        };
+        let kernel = self.kernels.get(&FENCES, entry);
+        queue.launch(&kernel, &Launch::linear(1, threads), &parameters.value(self.form.address()))
+    }
+
     /// Fits the surface's own polynomial.
     pub(super) fn form(&self, run: &Run, input: &Image, place: Place) -> Result<()> {
         let (kernels, queue, model) = (&self.kernels, self.kernels.queue, self.kernels.model);
@@ -33,7 +49,10 @@ impl Stages<'_> {
                 let input = Window::read(queue, input, place, [rows, columns])?;
                 kernels.launch_sliced(run, &kernel, [band.clone(), part], cost, |slice, parameters| {
                     let parameters = parameters.value(input.plane).value(sizes).value(steps);
-                    (Launch::linear(slice.pixels(), FORM_COLUMNS), parameters.value(tiles.address()))
+                    (
+                        Launch::linear(slice.pixels(), FORM_COLUMNS),
+                        parameters.value([self.form.address(), tiles.address()]),
+                    )
                 })?;
             }
         }

@@ -34,11 +34,11 @@ extern "C" __global__ void regress_tables(Axis axis, const HalfTaps half) {
 }
 
 // The weight of a pixel, and its weight times the scaled height that the form leaves.
-__device__ Pair weigh(Input height, double form, double scale, float ratio) {
+__device__ Pair weigh(Input height, Fences fences, double form, double scale, float ratio) {
     const float root = fmaxf(1 - ratio * ratio, 0);
     const Real weight = ROBUST ? root * root : 1, left = (convert<f64>(height) - form) * scale;
-    const bool measured = is_measured(height);
-    return {measured ? weight : 0, measured ? weight * left : 0};
+    const bool admitted = fences.admit(height);
+    return {admitted ? weight : 0, admitted ? weight * left : 0};
 }
 
 // Spreads the image's columns onto rows of nodes. Every node adds its pixels in their order, whatever
@@ -57,6 +57,7 @@ regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> in
     Walk<const float> before = residuals.walk(start, run.line);
     FormColumn form(*whole_form, start, run.line);
     const double scale = whole_form->scale;
+    const Fences fences = fences_of(whole_form);
     const bool weighted = ROBUST && pass > 0;
     const float inverse_limit = weighted ? robust->inverse_limit : 0;
 
@@ -66,7 +67,7 @@ regress_shrink_y(Span all_nodes, Span columns, int length, Plane<const Input> in
         left -= count;
 #pragma unroll 4
         for (int i = 0; i < count; i++, heights.next(), before.next()) {
-            const Pair pair = weigh(*heights, form.next(), scale, weighted ? *before * inverse_limit : 0);
+            const Pair pair = weigh(*heights, fences, form.next(), scale, weighted ? *before * inverse_limit : 0);
             const Spline spline = y.spline<SPREAD_Y>(phase + i * TICKS);
             UNROLL for (int n = 0; n < SPREAD_Y; n++) sums[n].add(spline.v[n], pair);
         }

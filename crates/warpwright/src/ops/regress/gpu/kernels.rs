@@ -8,10 +8,12 @@ use crate::exec::{Cost, Run};
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::Region;
 use crate::ops::regress::axis::{self, Axis, MAX_RADIUS, SPREAD};
+use crate::ops::regress::fences;
 use crate::ops::regress::model::{self, Model};
 use crate::{DType, Result};
 
 static COMMON: KernelFile = kernel_file!("common.cuh" as "regress.cuh");
+pub(super) static FENCES: KernelFile = kernel_file!("fences.cu" as "regress_fences.cu", [&COMMON]);
 pub(super) static FORM: KernelFile = kernel_file!("form.cu" as "regress_form.cu", [&COMMON]);
 pub(super) static GRID: KernelFile = kernel_file!("grid.cu" as "regress_grid.cu", [&COMMON]);
 pub(super) static FIT: KernelFile = kernel_file!("fit.cu" as "regress_fit.cu", [&COMMON]);
@@ -27,7 +29,8 @@ static CONSTANTS: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
     with_names! {
         axis: MAX_RADIUS TICKS;
         model: LEAST_PIVOT SOLID_WEIGHT LEAST_WEIGHT LEAST_FORM_PIVOT FORM_COLUMNS;
-        model: LIMIT_PER_MEDIAN LEAST_MOVE POINTS_PER_MOVE;
+        model: LIMIT_PER_MEDIAN LEAST_MOVE POINTS_PER_MOVE FIT_RESOLUTION HEIGHT_RESOLUTION FREE_PASSES;
+        fences: SAMPLES PROBES FEWEST_SAMPLES ROW_STEP COLUMN_STEP SAMPLES_PER_TAIL BULK_RANGES MIDDLE_RANGES;
         tuning: THREADS BATCH GATHER STAGED CONVOLVE_THREADS CONVOLVE_ROWS MEDIAN_THREADS MEDIAN_BINS;
     }
 });

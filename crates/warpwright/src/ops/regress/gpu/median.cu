@@ -84,8 +84,13 @@ regress_median_pick(int round, int pass, Robust* robust) {
     robust->prefix[0] = found[0];
     robust->prefix[1] = found[1];
     if (low_bit(round) > 0) return;
-    const float limit = (float)(LIMIT_PER_MEDIAN / 2) * (__uint_as_float(found[0]) + __uint_as_float(found[1]));
-    robust->inverse_limit = fminf(1 / limit, 3.4028234e38f);
-    robust->settled = limit == 0 || (pass > 0 && robust->moved <= robust->measured / POINTS_PER_MOVE);
-    robust->moved = 0;
+    // Limits::new of cpu/robust.rs.
+    const float lower = __uint_as_float(found[0]), upper = __uint_as_float(found[1]);
+    const float resolution =
+        fmaxf((float)FIT_RESOLUTION * __uint_as_float(robust->largest_fit), (float)HEIGHT_RESOLUTION);
+    const float limit = fmaxf((float)(LIMIT_PER_MEDIAN / 2) * (lower + upper), resolution);
+    robust->inverse_limit = 1 / limit;
+    robust->least_move = fmaxf((float)LEAST_MOVE * limit, resolution);
+    robust->settled = upper == 0 || (pass > 0 && robust->moved <= robust->measured / POINTS_PER_MOVE);
+    robust->moved = robust->largest_fit = 0;
 }

@@ -10,7 +10,7 @@ use crate::gpu::{Launch, Parameters};
 use crate::ops::regress::model::cut;
 
 /// The size of `Robust` in `common.cuh`, in words of 32 bits.
-pub(super) const ROBUST_WORDS: usize = 12 + 4 * MEDIAN_BINS;
+pub(super) const ROBUST_WORDS: usize = 14 + 4 * MEDIAN_BINS;
 const ROUNDS: i32 = 3;
 /// The residuals that a block counts at a time.
 const CHUNK: usize = MEDIAN_THREADS * BATCH;

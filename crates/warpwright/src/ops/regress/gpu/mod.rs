@@ -118,6 +118,9 @@ impl<'a> Stages<'a> {
 
     fn filter(&mut self, run: &Run, input: &Image, place: Place, results: &mut Results) -> Result<Passes> {
         let model = self.kernels.model;
+        if model.is_robust() {
+            self.fences(run, input, place)?;
+        }
         self.form(&run.part(0.0..0.0), input, place)?;
         model.iterate(run, |run, number, last| {
             let pass = Pass { input, place, number };

@@ -54,6 +54,25 @@ fn robust_passes_and_the_stop_rule() {
 }
 
 #[test]
+fn wild_heights_and_the_limits_that_make_passes_settle() {
+    let mut random = Random::new(3);
+    let step = surface(6, 70, |x, y| match (x, y) {
+        (9.0, 2.0) => 1e38,
+        (40.0, 1.0) => f64::NAN,
+        _ => random.signed() + if x < 35.0 { 0.0 } else { 60.0 },
+    });
+    let grooves = surface(6, 70, |x, _| if x % 20.0 < 2.0 { -5.0 } else { 0.0 });
+    let filter = Regress::new(14.0).with_robust(true);
+    for (image, closes) in [(step, true), (grooves, false)] {
+        let [actual, expected] =
+            [gpu(), Device::cpu()].map(|device| device.regress(&filter, &image).unwrap());
+        assert_eq!((actual.passes, expected.passes.count > 16), (expected.passes, closes));
+        assert_same_bits(&actual.mean, &expected.mean, "mean");
+        assert_same_bits(&actual.residual, &expected.residual, "residual");
+    }
+}
+
+#[test]
 fn a_job_ten_times_the_memory_cap() {
     let gpu = gpu();
     let check = |filter: Regress, image: Image, cap: usize| {
@@ -63,6 +82,9 @@ fn a_job_ten_times_the_memory_cap() {
     check(Regress::new(100.0), holed(Shape::new(256, 300, 1)), 90_000);
     check(Regress::new(40.0), holed(Shape::new(60, 50, 2)), 30_000);
     check(Regress::new(60.0).with_order(2).with_passes(2), holed(Shape::new(300, 70, 1)), 100_000);
+    // The input stays on the host, which then sets the fences.
+    let marked = surface(200, 70, |x, y| if x == y { -1e9 } else { (x * y).sin() });
+    check(Regress::new(60.0).with_order(2).with_passes(2), marked, 100_000);
     let refused = gpu.with_device_memory(2000).apply(&Regress::new(40.0), &holed(Shape::new(60, 50, 1)));
     assert!(matches!(refused, Err(Error::OutOfMemory(_))), "{refused:?}");
 }

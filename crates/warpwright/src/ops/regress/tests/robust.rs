@@ -75,3 +75,59 @@ fn measured_points_keep_a_value_where_all_weight_is_lost() {
     let image = surface(1, 400, |x, _| random.signed() * if x > 300.0 { 1e4 } else { 1.0 });
     assert!(mean_of(&Regress::new(12.0).with_passes(5), &image).iter().all(|z| z.is_finite()));
 }
+
+#[test]
+fn a_wild_height_moves_the_surface_no_more_than_a_hole() {
+    let clean = values(&grooved(40, 90, 0.1, 5.0));
+    // One point, a block wider than the Gaussian, and more points than a tail holds.
+    let places: [&dyn Fn(f64, f64) -> bool; 3] =
+        [&|x, y| (x, y) == (50.0, 20.0), &|x, y| x < 8.0 && y < 8.0, &|x, y| (x + 3.0 * y) % 10.0 == 0.0];
+    for (is_marked, order) in places.into_iter().zip([1, 2, 0]) {
+        let marked = |marker: f64| {
+            surface(
+                40,
+                90,
+                |x, y| if is_marked(x, y) { marker } else { 1e-6 * clean[(y * 90.0 + x) as usize] },
+            )
+        };
+        let filter = Regress::new(4.0 + 10.0 * order as f64).with_order(order).with_robust(true);
+        let expected = mean_of(&filter, &marked(f64::NAN));
+        for marker in [-9999.0, 1e38, f64::MIN] {
+            let (image, plain) = (marked(marker), values(&marked(marker)));
+            for (i, mean) in mean_of(&filter, &image).into_iter().enumerate() {
+                let unmoved =
+                    if plain[i] == marker { mean.abs() < 1e-4 } else { mean.total_cmp(&expected[i]).is_eq() };
+                assert!(unmoved || plain[i].is_nan(), "order {order}, {marker:e}: {mean} at {i}");
+            }
+        }
+    }
+}
+
+#[test]
+fn noiseless_grooves_planes_and_noisy_steps_settle() {
+    let mut random = Random::new(7);
+    let mut step =
+        |height: f64| surface(60, 160, |x, _| random.signed() + if x < 80.0 { 0.0 } else { height });
+    let grooves = surface(60, 160, |x, _| if x % 50.0 < 3.0 { -5.0 } else { 0.0 });
+    let plane = surface(60, 160, |x, y| 0.1 * x + 0.3 * y);
+    let others = [plane, step(12.0), step(60.0), step(600.0)];
+    for (order, cutoff) in [(0, 20.0), (1, 20.0), (1, 50.0), (2, 20.0), (2, 50.0)] {
+        let filter = Regress::new(cutoff).with_order(order).with_robust(true);
+        for (index, image) in [&grooves].into_iter().chain(&others).enumerate() {
+            let passes = Device::cpu().regress(&filter, image).unwrap().passes;
+            assert_eq!(passes.settled, Some(true), "order {order}, cutoff {cutoff}, surface {index}");
+        }
+        assert!(mean_of(&filter, &grooves).iter().all(|z| z.abs() < 1e-3), "order {order}, cutoff {cutoff}");
+    }
+}
+
+#[test]
+fn wild_heights_and_closing_passes_agree_with_the_direct_iteration() {
+    let mut random = Random::new(2);
+    let z = |x: f64, _| if x == 20.0 { -9999.0 } else { random.signed() + if x < 70.0 { 0.0 } else { 12.0 } };
+    let image = surface(1, 150, z);
+    let expected = Direct::new(&plain(&image), [sigma(30.0, 1); 2], 1).iterate(20);
+    for (mean, expected) in mean_of(&Regress::new(30.0).with_passes(20), &image).iter().zip(expected) {
+        assert!((mean - expected).abs() < 2e-3, "{mean} instead of {expected}");
+    }
+}
