@@ -53,6 +53,27 @@ def test_a_fit_has_both_results_and_its_passes():
     assert (fixed.passes, fixed.settled) == (3, None)
 
 
+def test_regress_takes_a_height_map_with_its_spacing():
+    surface = ww.HeightMap(noise((30, 40)), (2e-6, 3e-6))
+    expected = ww.regress_fit(surface.heights, "25um", spacing=surface.spacing)
+    mean = ww.regress(surface, "25um")
+    assert mean.spacing == surface.spacing
+    assert_same_bits(mean.heights, expected.mean)
+    assert_same_bits(ww.regress_fit(surface, 25e-6).residual.heights, expected.residual)
+    assert_same_bits(ww.regress(surface, "9px").heights, ww.regress(surface.heights, 9))
+    with pytest.raises(ValueError, match="^cutoff: .* true spacing"):
+        ww.regress(ww.HeightMap(surface.heights, (2, 3), spacing_in_metres=False), "25um")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_cutoff_longer_than_the_field_warns():
+    z = noise((20, 30))
+    for call in [ww.regress, ww.regress_fit, lambda z, cutoff: ww.roughness(z, l_filter=cutoff)]:
+        call(z, 30)
+        with pytest.warns(RuntimeWarning, match="longer than the field"):
+            call(z, 31)
+
+
 def test_roughness_leaves_out_holes():
     z = noise((20, 30), "float64") ** 3
     z[3, 4:9] = np.nan

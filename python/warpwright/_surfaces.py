@@ -1,7 +1,8 @@
 """The regression filter and roughness."""
 
 import dataclasses
-from typing import Generic
+import warnings
+from typing import Any, Generic
 
 import numpy as np
 
@@ -13,12 +14,39 @@ from ._height_maps import HeightMap, in_memory
 from ._types import AnyArray, Array, DType, Layout, Length, Progress, Spacing
 
 
+def _in_one_unit(
+    z: HeightMap | AnyArray, spacing: Spacing | None, cutoffs: dict[str, Length | None]
+) -> tuple[AnyArray, dict[str, Any]]:
+    """The heights, and the spacing and the cutoffs as numbers. A `HeightMap` brings its own spacing."""
+    if not isinstance(z, HeightMap):
+        return z, _lengths.in_one_unit(spacing, cutoffs)
+    if spacing is not None:
+        return z.heights, _lengths.in_one_unit(spacing, cutoffs)
+    return z.heights, _lengths.in_one_unit(z.spacing, cutoffs, z.spacing_in_metres)
+
+
+def _warn_of_long_cutoffs(shape: tuple[int, ...], layout: str, lengths: dict[str, Any]) -> None:
+    """For a result of this shape, whose lengths have been accepted."""
+    rows, columns = shape[-3:-1] if len(shape) > 2 and layout.lower() == "hwc" else (1, *shape)[-2:]
+    dx, dy = np.broadcast_to(lengths["spacing"], 2)
+    field = max(columns * dx * (columns > 1), rows * dy * (rows > 1))
+    for name, cutoff in lengths.items():
+        if name != "spacing" and cutoff is not None and cutoff > field:
+            message = f"{name}: is longer than the field, so the filter separates little more than form"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+def _like(z: HeightMap | AnyArray, heights: AnyArray) -> AnyArray:
+    """Heights in the form that the input had."""
+    return dataclasses.replace(z, heights=heights, notes=()) if isinstance(z, HeightMap) else heights
+
+
 def regress(
     z: Array,
     cutoff: Length | None = None,
     order: int = 1,
     robust: bool = False,
-    spacing: Spacing = 1.0,
+    spacing: Spacing | None = None,
     out: Array | None = None,
     *,
     residual: bool = False,
@@ -34,13 +62,14 @@ def regress(
     """The Gaussian regression filter: the mean surface of `z`, or with `residual` the heights minus that.
 
     At each pixel it fits a polynomial of `order` 0, 1 or 2 under a Gaussian weight. NaN is a hole, and stays
-    one unless `fill`. The result is float32, or float64 for float64 and int32 input.
+    one unless `fill`. The result is float32, or float64 for float64 and int32 input. A `HeightMap` brings
+    its own spacing, and gives a `HeightMap`.
 
     cutoff
         The wavelength of which half the amplitude passes: a number in the unit of the spacing, or a string
         such as "0.8mm" or "80px".
     spacing
-        The distance between points, or (dx, dy). Beside a cutoff such as "0.8mm" it is in metres.
+        The distance between points, or (dx, dy); 1 by default. Beside a cutoff such as "0.8mm" it is in metres.
     widths
         (cx, cy) in place of a cutoff, for the weight exp(-(dx**2 / cx + dy**2 / cy)).
     robust
@@ -48,12 +77,15 @@ def regress(
     passes
         Makes the filter robust with exactly this many fits, and never waits.
     """
+    heights, lengths = _in_one_unit(z, spacing, {"cutoff": cutoff})
     operation = _steps.regress(
-        cutoff, order, robust, spacing, widths=widths, passes=passes, fill=fill, dtype=dtype
+        order=order, robust=robust, widths=widths, passes=passes, fill=fill, dtype=dtype, **lengths
     )
     if residual:
         operation = _steps.changed(operation, residual=True)
-    return apply(operation, z, out, layout, device, verify, progress, "z")
+    result = apply(operation, heights, out, layout, device, verify, progress, "z")
+    _warn_of_long_cutoffs(result.shape, layout, lengths)
+    return _like(z, result)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -79,7 +111,7 @@ def regress_fit(
     cutoff: Length | None = None,
     order: int = 1,
     robust: bool = False,
-    spacing: Spacing = 1.0,
+    spacing: Spacing | None = None,
     *,
     widths: tuple[float, float] | None = None,
     passes: int | None = None,
@@ -91,10 +123,11 @@ def regress_fit(
     progress: Progress | None = None,
 ) -> Fit[Array]:
     """Both results of `regress` from one run, and how many fits it took. It takes no Dask arrays."""
+    heights, lengths = _in_one_unit(z, spacing, {"cutoff": cutoff})
     operation = _steps.regress(
-        cutoff, order, robust, spacing, widths=widths, passes=passes, fill=fill, dtype=dtype
+        order=order, robust=robust, widths=widths, passes=passes, fill=fill, dtype=dtype, **lengths
     )
-    heights, library = adopt(z, "z")
+    heights, library = adopt(heights, "z")
     if library is DASK:
         raise TypeError(
             "z: the passes of a Dask array are not known yet; use regress, with residual=True too"
@@ -103,7 +136,8 @@ def regress_fit(
     mean, residual = (library.empty(heights, *operation.result_for(source, layout)) for _ in range(2))
     call = call_for(library, heights, source, device, verify, progress)
     ending = operation.split(source, library.view(mean, "out"), library.view(residual, "out"), layout, call)
-    return Fit(mean, residual, *ending)
+    _warn_of_long_cutoffs(mean.shape, layout, lengths)
+    return Fit(_like(z, mean), _like(z, residual), *ending)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -157,14 +191,10 @@ def roughness(
     the mean), and wavelengths above `l_filter`. Cutoffs, `spacing` and `order` are as for `regress`; a
     `HeightMap` brings its own spacing. `robust` and `passes` apply to the L-filter.
     """
-    in_metres = True
-    if isinstance(z, HeightMap):
-        if spacing is None:
-            spacing, in_metres = z.spacing, z.spacing_in_metres
-        z = z.heights
-    options = _lengths.in_one_unit(spacing, {"s_filter": s_filter, "l_filter": l_filter}, in_metres)
-    options.update(form=form, order=order, robust=bool(robust), passes=passes)
-    heights, library, source = in_memory(z, "hwc", "z")
+    heights, lengths = _in_one_unit(z, spacing, {"s_filter": s_filter, "l_filter": l_filter})
+    options = lengths | {"form": form, "order": order, "robust": bool(robust), "passes": passes}
+    heights, library, source = in_memory(heights, "hwc", "z")
     call = call_for(library, heights, source, device, verify, progress)
     (sa, sq, sz, sp, sv, ssk, sku), measured, holes, fits, surface = _native.roughness(source, options, call)
+    _warn_of_long_cutoffs(np.shape(surface), "hwc", lengths)
     return Roughness(sa, sq, sz, sp, sv, ssk, sku, measured, holes, fits, np.asarray(surface))

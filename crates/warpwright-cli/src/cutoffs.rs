@@ -49,6 +49,11 @@ impl Cutoffs {
                     console::number(pixels, 2)
                 ));
             }
+            if cutoffs.size(length) > (shape.width as f64 * spacing.x).max(shape.height as f64 * spacing.y) {
+                note(&format!(
+                    "a cutoff of {length} is longer than the field, so the filter separates little more than form"
+                ));
+            }
         }
         Ok(cutoffs)
     }

@@ -53,6 +53,18 @@ fn robust_passes_are_reported_and_holes_filled_on_request() {
 }
 
 #[test]
+fn a_cutoff_longer_than_the_field_gets_a_note() {
+    let folder = with_wave();
+    for (line, noted) in [
+        ("regress wave.x3p mean.x3p --cutoff 0.9mm", true),
+        ("roughness wave.npy --l-filter 401px", true),
+        ("roughness wave.x3p --l-filter 0.7mm", false),
+    ] {
+        assert_eq!(folder.ends_with(0, line).1.contains("longer than the field"), noted, "{line}");
+    }
+}
+
+#[test]
 fn a_length_is_never_guessed() {
     let folder = with_wave();
     folder.write("points.xyz", "0 0 1\n1 0 2\n0 1 3\n1 1 4\n");
