@@ -1,6 +1,6 @@
 // From the moments at the nodes to the fit at each pixel. The host also defines MEAN and RESIDUAL
-// (the results to write), OUTPUT, FILL and FIT_BLOCKS. A pass with no results updates the scaled
-// residuals from which the next pass takes its weights.
+// (the results to write), OUTPUT, FILL, WEIGHTED (every pass but the first) and FIT_BLOCKS. A pass with
+// no results updates the scaled residuals from which the next pass takes its weights.
 #include "regress.cuh"
 
 typedef OUTPUT Output;
@@ -48,8 +48,8 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
     FormColumn form(*whole_form, top, column);
     const double scale = whole_form->scale, unscale = whole_form->unscale;
     const Fences fences = fences_of(whole_form);
-    const bool weighted = ROBUST && pass > 0, closing = pass >= FREE_PASSES;
-    const float inverse_limit = weighted ? robust->inverse_limit : 0, least_move = weighted ? robust->least_move : 0;
+    const bool closing = WEIGHTED && pass >= FREE_PASSES;
+    const float inverse_limit = WEIGHTED ? robust->inverse_limit : 0, least_move = WEIGHTED ? robust->least_move : 0;
     Walk<const Input> heights = input.walk(top, column);
     Walk<Output> means = all_means.walk(top, column), residuals = all_residuals.walk(top, column);
     Walk<float> scaled = all_scaled.walk(top, column);
@@ -66,9 +66,11 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
         interpolate(&*node, x, x_phase, window.rows[SPREAD_Y - 1]);
         bool cell_ends;
         do {
-            const bool measured = is_measured(height), admitted = fences.admit(height);
+            const bool measured = is_measured(height);
             const double z = convert<f64>(height);
-            const float before = weighted ? *scaled : 0;
+            const float before = WEIGHTED ? *scaled : 0;
+            // The first pass leaves NaN at the points that it did not admit, which frees the fences' registers.
+            const bool admitted = WEIGHTED ? !isnan(before) : fences.admit(height);
             heights.next();
             if (--left > 0) height = *heights;
 
@@ -105,6 +107,6 @@ regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane
             scaled.next();
         } while (!cell_ends && left > 0);
     }
-    if (HANDS_OVER && moved > 0) atomicAdd(&robust->moved, (u64)moved);
+    if (HANDS_OVER && WEIGHTED && moved > 0) atomicAdd(&robust->moved, (u64)moved);
     if (HANDS_OVER) atomicMax(&robust->largest_fit, largest_fit);
 }

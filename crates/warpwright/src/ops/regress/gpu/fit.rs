@@ -16,7 +16,8 @@ impl Stages<'_> {
     /// Fits every pixel. Without `results`, it updates the residuals.
     pub(super) fn fit(&mut self, run: &Run, pass: Pass, results: &mut Results) -> Result<()> {
         let (queue, model) = (self.kernels.queue, self.kernels.model);
-        let (kernel, cost) = (self.fit_kernel(results), model.cost_of(12.0, model.fit_operations(), 12.0));
+        let (kernel, cost) =
+            (self.fit_kernel(pass, results), model.cost_of(12.0, model.fit_operations(), 12.0));
         for rows in cut(model.y.pixels, self.strip_rows(pass, results)) {
             let (run, area) = (share(run, &rows, model.y.pixels), [rows, 0..model.x.pixels]);
             let (_buffer, moments) = self.convolve(&run.part(0.0..0.0), model.y.nodes_of(&area[0]))?;
@@ -41,13 +42,14 @@ impl Stages<'_> {
         Ok(())
     }
 
-    fn fit_kernel(&self, results: &Results) -> Kernel {
+    fn fit_kernel(&self, pass: Pass, results: &Results) -> Kernel {
         self.kernels
             .get(&FIT, "regress_fit")
             .define("OUTPUT", results.iter().flatten().next().map_or(DType::F32, Image::dtype))
             .define("MEAN", results[0].is_some())
             .define("RESIDUAL", results[1].is_some())
             .define("FILL", self.kernels.model.fill)
+            .define("WEIGHTED", pass.number > 0)
             .define("FIT_BLOCKS", fit_blocks(self.kernels.model))
     }
 
