@@ -58,7 +58,7 @@ def test_regress_takes_a_height_map_with_its_spacing():
     expected = ww.regress_fit(surface.heights, "25um", spacing=surface.spacing)
     mean = ww.regress(surface, "25um")
     assert mean.spacing == surface.spacing
-    assert_same_bits(mean.heights, expected.mean)
+    assert_same_bits(np.asarray(mean), expected.mean)
     assert_same_bits(ww.regress_fit(surface, 25e-6).residual.heights, expected.residual)
     assert_same_bits(ww.regress(surface, "9px").heights, ww.regress(surface.heights, 9))
     with pytest.raises(ValueError, match="^cutoff: .* true spacing"):

@@ -35,6 +35,10 @@ class HeightMap:
     spacing_in_metres: bool = True
     notes: tuple[str, ...] = ()
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> AnyArray:
+        """The heights, so that NumPy and Matplotlib take a map as it is."""
+        return np.array(self.heights, dtype) if copy else np.asarray(self.heights, dtype)
+
 
 def read_height_map(
     path: _Path,

@@ -69,7 +69,8 @@ def regress(
         The wavelength of which half the amplitude passes: a number in the unit of the spacing, or a string
         such as "0.8mm" or "80px".
     spacing
-        The distance between points, or (dx, dy); 1 by default. Beside a cutoff such as "0.8mm" it is in metres.
+        The distance between points, or (dx, dy); 1 by default. Beside a cutoff such as "0.8mm" it is in
+        metres.
     widths
         (cx, cy) in place of a cutoff, for the weight exp(-(dx**2 / cx + dy**2 / cy)).
     robust
@@ -196,5 +197,5 @@ def roughness(
     heights, library, source = in_memory(heights, "hwc", "z")
     call = call_for(library, heights, source, device, verify, progress)
     (sa, sq, sz, sp, sv, ssk, sku), measured, holes, fits, surface = _native.roughness(source, options, call)
-    _warn_of_long_cutoffs(np.shape(surface), "hwc", lengths)
+    _warn_of_long_cutoffs(np.asarray(surface).shape, "hwc", lengths)
     return Roughness(sa, sq, sz, sp, sv, ssk, sku, measured, holes, fits, np.asarray(surface))
