@@ -4,8 +4,8 @@
 
 use std::io::{Cursor, Write};
 
-use warpwright_fuzz::as_file;
-use warpwright_io::{Decimal, FileType, HeightMap, HeightMapOptions, TextLayout};
+use warpwright_fuzz::{as_file, read_height_map};
+use warpwright_io::{Decimal, EmptyCells, FileType, HeightMapOptions, TextLayout};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let path = if bytes.starts_with(b"<") { as_file(&archive(bytes)) } else { as_file(bytes) };
@@ -13,14 +13,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         return;
     }
     let mut options = HeightMapOptions::default();
-    let layouts = [None, None, Some(TextLayout::Matrix), Some(TextLayout::Xyz), Some(TextLayout::Axes)];
-    options.text_layout = layouts[bytes.len() % 5];
-    options.decimal = [None, Some(Decimal::Point), Some(Decimal::Comma)][bytes.len() % 3];
-    if let Ok(map) = HeightMap::read(path, &options) {
-        let heights = map.to_f64().unwrap();
-        assert!(!heights.is_empty() && !heights.iter().any(|z| z.is_infinite()));
-        assert!(map.spacing.is_none_or(|step| step.x > 0.0 && step.y > 0.0));
-    }
+    let layouts =
+        [TextLayout::Matrix, TextLayout::Xyz, TextLayout::Axes, TextLayout::Labelled, TextLayout::Profile];
+    options.text_layout = layouts.get(bytes.len() % 11).copied();
+    options.decimal = [Decimal::Point, Decimal::Comma].get(bytes.len() % 5).copied();
+    options.empty_cells = [EmptyCells::Holes, EmptyCells::Padding].get(bytes.len() % 7).copied();
+    read_height_map(path, &options);
 });
 
 /// Zips XML and the two members that follow it after NULs, since mutations never get past a zip's checksums.

@@ -17,7 +17,7 @@ _Path: TypeAlias = str | os.PathLike[str]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class HeightMap:
-    """Heights on a regular grid. Columns run along x and rows along y, in the file's order.
+    """Heights on a regular grid. Columns run along x and rows along y.
 
     heights
         An array with two axes, with NaN where nothing was measured.
@@ -54,7 +54,10 @@ def read_height_map(
     empty_cells: Literal["holes", "padding"] | None = None,
     skip_lines: int = 0,
 ) -> HeightMap:
-    """Reads an X3P, SDF, SUR, GSF, text, TIFF, PNG or .npy file, with lengths in metres where it has units.
+    """Reads a height map, with lengths in metres where its file has units.
+
+    The file is X3P, SDF, SUR, GSF, text, TIFF, PNG or .npy, or one of Zygo MetroPro, Wyko, Sensofar, Alicona,
+    Nanoscope, FRT or Gwyddion.
 
     `spacing` (in metres), `xy_unit` and `z_unit` (such as "um") fill what the file leaves unsaid, or replace
     what it says if `override_units`. `no_data` is a value that marks holes. `channel` picks another channel

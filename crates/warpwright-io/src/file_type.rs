@@ -24,6 +24,20 @@ pub enum FileType {
     Sdf,
     /// A Digital Surf file.
     Sur,
+    /// Zygo MetroPro's `.dat`.
+    Zygo,
+    /// Wyko's `.opd`.
+    Wyko,
+    /// Sensofar's `.plu`.
+    Sensofar,
+    /// Alicona's `.al3d`.
+    Alicona,
+    /// Bruker Nanoscope's `.spm`, `.001` and so on.
+    Nanoscope,
+    /// FRT MicroProf's `.frt`.
+    Frt,
+    /// Gwyddion's `.gwy`.
+    Gwyddion,
     /// A Gwyddion Simple Field.
     Gsf,
     /// Numbers as text: a matrix, x y z points or an x z profile.
@@ -113,11 +127,21 @@ impl FileType {
             FileType::Sdf => "SDF",
             FileType::Sur => "Digital Surf",
             FileType::Gsf => "GSF",
+            FileType::Zygo => "MetroPro",
+            FileType::Wyko => "Wyko",
+            FileType::Sensofar => "Sensofar",
+            FileType::Alicona => "Alicona",
+            FileType::Nanoscope => "Nanoscope",
+            FileType::Frt => "FRT",
+            FileType::Gwyddion => "Gwyddion",
             FileType::Text => "text",
         }
     }
 
     fn sniff(start: &[u8]) -> Option<FileType> {
+        if let Some(format) = crate::surface::instrument::sniff(start) {
+            return Some(format);
+        }
         if let Some(&(_, format)) = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature)) {
             return Some(format);
         }

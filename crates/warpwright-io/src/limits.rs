@@ -10,6 +10,10 @@ pub const CHANNELS: usize = u16::MAX as usize;
 pub const POINTS: usize = 1 << 30;
 /// Bytes of a height-map file that is not TIFF or .npy.
 pub const HEIGHT_MAP_BYTES: u64 = 16 << 30;
+/// Blocks, tags, components or images that one part of an instrument's own file lists.
+pub const ENTRIES: usize = 100_000;
+/// Bytes of the header of a Nanoscope file.
+pub const NANOSCOPE_HEADER_BYTES: usize = 1 << 20;
 /// Bytes of the unpacked `main.xml` of an X3P archive.
 pub const XML_BYTES: u64 = 256 << 20;
 /// Elements of that `main.xml`, apart from its points.
@@ -47,6 +51,12 @@ pub(crate) fn points(rows: usize, columns: usize) -> Parsed<usize> {
     rows.checked_mul(columns)
         .filter(|&points| points <= POINTS)
         .ok_or_else(|| invalid!("{rows} rows of {columns} points are past the limit of {POINTS} points"))
+}
+
+/// A count of entries, if it is an acceptable one.
+pub(crate) fn entries(count: usize) -> Parsed<usize> {
+    ensure!(count <= ENTRIES, "it lists more entries than the limit of {ENTRIES}");
+    Ok(count)
 }
 
 /// An empty vector with room for `count` values, or an error where `Vec::with_capacity` would abort.

@@ -4,6 +4,7 @@ mod channel;
 mod grid;
 mod gsf;
 mod image;
+pub(crate) mod instrument;
 mod markers;
 mod options;
 mod profile;
@@ -26,7 +27,8 @@ use crate::length::Spacing;
 use crate::raster::write_whole;
 use crate::{ArrayAxes, Compression, Description, Draft, FileType, ImageWriter, file_type, limits};
 
-/// Heights on a regular grid. Columns run along x and rows along y, in the file's order.
+/// Heights on a regular grid. Columns run along x and rows along y, in the file's order, or from the top of
+/// the instrument's picture where a maker's own format stores it the other way up.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct HeightMap {
@@ -162,7 +164,8 @@ impl HeightMap {
 
 fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
     let (mut file, file_type) = file_type::open(path)?;
-    let has_channels = file_type == FileType::Text;
+    let instrument = instrument::Reader::of(file_type);
+    let has_channels = instrument.is_some() || file_type == FileType::Text;
     ensure!(
         has_channels || options.channel.is_none(),
         "--channel does not apply to {} files",
@@ -180,7 +183,10 @@ fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
         FileType::Sdf => sdf::read(&bytes),
         FileType::Sur => sur::read(&bytes),
         FileType::Gsf => gsf::read(&bytes),
-        _ => text::read(&bytes, options),
+        _ => match instrument {
+            Some(reader) => reader.read(&bytes, options),
+            None => text::read(&bytes, options),
+        },
     }?;
     let shape = Shape::new(scan.rows, scan.columns, 1);
     apply_units(scan, shape, options)

@@ -51,13 +51,23 @@ impl Scan {
         self.heights.iter_mut().filter(|z| **z == marker).for_each(|z| *z = f64::NAN);
     }
 
+    /// Puts the last row first.
+    pub fn flip_rows(&mut self) {
+        self.heights.reverse();
+        self.heights.chunks_mut(self.columns).for_each(<[f64]>::reverse);
+    }
+
+    pub fn spaced_in_metres(self, spacing: Spacing) -> Scan {
+        Scan { spacing: Some(spacing), x_unit: Stated::METRES, y_unit: Stated::METRES, ..self }
+    }
+
     /// A scan in a format that measures everything in metres.
     pub fn in_metres(self) -> Scan {
         Scan { x_unit: Stated::METRES, y_unit: Stated::METRES, z_unit: Stated::METRES, ..self }
     }
 }
 
-/// How a binary file stores one little-endian number.
+/// How a binary file stores one number: little-endian, unless the name says otherwise.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Sample {
     U8,
@@ -68,14 +78,17 @@ pub(crate) enum Sample {
     I32,
     F32,
     F64,
+    U16Big,
+    I32Big,
+    F32Big,
 }
 
 impl Sample {
     pub fn size(self) -> usize {
         match self {
             Sample::U8 | Sample::I8 => 1,
-            Sample::U16 | Sample::I16 => 2,
-            Sample::U32 | Sample::I32 | Sample::F32 => 4,
+            Sample::U16 | Sample::I16 | Sample::U16Big => 2,
+            Sample::U32 | Sample::I32 | Sample::F32 | Sample::I32Big | Sample::F32Big => 4,
             Sample::F64 => 8,
         }
     }
@@ -95,6 +108,9 @@ impl Sample {
             Sample::I32 => i32::from_le_bytes(array(bytes)).into(),
             Sample::F32 => f32::from_le_bytes(array(bytes)).into(),
             Sample::F64 => f64::from_le_bytes(array(bytes)),
+            Sample::U16Big => u16::from_be_bytes(array(bytes)).into(),
+            Sample::I32Big => i32::from_be_bytes(array(bytes)).into(),
+            Sample::F32Big => f32::from_be_bytes(array(bytes)).into(),
         }
     }
 
@@ -114,10 +130,16 @@ impl Sample {
 /// The `Name = value` lines of a header, in any order and case.
 pub(crate) struct Fields<'a>(Vec<(&'a str, &'a str)>);
 
+impl<'a> FromIterator<(&'a str, &'a str)> for Fields<'a> {
+    fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
+        Fields(pairs.into_iter().collect())
+    }
+}
+
 impl<'a> Fields<'a> {
     pub fn new(header: &'a str) -> Self {
         let pairs = header.split(['\r', '\n']).filter_map(|line| line.split_once('='));
-        Fields(pairs.map(|(name, value)| (name.trim(), value.trim())).collect())
+        pairs.map(|(name, value)| (name.trim(), value.trim())).collect()
     }
 
     pub fn text(&self, name: &str) -> Option<&'a str> {

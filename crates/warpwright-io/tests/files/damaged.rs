@@ -19,6 +19,13 @@ static FILES: LazyLock<Vec<(&str, Vec<u8>)>> = LazyLock::new(|| {
         ("a.sur", sur(32, b"um", false)),
         ("a.sur", sur(16, b"um", true)),
         ("a.gsf", gsf("m")),
+        ("a.al3d", maker_samples::alicona("nan", f32::NAN)),
+        ("a.frt", maker_samples::frt("1.01", 16, true)),
+        ("a.gwy", maker_samples::gwyddion()),
+        ("a.opd", maker_samples::wyko("Raw", 4)),
+        ("a.plu", maker_samples::sensofar(1)),
+        ("a.spm", maker_samples::nanoscope(2, &[])),
+        ("a.zygo", maker_samples::zygo(1, 0, 4096.0)),
     ];
     files.extend(
         ["a.png", "a.jpg", "a.tif", "a.npy"]

@@ -4,6 +4,8 @@ mod damaged;
 mod images;
 mod instruments;
 mod lengths;
+mod maker_samples;
+mod makers;
 mod outputs;
 mod public_data;
 mod samples;

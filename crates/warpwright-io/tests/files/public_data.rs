@@ -12,6 +12,12 @@ fn exchange_formats_give_the_published_figures() {
     check_folder("surfaces");
 }
 
+#[test]
+#[ignore = "needs public files, in the folder that WARPWRIGHT_PUBLIC_DATA names"]
+fn makers_formats_give_the_published_figures() {
+    check_folder("instruments");
+}
+
 fn check_folder(name: &str) {
     let root = std::env::var_os("WARPWRIGHT_PUBLIC_DATA").expect("WARPWRIGHT_PUBLIC_DATA names a folder");
     let folder = Path::new(&root).join(name);
@@ -27,7 +33,7 @@ fn check_folder(name: &str) {
         let average =
             |of: &dyn Fn(f64) -> f64| measured.iter().map(|&z| of(z)).sum::<f64>() / measured.len() as f64;
         let mean = average(&|z| z);
-        let probe = |key: &str| file["probe"][key].as_u64().unwrap() as usize;
+        let probe = |key: &str| file["probe"][key].as_u64().unwrap_or(0) as usize;
         for (key, found) in [
             ("/rows", shape.height as f64),
             ("/columns", shape.width as f64),
@@ -41,6 +47,11 @@ fn check_folder(name: &str) {
             ("/sq_m", average(&|z| (z - mean).powi(2)).sqrt()),
             ("/probe/z_m", heights[probe("row") * shape.width + probe("column")]),
         ] {
+            // Where readers differ in the datum or the order of rows, only the other figures are given.
+            let is_optional = ["/min_m", "/max_m", "/mean_m", "/probe/z_m"].contains(&key);
+            if is_optional && file.pointer(key).is_none() {
+                continue;
+            }
             let expected = file.pointer(key).unwrap().as_f64().unwrap();
             assert!(close(found, expected), "{}: {key} is {found}, not {expected}", file["file"]);
         }

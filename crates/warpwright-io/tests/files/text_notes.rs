@@ -85,6 +85,13 @@ fn lines_that_are_passed_over_are_noted() {
 }
 
 #[test]
+fn a_profile_keeps_its_first_point_and_its_columns() {
+    assert_refused(read("a.csv", "x,z\nabout 0.0,1.5\n0.5,2.5\n1.0,0.5\n"), "line 2");
+    assert_heights(&read("a.csv", "x,z\n0.0,\n0.5,\n1.0,\n").unwrap(), 3, &[HOLE; 3], 1.0);
+    assert_noted(&read("a.csv", "x [um]\n0.0\n0.5\n").unwrap(), "\"x [um]\" was taken as headings");
+}
+
+#[test]
 fn row_names_are_labels() {
     let quoted = table(|index, row| format!("\"{}\",{row}", index + 1));
     for text in [

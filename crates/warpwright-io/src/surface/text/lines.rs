@@ -117,7 +117,9 @@ fn is_odd_row(line: &Line, separator: Separator, width: usize) -> bool {
     let is_sign = |cell: &&str| {
         number::is_spreadsheet_error(cell) || !cell.contains(char::is_alphanumeric) && !is_underline(cell)
     };
-    let has_a_slip = 2 * numbers.len() > width && !line.text.contains([':', '=']);
+    let all_have_digits = !others.is_empty() && others.iter().all(|cell| cell.contains(char::is_numeric));
+    let is_mostly_numbers = 2 * numbers.len() > width || 2 * numbers.len() == width && all_have_digits;
+    let has_a_slip = is_mostly_numbers && !line.text.contains([':', '=']);
     let is_all_signs = others.iter().all(is_sign) && numbers.len() + others.len() >= width.min(2);
     let repeats_a_word =
         !numbers.is_empty() && others.len() > 1 && others.iter().all(|word| *word == others[0]);

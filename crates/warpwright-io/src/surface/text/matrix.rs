@@ -1,6 +1,7 @@
 //! A table as a matrix of heights, with or without axes.
 
 use super::dialect::Separator;
+use super::headings::Heading;
 use super::table::{Empties, Table};
 use crate::error::{Parsed, ensure, invalid, quoted};
 use crate::length::Spacing;
@@ -12,15 +13,13 @@ use crate::surface::{EmptyCells, HeightMapOptions, grid, markers};
 pub(super) fn plain(mut table: Table, options: &HeightMapOptions) -> Parsed<Scan> {
     let is_profile = table.width == 1 && !table.properties.describe_matrix() && table.empties.left == 0;
     let mut scan = Scan { z_unit: table.properties.z_unit.clone(), ..Scan::default() };
-    match table.headings.as_deref() {
-        Some([heading]) => {
-            scan.z_unit = heading.unit_or(scan.z_unit, "--z-unit", options.z_unit, &mut scan.notes)
-        }
-        Some([first, ..]) => {
-            let first = quoted(&first.text);
-            scan.notes.push(format!("the line above the matrix, from {first} on, was taken as headings"));
-        }
-        _ => {}
+    if let Some([heading]) = table.headings.as_deref() {
+        scan.z_unit = heading.unit_or(scan.z_unit, "--z-unit", options.z_unit, &mut scan.notes);
+    }
+    // Only a heading such as `z` or `Height` is surely no row with a slip, and no name of positions.
+    let is_plain = |all: &&[Heading]| matches!(all, [only] if ["z", "height"].contains(&only.name.as_str()));
+    if let Some([first, ..]) = table.headings.as_deref().filter(|all| !is_plain(all)) {
+        scan.notes.push(format!("the line with {} was taken as headings over heights", quoted(&first.text)));
     }
     if is_profile {
         table.empties.right = 0;
@@ -129,5 +128,5 @@ fn edges_are_padding(table: &Table) -> bool {
         && empties.rows.is_empty()
         && empties.right <= 1
         && empties.left <= usize::from(may_indent);
-    only_frames_lines || empties.padded_title && !table.properties.describe_matrix()
+    only_frames_lines || empties.padded_title
 }

@@ -44,6 +44,10 @@ impl Columns {
         }
     }
 
+    pub fn last(self) -> usize {
+        self.x.max(self.z).max(self.y.unwrap_or(0))
+    }
+
     pub fn uses(self, column: usize) -> bool {
         [Some(self.x), self.y, Some(self.z), self.valid].contains(&Some(column))
     }

@@ -55,6 +55,10 @@ impl Table {
         let over_empties = headings(&parts.header, separator, span.end + empties.right);
         empties.are_cells =
             over_empties.iter().flatten().skip(span.end).any(|heading| !heading.text.is_empty());
+        // A coordinate or a height that has a heading and no values must not pass its part to another column.
+        if let Some(last) = over_empties.as_deref().and_then(Columns::named).map(Columns::last) {
+            span.end = span.end.max(last + 1);
+        }
         let mut headings = over_empties
             .or_else(|| headings(&parts.header, separator, span.end))
             .map(|all| all[span.clone()].to_vec());

@@ -9,7 +9,7 @@ use crate::error::{Parsed, ensure, invalid};
 use crate::limits;
 use crate::surface::scan::number;
 
-/// The schema is five levels deep; this leaves room for vendors' additions.
+/// The schema is five levels deep; this leaves room for instruments' additions.
 const DEEPEST: usize = 32;
 
 /// Paths leave out the root and the records, whose names and prefixes vary between writers.

@@ -1,0 +1,8 @@
+//! Alicona .al3d.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| warpwright_fuzz::read_channels(
+    bytes,
+    warpwright_io::FileType::Alicona
+));
