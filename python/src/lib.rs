@@ -5,12 +5,12 @@
 
 mod axes;
 mod call;
+mod declared;
 mod errors;
 mod height_maps;
 mod image_files;
 mod operation;
 mod options;
-mod recipes;
 mod reduction;
 mod surfaces;
 mod view;
@@ -27,6 +27,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         call::Device,
+        declared::declarations,
         errors::{MismatchError, UnavailableError},
         height_maps::{read_height_map, write_height_map},
         image_files::{Pixels, read_image, write_image},

@@ -1,26 +1,39 @@
 //! Applying an operation from one array to another.
 
+use std::sync::Arc;
+
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
-use warpwright::{Format, Layout, Passes};
+use warpwright::spec::{Built, Reach};
+use warpwright::{Format, Layout, Passes, Pipeline, Regress, Shape};
 
 use crate::axes::{Axes, input_pixels, layout_of, other_layout};
 use crate::call::Call;
+use crate::declared;
 use crate::errors::{exception, type_error, value_error};
-use crate::options::Options;
-use crate::recipes::Recipe;
 use crate::view::{View, dtype_of, numpy_type};
 
-/// An image in, an image out. It keeps the options that it was built from, to be pickled.
+/// An image in, an image out. It keeps what it was built from, to be pickled.
 #[pyclass(frozen, module = "warpwright._native")]
 pub struct Operation {
     #[pyo3(get)]
     name: Py<PyString>,
     #[pyo3(get)]
     options: Py<PyDict>,
-    pub recipe: Recipe,
+    part: Option<Part>,
+    /// Absent for a pipeline, whose steps each have their own.
+    built: Option<Built>,
+    operation: Arc<dyn warpwright::Operation>,
+    /// Whether a regression gives its residual.
+    residual: bool,
+    /// The rows and the columns that a part reads.
+    #[pyo3(get)]
+    reads: Vec<(usize, usize)>,
 }
+
+/// An input's height and width, and the start and the stop of some rows and of some columns of its result.
+type Part = [usize; 6];
 
 /// An array's shape, and NumPy's name for its type.
 type Description<'py> = (Bound<'py, PyTuple>, &'static str);
@@ -35,13 +48,32 @@ struct Plan {
 #[pymethods]
 impl Operation {
     #[new]
-    fn new(name: Bound<PyString>, options: Bound<PyDict>) -> PyResult<Self> {
-        let recipe = Recipe::new(name.to_str()?, &Options(&options))?;
-        Ok(Self { name: name.unbind(), options: options.unbind(), recipe })
+    #[pyo3(signature = (name, options, part=None))]
+    fn new(name: Bound<PyString>, options: Bound<PyDict>, part: Option<Part>) -> PyResult<Self> {
+        let refused = |error| exception(error, "x");
+        let (built, mut operation, residual) = if name == "pipeline" {
+            (None, pipeline(&options)?, false)
+        } else {
+            let options = declared::options(name.to_str()?, &options)?;
+            let built = options.build().map_err(refused)?;
+            let operation = built.operation().map_err(refused)?.clone();
+            let residual = built.typed::<Regress>().is_some() && options.get("residual").map_err(refused)?;
+            (Some(built), operation, residual)
+        };
+        let mut reads = Vec::new();
+        if let Some([height, width, top, bottom, left, right]) = part {
+            let Some(Reach::Parts(divide)) = built.as_ref().map(|built| &built.footprint.reach) else {
+                return Err(value_error("part", format!("{name} is not made in parts")));
+            };
+            let part = divide(Shape::new(height, width, 1), [top..bottom, left..right]).map_err(refused)?;
+            reads.extend(part.inputs.map(|range| (range.start, range.end)));
+            operation = part.operation;
+        }
+        Ok(Self { name: name.unbind(), options: options.unbind(), part, built, operation, residual, reads })
     }
 
-    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>) {
-        (&self.name, &self.options)
+    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>, Option<Part>) {
+        (&self.name, &self.options, self.part)
     }
 
     /// The result for an array that is not in memory.
@@ -72,16 +104,16 @@ impl Operation {
         let direct = both(layout).or_else(|| both(other_layout(layout)));
         let Some((input, output)) = direct.filter(|_| !source.overlaps(target)) else { return Ok(false) };
 
-        if let Recipe::Regress { filter, residual } = &self.recipe {
-            let passes = call.run_into(py, input, &[output], |device, heights, outputs| match residual {
-                true => device.regress_into(filter, heights, None, Some(&mut outputs[0])),
-                false => device.regress_into(filter, heights, Some(&mut outputs[0]), None),
-            })?;
+        if let Some(filter) = self.regression() {
+            let passes =
+                call.run_into(py, input, &[output], |device, heights, outputs| match self.residual {
+                    true => device.regress_into(filter, heights, None, Some(&mut outputs[0])),
+                    false => device.regress_into(filter, heights, Some(&mut outputs[0]), None),
+                })?;
             warn_if_unsettled(py, passes)?;
         } else {
-            let operation = self.recipe.operation();
             call.run_into(py, input, &[output], |device, input, outputs| {
-                device.apply_into(&*operation, input, &mut outputs[0])
+                device.apply_into(&*self.operation, input, &mut outputs[0])
             })?;
         }
         Ok(true)
@@ -97,7 +129,7 @@ impl Operation {
         call: Call,
     ) -> PyResult<(usize, Option<bool>)> {
         let (py, layout) = (layout.py(), layout_of(layout)?);
-        let Recipe::Regress { filter, .. } = &self.recipe else {
+        let Some(filter) = self.regression() else {
             return Err(type_error("operation", "must be a regression"));
         };
         let outputs = [input_pixels(mean, layout)?, input_pixels(residual, layout)?];
@@ -109,22 +141,32 @@ impl Operation {
         Ok((passes.count, passes.settled))
     }
 
-    /// How many rows and columns a convolution reads on each side of a pixel.
+    /// The fields of `_dask._Footprint`.
     #[getter]
-    fn reach(&self) -> PyResult<Option<(usize, usize)>> {
-        let Recipe::Convolve(filter) = &self.recipe else { return Ok(None) };
-        filter.reach().map(Some).map_err(|error| exception(error, "x"))
-    }
-
-    /// The rows and the columns that a part of a pooling reads.
-    #[getter]
-    fn reads(&self) -> Vec<(usize, usize)> {
-        let Recipe::PoolPart(part) = &self.recipe else { return Vec::new() };
-        [part.rows(), part.columns()].map(|range| (range.start, range.end)).into()
+    fn footprint(&self) -> PyResult<(&'static str, [usize; 2], bool, bool)> {
+        let Some(Built { footprint, .. }) = &self.built else {
+            return Err(type_error("operation", "a pipeline's steps each have their own footprint"));
+        };
+        let (kind, reach, wraps) = match footprint.reach {
+            Reach::Around { pixels, wraps } => ("around", pixels, wraps),
+            Reach::Parts(_) => ("parts", [0; 2], false),
+            Reach::Whole => ("whole", [0; 2], false),
+        };
+        Ok((kind, reach, wraps, footprint.mixes_channels))
     }
 }
 
+fn pipeline(options: &Bound<PyDict>) -> PyResult<Arc<dyn warpwright::Operation>> {
+    let steps: Vec<Py<Operation>> = options.as_any().get_item("steps")?.extract()?;
+    let operations = steps.iter().map(|step| step.get().operation.clone());
+    Ok(Arc::new(operations.fold(Pipeline::new(), Pipeline::then_shared)))
+}
+
 impl Operation {
+    fn regression(&self) -> Option<&Regress> {
+        self.built.as_ref()?.typed()
+    }
+
     fn plan(
         &self,
         sizes: &[usize],
@@ -134,8 +176,7 @@ impl Operation {
     ) -> PyResult<Plan> {
         let axes = Axes::of_image(sizes.len(), layout, argument)?;
         let input = Format::new(axes.shape(sizes, layout), dtype);
-        let result =
-            self.recipe.operation().output_format(input).map_err(|error| exception(error, argument))?;
+        let result = self.operation.output_format(input).map_err(|error| exception(error, argument))?;
         Ok(Plan { axes, input, result })
     }
 }

@@ -1,12 +1,10 @@
 //! Keyword arguments, read so that every refusal names its argument.
 
-use std::str::FromStr;
-
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::errors::{exception, type_error, value_error};
+use crate::errors::{type_error, value_error};
 
 /// A type that an option can have.
 pub trait Value: Sized {
@@ -33,10 +31,6 @@ extracted! {
     f64: "a number",
     usize: "a whole number, 0 or more",
     String: "a string",
-    Vec<f64>: "a list of numbers",
-    Vec<Vec<f32>>: "a list of lists of numbers",
-    [[f64; 4]; 3]: "3 rows of 4 numbers",
-    [usize; 6]: "six whole numbers",
 }
 
 /// One value for both axes, or one for each.
@@ -72,25 +66,10 @@ impl Options<'_, '_> {
     pub fn get<T: Value>(&self, name: &str) -> PyResult<T> {
         self.optional(name)?.ok_or_else(|| type_error(name, format!("must be {}, not None", T::EXPECTED)))
     }
-
-    pub fn optional_choice<T: FromStr<Err = warpwright::Error>>(&self, name: &str) -> PyResult<Option<T>> {
-        self.optional::<String>(name)?.map(|text| choice(name, &text)).transpose()
-    }
-
-    pub fn choice<T: FromStr<Err = warpwright::Error>>(&self, name: &str) -> PyResult<T> {
-        choice(name, &self.get::<String>(name)?)
-    }
-}
-
-fn choice<T: FromStr<Err = warpwright::Error>>(name: &str, text: &str) -> PyResult<T> {
-    text.parse().map_err(|error| match error {
-        warpwright::Error::InvalidArgument { message, .. } => value_error(name, message),
-        other => exception(other, name),
-    })
 }
 
 /// Whole numbers that were refused are out of range or too many; anything else has the wrong type.
-fn refusal(name: &str, expected: &str, object: &Bound<PyAny>) -> PyErr {
+pub fn refusal(name: &str, expected: &str, object: &Bound<PyAny>) -> PyErr {
     let shown = object.repr().map(|text| text.to_string()).unwrap_or_default();
     let message = format!("must be {expected}, not {shown:.60}");
     let numeric = object.extract::<i128>().is_ok() || object.extract::<Vec<i128>>().is_ok();

@@ -1,55 +1,24 @@
 //! Reductions. Each writes a small record beside its input, which is decoded when somebody reads it.
 
+use std::sync::Arc;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use warpwright::{Format, Histogram, Layout, Operation, Position, Reduction as _, Shape};
-use warpwright::{Statistics, Stats, Sum, Total};
+use warpwright::{Format, Layout, Operation, Position, Reduction as _, Shape, Statistics, Stats, Total};
 
 use crate::axes::{Pixels, input_pixels, layout_of};
 use crate::call::{Call, Context};
+use crate::declared;
 use crate::errors::{exception, value_error};
-use crate::options::Options;
 use crate::view::View;
-
-enum Kind {
-    Sum(Sum),
-    Statistics(Statistics),
-    Histogram(Histogram),
-}
-
-impl Kind {
-    fn new(name: &str, options: &Options) -> PyResult<Self> {
-        let per_channel = options.get("per_channel")?;
-        Ok(match name {
-            "sum" => {
-                Self::Sum(Sum::new().with_per_channel(per_channel).with_skip_nan(options.get("skip_nan")?))
-            }
-            "stats" => Self::Statistics(
-                Statistics::new().with_per_channel(per_channel).with_skip_nan(options.get("skip_nan")?),
-            ),
-            _ => {
-                let [low, high] = options.get::<[f64; 2]>("range")?;
-                Self::Histogram(
-                    Histogram::new(options.get("bins")?, low..=high).with_per_channel(per_channel),
-                )
-            }
-        })
-    }
-
-    fn operation(&self) -> &dyn Operation {
-        match self {
-            Self::Sum(sum) => sum,
-            Self::Statistics(statistics) => statistics,
-            Self::Histogram(histogram) => histogram,
-        }
-    }
-}
 
 /// A reduction, planned for one array.
 #[pyclass(frozen, module = "warpwright._native")]
 pub struct Reduction {
-    kind: Kind,
+    operation: Arc<dyn Operation>,
+    /// The same, if its record has figures to decode.
+    statistics: Option<Statistics>,
     input: Format,
     record: Format,
 }
@@ -61,11 +30,12 @@ type Figures = (u64, Py<PyAny>, f64, f64, f64, f64, Option<usize>, Option<usize>
 impl Reduction {
     #[new]
     fn new(name: &str, options: &Bound<PyDict>, source: &View, layout: &Bound<PyAny>) -> PyResult<Self> {
-        let kind = Kind::new(name, &Options(options))?;
+        let refused = |error| exception(error, &source.argument);
+        let built = declared::options(name, options)?.build().map_err(refused)?;
+        let operation = built.operation().map_err(refused)?.clone();
         let input = input_pixels(source, layout_of(layout)?)?.format();
-        let record =
-            kind.operation().output_format(input).map_err(|error| exception(error, &source.argument))?;
-        Ok(Self { kind, input, record })
+        let record = operation.output_format(input).map_err(refused)?;
+        Ok(Self { operation, statistics: built.typed().cloned(), input, record })
     }
 
     /// The record's length in words of 8 bytes.
@@ -83,13 +53,13 @@ impl Reduction {
     fn apply(&self, py: Python, source: &View, target: &View, call: Call) -> PyResult<()> {
         let input = input_pixels(source, self.input.shape.layout)?;
         call.run_into(py, input, &[Pixels::of_record(target, self.record)?], |device, input, outputs| {
-            device.apply_into(self.kind.operation(), input, &mut outputs[0])
+            device.apply_into(&*self.operation, input, &mut outputs[0])
         })
     }
 
     /// Decodes a record of statistics that is on the host.
     fn figures(&self, py: Python, record: &View) -> PyResult<Vec<Figures>> {
-        let (Kind::Statistics(statistics), None) = (&self.kind, record.ordinal) else {
+        let (Some(statistics), None) = (&self.statistics, record.ordinal) else {
             return Err(value_error("record", "must hold statistics, on the host"));
         };
         let image = Context::on_host().image(Pixels::of_record(record, self.record)?);

@@ -9,9 +9,9 @@ use warpwright_io::{Length, LengthError, Spacing};
 
 use crate::axes::input_pixels;
 use crate::call::Call;
-use crate::errors::value_error;
+use crate::declared;
+use crate::errors::{exception, value_error};
 use crate::operation::warn_if_unsettled;
-use crate::options::{Options, with};
 use crate::view::View;
 
 /// Heights that the library allocated. `numpy.asarray` takes them without a copy.
@@ -55,14 +55,9 @@ type Texture = ([f64; 7], usize, usize, Option<usize>, Heights);
 
 #[pyfunction]
 pub fn roughness(heights: &View, options: &Bound<PyDict>, call: Call) -> PyResult<Texture> {
-    let (py, options) = (options.py(), Options(options));
-    let [dx, dy] = options.get::<[f64; 2]>("spacing")?;
-    let steps = Roughness::new().with_spacing(dx, dy).with_form(options.get("form")?);
-    let steps = steps.with_order(options.get("order")?).with_robust(options.get("robust")?);
-    let steps = with(steps, options.optional("s_filter")?, Roughness::with_s_filter);
-    let steps = with(steps, options.optional("l_filter")?, Roughness::with_l_filter);
-    let steps = with(steps, options.optional("passes")?, Roughness::with_passes);
-
+    let py = options.py();
+    let steps: Roughness =
+        declared::options("roughness", options)?.build_as().map_err(|error| exception(error, "z"))?;
     let pixels = input_pixels(heights, Layout::Interleaved)?;
     let found = call.run(py, heights, |on| on.device.roughness(&steps, &*on.image(pixels)?))?;
     found.passes.map_or(Ok(()), |passes| warn_if_unsettled(py, passes))?;

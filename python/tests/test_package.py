@@ -1,5 +1,6 @@
 """The command, the stubs, the extras and the manual's examples."""
 
+import inspect
 import re
 import subprocess
 import sys
@@ -62,3 +63,11 @@ def test_the_manuals_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)), {})
     assert (tmp_path / "small.zarr").exists()
+
+
+@pytest.mark.parametrize("name", ww._native.declarations())
+def test_each_declared_operation_has_a_function_with_its_defaults(name):
+    signature = inspect.signature(getattr(ww, name)).parameters
+    for option, declared in ww._native.declarations()[name].items():
+        if declared is not None and option in signature and signature[option].default is not None:
+            assert str(signature[option].default).lower().removesuffix(".0") == declared, option

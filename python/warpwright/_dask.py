@@ -20,14 +20,11 @@ from dask.base import tokenize
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 
-from . import _apply, _steps
+from . import _apply
 from ._arrays import refuse_mask
 from ._device import Device, DeviceLike, as_device
 from ._native import Operation
 from ._types import AnyArray, Progress
-
-# The regression's Gaussian ends at 7 sigma, which is this many cutoffs at orders 0, 1 and 2.
-_CUTOFFS_IN_REACH = (1.32, 1.32, 2.05)
 
 
 class Settings(NamedTuple):
@@ -59,6 +56,17 @@ def check_array(x: da.Array, argument: str) -> None:
         raise ValueError(f"{argument}: has chunks of unknown size; call its compute_chunk_sizes method")
 
 
+class _Footprint(NamedTuple):
+    """What a pixel of an operation's result is made from, as the library declares it."""
+
+    # "around" it, anywhere in the "whole" image, or what each of the result's "parts" says that it reads.
+    kind: str
+    # How many rows and columns around it.
+    reach: list[int]
+    wraps: bool
+    mixes_channels: bool
+
+
 class _Span(NamedTuple):
     """One block of the result, along one axis."""
 
@@ -87,7 +95,7 @@ def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da
         spans[axis] = _spans(operation, side, x.chunks[axis], sizes, shape[result_plane[side]])
 
     chunks = [tuple(len(span.outputs) for span in along) for along in spans]
-    if operation.name.startswith("color"):
+    if _Footprint(*operation.footprint).mixes_channels:
         if channel_axis is not None:
             channels = range(x.shape[channel_axis])
             spans[channel_axis] = [_Span(channels, channels)]
@@ -124,38 +132,17 @@ def _spans(
     operation: Operation, side: int, chunks: Sequence[int], sizes: list[int], length: int
 ) -> list[_Span]:
     """The blocks along the rows (`side` 0) or the columns (1) of a result of this `length`."""
-    size, options = sizes[side], operation.options
-    if operation.name == "pool":
+    size, footprint = sizes[side], _Footprint(*operation.footprint)
+    if footprint.kind == "parts":
         step = max(1, round(max(chunks) * length / size))
         blocks = [range(start, min(start + step, length)) for start in range(0, length, step)]
         parts = (_part(operation, sizes, *[(block, range(1)), (range(1), block)][side]) for block in blocks)
         return [_Span(block, range(*part.reads[side])) for block, part in zip(blocks, parts, strict=True)]
-    reach = _reach(operation, side)
-    if reach is None:
+    if footprint.kind == "whole":
         return [_Span(range(length), range(size))]
-    wraps = str(options.get("border")).lower() == "wrap"
+    reach = footprint.reach[side]
     # A block much shorter than its halo would spend nearly all its time on that.
-    return [_with_halo(block, reach, size, wraps) for block in _blocks(chunks, max(reach, 1))]
-
-
-def _reach(operation: Operation, side: int) -> int | None:
-    """How far from a pixel its result's inputs lie, or None if it needs the whole image."""
-    options = operation.options
-    if operation.reach is not None:
-        return operation.reach[side]
-    if operation.name == "color":
-        return None if options["source"].lower().startswith("nv12") else 0
-    if operation.name != "regress":
-        return 0
-    if options["robust"] or options["passes"] is not None:
-        # The weights depend on the median of all residuals.
-        return None
-    step = np.broadcast_to(options["spacing"], 2)[1 - side]
-    if options["cutoff"] is not None:
-        distance = _CUTOFFS_IN_REACH[options["order"]] * options["cutoff"]
-    else:
-        distance = 7 * math.sqrt(np.broadcast_to(options["widths"], 2)[1 - side] / 2)
-    return math.ceil(min(distance / step, 2**31)) + 2
+    return [_with_halo(block, reach, size, footprint.wraps) for block in _blocks(chunks, max(reach, 1))]
 
 
 def _with_halo(block: range, reach: int, size: int, wraps: bool) -> _Span:
@@ -169,9 +156,10 @@ def _with_halo(block: range, reach: int, size: int, wraps: bool) -> _Span:
 
 def _part(operation: Operation, sizes: list[int], rows: range, columns: range) -> Operation:
     """The operation that makes these outputs from their inputs."""
-    if operation.name != "pool":
+    if _Footprint(*operation.footprint).kind != "parts":
         return operation
-    return _steps.changed(operation, part=(*sizes, rows.start, rows.stop, columns.start, columns.stop))
+    part = (*sizes, rows.start, rows.stop, columns.start, columns.stop)
+    return Operation(operation.name, operation.options, part)
 
 
 def _cuts(edges: list[int], inputs: range) -> Iterator[tuple[int, int, int]]:

@@ -60,7 +60,10 @@ def pool(
 
 
 def _filter(name: str, options: dict[str, Any], border: Border, constant: float, dtype: DType) -> Operation:
-    options["border"], options["constant"], options["dtype"] = border, constant, _type_name(dtype)
+    # Any other border refuses a constant, but not the signatures' default.
+    if constant != 0 or str(border).lower() == "constant":
+        options["constant"] = constant
+    options["border"], options["dtype"] = border, _type_name(dtype)
     return Operation(name, options)
 
 
@@ -106,10 +109,10 @@ def color(source: str, target: str, *, dtype: DType = None) -> Operation:
 def color_matrix(matrix: Numbers, *, dtype: DType = None) -> Operation:
     rows = _numbers(matrix, "matrix")
     if (shape := np.shape(matrix)) == (3, 3):
-        rows = [[*row, 0.0] for row in rows]
-    elif shape == (12,):
-        rows = [rows[:4], rows[4:8], rows[8:]]
-    elif shape != (3, 4):
+        rows = [number for row in rows for number in (*row, 0.0)]
+    elif shape == (3, 4):
+        rows = [number for row in rows for number in row]
+    elif shape != (12,):
         raise ValueError(f"matrix: must have the shape (3, 4) or (3, 3), not {tuple(shape)}")
     return Operation("color_matrix", {"matrix": rows, "dtype": _type_name(dtype)})
 

@@ -1,6 +1,7 @@
 //! From an input file, through an operation, to an output file.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use warpwright::{Format, Layout, Operation, StripSource};
 use warpwright_io::{
@@ -82,7 +83,7 @@ impl Files {
     }
 
     /// Streams the input into the output, through the operation that `choose` makes for its format.
-    pub fn transform<T: Operation>(&self, choose: impl Fn(Format) -> Outcome<T>) -> Outcome {
+    pub fn transform(&self, choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>>) -> Outcome {
         let device = self.device.open()?;
         let mut input = self.read.open(&self.input)?;
         let wants_map = FileType::of_name(&self.output).is_some_and(|file_type| !file_type.holds_images());
@@ -90,7 +91,7 @@ impl Files {
             let operation = choose(map.heights.format())?;
             map.compression = self.compress;
             map.check_output(&self.output, operation.output_format(map.heights.format())?.dtype)?;
-            let result = map.with_result(&operation, device.apply(&operation, &map.heights)?)?;
+            let result = map.with_result(&*operation, device.apply(&*operation, &map.heights)?)?;
             return commit([write_map(&result, &self.output)?]);
         }
 
@@ -103,20 +104,20 @@ impl Files {
         let mut writer = ImageWriter::create_with(
             &self.output,
             result,
-            &description.after(&operation, format)?,
+            &description.after(&*operation, format)?,
             &options,
         )?;
-        device.apply_in_strips(&operation, &mut source, &mut writer)?;
+        device.apply_in_strips(&*operation, &mut source, &mut writer)?;
         commit([writer.finish()?])
     }
 }
 
 /// Gray with alpha is no colour space, so an operation that refuses it is offered RGBA, and then the gray alone.
-fn choose_for<T: Operation>(
+fn choose_for(
     source: &mut Channels,
     has_alpha: bool,
-    choose: impl Fn(Format) -> Outcome<T>,
-) -> Outcome<T> {
+    choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>>,
+) -> Outcome<Arc<dyn Operation>> {
     let accepting = |format| {
         let operation = choose(format)?;
         operation.output_format(format)?;

@@ -3,6 +3,7 @@
 mod commands;
 mod console;
 mod cutoffs;
+mod declared;
 mod device;
 mod files;
 mod height_maps;

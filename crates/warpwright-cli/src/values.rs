@@ -13,13 +13,6 @@ where
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(|text| text.parse())
 }
 
-/// `N` or `HxW`, as height and width.
-pub fn sides<T: FromStr>(text: &str) -> Result<[T; 2], String> {
-    let (height, width) = text.split_once(['x', 'X', '×']).unwrap_or((text, text));
-    let sides = height.trim().parse().ok().zip(width.trim().parse().ok());
-    sides.map(Into::into).ok_or_else(|| "write one number, or height x width as in 3x5".into())
-}
-
 /// Numbers with commas between them.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Numbers(pub Vec<f64>);
@@ -28,13 +21,7 @@ impl FromStr for Numbers {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = |word: &str| {
-            let (above, below) = word.split_once('/').unwrap_or((word, "1"));
-            let parts = above.trim().parse::<f64>().ok().zip(below.trim().parse::<f64>().ok());
-            let value = parts.map(|(above, below)| above / below).filter(|value| value.is_finite());
-            value.ok_or_else(|| format!("{word:?} is not a finite number; write a list such as 1,-0.5,1/3"))
-        };
-        text.split(',').map(number).collect::<Result<_, _>>().map(Numbers)
+        warpwright::spec::parse_numbers(text).map(Numbers)
     }
 }
 
@@ -67,7 +54,6 @@ mod tests {
 
     #[test]
     fn values_are_read_with_their_units() {
-        assert_eq!(["3", "3x5"].map(sides), [Ok([3, 3]), Ok([3, 5])]);
         assert_eq!(
             ["4096", "1.5 MB", "64M", "2GiB"].map(bytes),
             [4096, 1_500_000, 64 << 20, 2 << 30].map(Ok)
@@ -76,17 +62,12 @@ mod tests {
             ["5", "5ms", "5000µs", "0.005s"].map(duration).to_vec(),
             vec![Ok(Duration::from_millis(5)); 4]
         );
-        assert_eq!("-1, 2e1,1/4".parse(), Ok(Numbers(vec![-1.0, 20.0, 0.25])));
     }
 
     #[test]
     fn nonsense_is_refused() {
         for text in ["", "-1", "0x", "nan", "1,,2", "1/0", "5 parsecs", "1e999"] {
-            assert!(
-                sides::<usize>(text).is_err() && bytes(text).is_err() && duration(text).is_err(),
-                "{text}"
-            );
-            assert_eq!(text.parse::<Numbers>().is_ok(), text == "-1", "{text}");
+            assert!(bytes(text).is_err() && duration(text).is_err(), "{text}");
         }
     }
 }

@@ -12,8 +12,10 @@ mod gpu;
 mod image;
 mod names;
 mod ops;
+mod pipeline;
 mod random;
 mod simd;
+mod stage;
 #[cfg(test)]
 mod testing;
 
@@ -22,11 +24,15 @@ pub use error::{Error, Result};
 pub use exec::{StripSink, StripSource};
 pub use half::f16;
 pub use image::{DType, Element, Format, Image, Layout, Pitch, Shape};
+pub use ops::cast::Cast;
 pub use ops::color::{Color, ColorSpace};
-pub use ops::convolve::{Border, Convolve};
-pub use ops::pipeline::{Cast, Pipeline};
+pub use ops::convolve::Convolve;
 pub use ops::pool::{Extent, Pool, PoolOp, PoolPart};
 pub use ops::reduce::{Histogram, Position, Reduction, Statistics, Stats, Sum, Total};
 pub use ops::regress::{Fit, Passes, Regress};
 pub use ops::roughness::{Roughness, Texture};
+#[doc(hidden)]
+pub use ops::spec;
 pub use ops::{Effect, Operation};
+pub use pipeline::Pipeline;
+pub use stage::Border;

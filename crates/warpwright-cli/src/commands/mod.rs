@@ -1,17 +1,14 @@
 //! One file for each command: its flags, its help and what it prints.
 
 mod bench;
-mod blur;
 mod check;
-mod color;
 mod compare;
-mod convolve;
 mod doctor;
 mod pipeline;
-mod pool;
 mod regress;
 mod roughness;
 mod stats;
+mod transform;
 mod tune;
 
 pub use check::mark_nvcc_flags;
@@ -20,10 +17,8 @@ use crate::outcome::Outcome;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Pool(pool::Arguments),
-    Convolve(convolve::Arguments),
-    Blur(blur::Arguments),
-    Color(color::Arguments),
+    #[command(flatten)]
+    Transform(transform::Arguments),
     Pipeline(pipeline::Arguments),
     Stats(stats::Arguments),
     Regress(regress::Arguments),
@@ -38,10 +33,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Outcome {
         match self {
-            Command::Pool(arguments) => arguments.run(),
-            Command::Convolve(arguments) => arguments.run(),
-            Command::Blur(arguments) => arguments.run(),
-            Command::Color(arguments) => arguments.run(),
+            Command::Transform(arguments) => arguments.run(),
             Command::Pipeline(arguments) => arguments.run(),
             Command::Stats(arguments) => arguments.run(),
             Command::Regress(arguments) => arguments.run(),

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use clap::Parser;
-use warpwright::{Cast, DType, Format, Operation, Pipeline};
+use clap::Arg;
+use warpwright::spec::{self, Options};
+use warpwright::{Operation, Pipeline};
 
-use super::{blur, color, convolve, pool};
+use crate::declared;
 use crate::files::Files;
 use crate::outcome::{Failure, Outcome};
-use crate::values;
 
 /// Run several operations in one pass, with the same bits as one after another
 ///
@@ -19,50 +19,48 @@ Examples:
 pub struct Arguments {
     #[command(flatten)]
     files: Files,
-    /// Each in quotes: pool, convolve, blur or color with that command's flags, or cast TYPE
-    #[arg(value_name = "STEP", required = true, help_heading = None)]
+    #[arg(help = step_help(), value_name = "STEP", required = true, help_heading = None)]
     steps: Vec<String>,
 }
 
-#[derive(Parser)]
-#[command(name = "STEP:", no_binary_name = true, disable_help_flag = true, disable_help_subcommand = true)]
-#[command(about = None, arg_required_else_help = false)]
-enum Step {
-    Pool(pool::Step),
-    Convolve(convolve::Step),
-    Blur(blur::Step),
-    Color(color::Step),
-    Cast {
-        #[arg(value_name = "TYPE", value_parser = values::choice(DType::ALL, DType::name))]
-        dtype: DType,
-    },
+fn step_help() -> String {
+    let names = Vec::from_iter(spec::commands().map(|command| command.name));
+    format!("Each in quotes: one of {} with that command's flags, or cast TYPE", names.join(", "))
 }
 
-/// A step's operation and its result's format.
-fn parse_step(text: &str, input: Format) -> Outcome<(Arc<dyn Operation>, Format)> {
-    let step = Step::try_parse_from(text.split_whitespace());
-    let step =
-        step.map_err(|error| Failure::bad_input(error.to_string().trim_start_matches("error: ").trim_end()))?;
-    let operation: Arc<dyn Operation> = match step {
-        Step::Pool(step) => Arc::new(step.operation()),
-        Step::Convolve(step) => Arc::new(step.operation()?),
-        Step::Blur(step) => Arc::new(step.operation()?),
-        Step::Color(step) => Arc::new(step.operation(input)?),
-        Step::Cast { dtype } => Arc::new(Cast::new(dtype)),
-    };
-    let output = operation.output_format(input)?;
-    Ok((operation, output))
+fn parse_step(text: &str) -> Outcome<Options> {
+    let cast = clap::Command::new("cast").arg(Arg::new("dtype").value_name("TYPE").required(true));
+    let parser = clap::Command::new("STEP:")
+        .no_binary_name(true)
+        .disable_help_flag(true)
+        .disable_help_subcommand(true)
+        .subcommand_required(true)
+        .subcommands(spec::commands().map(declared::subcommand))
+        .subcommand(cast);
+    let matches = parser
+        .try_get_matches_from(text.split_whitespace())
+        .map_err(|error| Failure::bad_input(error.to_string().trim_start_matches("error: ").trim_end()))?;
+    let (name, matches) = matches.subcommand().expect("a subcommand is required");
+    if let Some(command) = spec::commands().find(|command| command.name == name) {
+        return declared::options(command, matches);
+    }
+    let mut options = Options::new(spec::declaration("convert")?);
+    options.set_text("dtype", matches.get_one::<String>("dtype").expect("the type is required"))?;
+    Ok(options)
 }
 
 impl Arguments {
     pub fn run(self) -> Outcome {
         self.files.transform(|mut format| {
-            self.steps.iter().try_fold(Pipeline::new(), |pipeline, text| {
-                let operation;
-                (operation, format) =
-                    parse_step(text, format).map_err(|failure| failure.about(format_args!("{text:?}")))?;
-                Ok(pipeline.then_shared(operation))
-            })
+            let mut pipeline = Pipeline::new();
+            for text in &self.steps {
+                let about_step = |failure: Failure| failure.about(format_args!("{text:?}"));
+                let step = parse_step(text).and_then(|options| declared::operation(&options, format));
+                let step = step.map_err(about_step)?;
+                format = step.output_format(format).map_err(|error| about_step(error.into()))?;
+                pipeline = pipeline.then_shared(step);
+            }
+            Ok(Arc::new(pipeline) as Arc<dyn Operation>)
         })
     }
 }

@@ -1,9 +1,11 @@
 use std::path::{Path, PathBuf};
 
+use warpwright::spec::{self, Options, Value};
 use warpwright::{DType, Image, Operation, Passes, Regress};
 use warpwright_io::{Draft, HeightMap, Length, Spacing, Unit};
 
 use crate::cutoffs::Cutoffs;
+use crate::declared::help;
 use crate::files::{Files, check_distinct, commit, write_map};
 use crate::outcome::{Failure, Outcome};
 use crate::picture::{self, Measure, Surfaces};
@@ -32,11 +34,10 @@ pub struct Arguments {
     widths_unit: Option<Unit>,
     #[command(flatten)]
     fit: FitFlags,
-    /// Give the mean surface its fitted value in holes
-    #[arg(long)]
+    #[arg(long, help = help("regress", "fill"))]
     fill: bool,
-    /// The results' type [default: f32 where that holds the input exactly, else f64]
-    #[arg(long, value_name = "TYPE", value_parser = values::choice(DType::ALL, DType::name))]
+    #[arg(long, value_name = "TYPE", help = help("regress", "dtype"))]
+    #[arg(value_parser = values::choice(DType::ALL, DType::name))]
     dtype: Option<DType>,
     /// Also write the heights minus the mean surface
     #[arg(long, value_name = "FILE")]
@@ -50,20 +51,29 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct FitFlags {
-    /// The degree of the filter's polynomial: 0, 1 or 2 [default: 1]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help = help("regress", "order"))]
     pub order: Option<usize>,
-    /// Refit with Tukey's biweight until the surface settles, so that grooves and spikes do not pull it
-    #[arg(long)]
+    #[arg(long, help = help("regress", "robust"))]
     pub robust: bool,
-    /// Be robust with exactly this many fits, the first of them unweighted
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help = help("regress", "passes"))]
     pub passes: Option<usize>,
 }
 
 impl FitFlags {
     pub fn is_robust(&self) -> bool {
         self.robust || self.passes.is_some()
+    }
+
+    /// The options of an operation that fits, as far as these flags and the spacing give them.
+    pub fn options(&self, operation: &str, spacing: Spacing) -> Outcome<Options> {
+        let mut options = Options::new(spec::declaration(operation)?);
+        options.set_given([
+            ("spacing", Some(Value::Pair([spacing.x, spacing.y]))),
+            ("order", self.order.map(Value::Whole)),
+            ("robust", Some(Value::Switch(self.robust))),
+            ("passes", self.passes.map(Value::Whole)),
+        ])?;
+        Ok(options)
     }
 }
 
@@ -117,24 +127,26 @@ impl Arguments {
     }
 
     fn filter(&self, map: &HeightMap) -> Outcome<Regress> {
-        let (filter, spacing) = match (self.cutoff, self.widths, self.widths_unit) {
-            (_, Some([cx, cy]), None) => (Regress::from_widths(cx, cy), Spacing { x: 1.0, y: 1.0 }),
-            (_, Some([cx, cy]), Some(unit)) => {
-                let (Spacing { x, y }, metres) =
-                    (Cutoffs::true_spacing(map, &self.files.input)?, unit.to_metres(1.0));
-                (Regress::from_widths(cx, cy), Spacing { x: x / metres, y: y / metres })
-            }
-            (cutoff, ..) => {
-                let cutoff = cutoff.expect("a cutoff or widths are required");
+        let (cutoff, spacing) = match (self.cutoff, self.widths_unit) {
+            (Some(cutoff), _) => {
                 let cutoffs = Cutoffs::new(map, &self.files.input, &[cutoff])?;
-                (Regress::new(cutoffs.size(cutoff)), cutoffs.spacing)
+                (Some(cutoffs.size(cutoff)), cutoffs.spacing)
             }
+            (None, Some(unit)) => {
+                let Spacing { x, y } = Cutoffs::true_spacing(map, &self.files.input)?;
+                let metres = unit.to_metres(1.0);
+                (None, Spacing { x: x / metres, y: y / metres })
+            }
+            (None, None) => (None, Spacing { x: 1.0, y: 1.0 }),
         };
-        let filter =
-            filter.with_spacing(spacing.x, spacing.y).with_robust(self.fit.robust).with_fill(self.fill);
-        let filter = self.fit.order.into_iter().fold(filter, Regress::with_order);
-        let filter = self.fit.passes.into_iter().fold(filter, Regress::with_passes);
-        Ok(self.dtype.into_iter().fold(filter, Regress::with_dtype))
+        let mut options = self.fit.options("regress", spacing)?;
+        options.set_given([
+            ("cutoff", cutoff.map(Value::Number)),
+            ("widths", self.widths.map(Value::Pair)),
+            ("fill", Some(Value::Switch(self.fill))),
+            ("dtype", self.dtype.map(|dtype| Value::Name(dtype.name()))),
+        ])?;
+        Ok(options.build_as()?)
     }
 
     fn plot(&self, maps: [&HeightMap; 3], path: &Path) -> Outcome<Draft> {

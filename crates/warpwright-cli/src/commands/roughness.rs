@@ -1,11 +1,12 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
-use warpwright::{DType, Device, Roughness};
+use warpwright::{DType, Device, Roughness, spec};
 use warpwright_io::Length;
 
 use super::regress::{FitFlags, report_passes};
 use crate::cutoffs::Cutoffs;
+use crate::declared::help;
 use crate::device::DeviceFlags;
 use crate::files::{ReadFlags, commit, write_map};
 use crate::outcome::{Failure, Outcome, Status};
@@ -28,8 +29,7 @@ pub struct Arguments {
     /// Remove wavelengths shorter than this: 8um, or 3px
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
     s_filter: Option<Length>,
-    /// Remove the best polynomial of this degree: 1 for tilt, 2 for curvature, up to 6
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help = help("roughness", "form"))]
     form: Option<usize>,
     /// Remove wavelengths longer than this: 0.8mm, or 80px
     #[arg(long, value_name = "LENGTH", allow_hyphen_values = true)]
@@ -89,7 +89,7 @@ impl Arguments {
         let cutoffs =
             Cutoffs::new(&map, path, &Vec::from_iter(self.s_filter.into_iter().chain(self.l_filter)))?;
         self.surface.as_ref().map(|path| map.check_output(path, DType::F64)).transpose()?;
-        let texture = device.roughness(&self.options(&cutoffs), &map.heights);
+        let texture = device.roughness(&self.options(&cutoffs)?, &map.heights);
         let texture = texture.map_err(|error| Failure::from(error).about(path.display()))?;
 
         let note = |text: &str| console::note(format_args!("{}: {text}", path.display()));
@@ -131,15 +131,15 @@ impl Arguments {
         Ok(record.as_object().cloned().unwrap_or_default())
     }
 
-    fn options(&self, cutoffs: &Cutoffs) -> Roughness {
-        let size = |length: Option<Length>| length.map(|length| cutoffs.size(length)).into_iter();
-        let options =
-            Roughness::new().with_spacing(cutoffs.spacing.x, cutoffs.spacing.y).with_robust(self.fit.robust);
-        let options = size(self.s_filter).fold(options, Roughness::with_s_filter);
-        let options = size(self.l_filter).fold(options, Roughness::with_l_filter);
-        let options = self.form.into_iter().fold(options, Roughness::with_form);
-        let options = self.fit.order.into_iter().fold(options, Roughness::with_order);
-        self.fit.passes.into_iter().fold(options, Roughness::with_passes)
+    fn options(&self, cutoffs: &Cutoffs) -> Outcome<Roughness> {
+        let size = |length: Length| spec::Value::Number(cutoffs.size(length));
+        let mut options = self.fit.options("roughness", cutoffs.spacing)?;
+        options.set_given([
+            ("s_filter", self.s_filter.map(size)),
+            ("form", self.form.map(spec::Value::Whole)),
+            ("l_filter", self.l_filter.map(size)),
+        ])?;
+        Ok(options.build_as()?)
     }
 }
 

@@ -176,7 +176,7 @@ impl Description {
     }
 
     /// The description of what `operation` makes of an image with this one.
-    pub fn after(&self, operation: &impl Operation, input: Format) -> warpwright::Result<Description> {
+    pub fn after(&self, operation: &dyn Operation, input: Format) -> warpwright::Result<Description> {
         let (effect, output) = (operation.result_effect(), operation.output_format(input)?);
         let mut next = self.clone();
         for (axis, factor) in ['Y', 'X'].into_iter().zip(effect.step) {

@@ -44,7 +44,7 @@ impl HeightMap {
     /// The map of the `heights` that `operation` made of this one's. Pooling widens the spacing.
     pub fn with_result(
         &self,
-        operation: &impl Operation,
+        operation: &dyn Operation,
         heights: Image<'static>,
     ) -> warpwright::Result<HeightMap> {
         let [rows, columns] = operation.result_effect().step;

@@ -19,9 +19,10 @@ use crate::{DType, Device, Error, Format, Result, Shape};
 
 /// The workloads of a suite. Their names and sizes may change from one release to the next.
 pub fn workloads(suite: Suite) -> Vec<Workload> {
-    crate::ops::WORKLOADS
+    crate::ops::FAMILIES
         .iter()
-        .flat_map(|family| family())
+        .flat_map(|family| (family.workloads)())
+        .chain(crate::pipeline::workloads())
         .filter(|workload| workload.suite == suite)
         .collect()
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::exec::Cost;
 use crate::image::{Convert, Region, with_element};
 use crate::random::Random;
+use crate::stage::Cost;
 use crate::{DType, Device, Format, Image, Operation, Result, Shape};
 
 /// A group of workloads.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::Cost;
 use crate::device::Settings;
 use crate::gpu::{Card, Queue, lock};
+use crate::stage::Cost;
 
 const CONTEXT_SECONDS: f64 = 0.5;
 const COMPILE_SECONDS: f64 = 0.5;

@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
-use super::stage::{StripWalk, band, strip_format};
-use super::{Input, Output, Run, Stencil, strips};
+use super::walk::{StripWalk, band, strip_format};
+use super::{Input, Output, Run, strips};
 use crate::image::{Region, Source, Target};
+use crate::stage::Stencil;
 use crate::{Error, Format, Image, Result};
 
 /// On a GPU, strips only have to bound the memory between stages.

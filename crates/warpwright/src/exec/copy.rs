@@ -1,9 +1,10 @@
 //! Copying pixels between images of one format, whatever their pitches and places.
 
-use super::{Cost, Run};
+use super::Run;
 use crate::Result;
 use crate::gpu::{Queue, Rows, Transfer};
 use crate::image::{Grid, Memory, Region, Source, Target};
+use crate::stage::Cost;
 
 /// Copies a whole image. It waits unless both sides are on the device, which then needs `queue`.
 pub(crate) fn copy(queue: Option<&Queue>, source: &Source, target: &mut Target) -> Result<()> {

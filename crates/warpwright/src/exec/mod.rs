@@ -1,24 +1,20 @@
 //! Runs operations' stages: on threads, in launches that fit the budget, and in strips that fit memory.
 
 mod automatic;
-mod buffer;
 mod chain;
 mod copy;
 mod slicing;
-mod stage;
 mod streaming;
 mod strips;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod verify;
+mod walk;
 
 use std::ops::Range;
 
 pub(crate) use copy::copy;
-pub(crate) use slicing::Pace;
-pub(crate) use stage::{Cost, Stencil};
-pub(crate) use streaming::Spares;
 pub(crate) use strips::CheckedSource;
 pub use strips::{StripSink, StripSource};
 pub(crate) use verify::first_difference;
@@ -26,6 +22,7 @@ pub(crate) use verify::first_difference;
 use crate::device::Settings;
 use crate::gpu::Queue;
 use crate::image::{Memory, Source, Target};
+use crate::stage::{Cost, Stencil};
 use crate::{Error, Format, Image, Result};
 
 /// An operation's input.

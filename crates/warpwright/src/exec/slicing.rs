@@ -1,61 +1,17 @@
 //! Cutting GPU work into launches that stay under the budget.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
-use super::{Cost, Run};
+use super::Run;
 use crate::Result;
-use crate::gpu::{Event, Queue, lock};
+use crate::gpu::{Queue, Timing};
 use crate::image::{Region, Target};
+use crate::stage::Cost;
 
 /// The most blocks along a grid's y and z.
 const GRID_SIDE: usize = 65_535;
 /// Slices aim at this share of the budget, which leaves room for a wrong estimate.
 const AIM: f64 = 0.5;
-/// How much slower than the card's peak a stage is taken to be until it has been timed.
-const FIRST_SLOWDOWN: f64 = 8.0;
-/// Delays that no cut can shorten, such as another process's work, must not shrink the slices without end.
-const WORST_SLOWDOWN: f64 = 256.0;
 /// Slices expected to take less of the budget are not worth timing.
 const TIMED_SHARE: f64 = 0.05;
-
-/// An operation, and the bits of its ideal time for a pixel.
-type StageKey = (&'static str, u64);
-
-/// How much slower than its peak rates a card has run each stage.
-#[derive(Default)]
-pub(crate) struct Pace(Mutex<PaceState>);
-
-#[derive(Default)]
-struct PaceState {
-    slowdowns: HashMap<StageKey, f64>,
-    running: Vec<Timing>,
-}
-
-struct Timing {
-    stage: StageKey,
-    ideal_seconds: f64,
-    start: Event,
-    end: Event,
-}
-
-impl Pace {
-    /// Takes in the timings that have finished, without waiting for any.
-    fn slowdown(&self, stage: StageKey) -> f64 {
-        let PaceState { slowdowns, running } = &mut *lock(&self.0);
-        running.retain(|timing| {
-            let elapsed = timing.end.time_since(&timing.start);
-            if let Ok(Some(elapsed)) = elapsed {
-                let measured = (elapsed.as_secs_f64() / timing.ideal_seconds).clamp(1.0, WORST_SLOWDOWN);
-                let slowdown = slowdowns.entry(timing.stage).or_insert(FIRST_SLOWDOWN);
-                // Relaxing slowly is safe. Rising is limited because a timing may include a compilation.
-                *slowdown = measured.clamp(*slowdown / 2.0, *slowdown * 4.0);
-            }
-            matches!(elapsed, Ok(None))
-        });
-        slowdowns.get(&stage).copied().unwrap_or(FIRST_SLOWDOWN)
-    }
-}
 
 impl Run<'_> {
     /// Calls `enqueue` on slices of `target` that each fit the launch budget and a grid. It waits between
@@ -105,7 +61,7 @@ impl Run<'_> {
                 if !pending.is_empty() && (self.waits || self.settings.progress.is_some()) {
                     end.wait()?;
                 }
-                lock(&pace.0).running.push(Timing { stage, ideal_seconds, start, end });
+                pace.add(Timing { stage, ideal_seconds, start, end });
             }
             self.report(done as f64 / total as f64)?;
         }

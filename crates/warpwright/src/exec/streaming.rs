@@ -3,14 +3,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::Mutex;
 
-use super::buffer::StripBuffer;
+use super::Run;
 use super::copy::enqueue_copy;
-use super::stage::{StripWalk, band, strip_format, unwrapped};
-use super::{Run, Stencil};
-use crate::gpu::{Event, Queue, Stream, lock};
-use crate::image::{Memory, Region, Source, Target};
+use super::walk::{StripWalk, band, strip_format, unwrapped};
+use crate::gpu::{Event, Lane, Queue};
+use crate::image::{Memory, Region, Source, StripBuffer, Target};
+use crate::stage::Stencil;
 use crate::{Error, Image, Result};
 
 /// One uploading, one computing, one downloading, and one ready so that the link never idles.
@@ -18,18 +17,6 @@ const STRIPS_IN_FLIGHT: usize = 4;
 /// Small images are still cut this often, so that their copies overlap too.
 const FEWEST_STRIPS: usize = 6;
 const SMALLEST_STRIP_BYTES: usize = 2 << 20;
-/// Of the pinned buffers that are kept for later calls.
-const LARGEST_KEPT_BYTES: usize = 128 << 20;
-
-/// Streams and pinned buffers from earlier calls: making them takes milliseconds.
-#[derive(Default)]
-pub(crate) struct Spares(Mutex<Vec<Lane>>);
-
-struct Lane {
-    stream: Stream,
-    upload: StripBuffer,
-    download: StripBuffer,
-}
 
 /// A strip on its way. Dropping it waits for its stream, so no copy outlives the images that it borrows.
 struct Flight {
@@ -44,10 +31,8 @@ impl Drop for Flight {
     fn drop(&mut self) {
         // `land` reports errors; this is the way out after another one.
         let _ = self.queue.synchronize();
-        if let Some(mut lane) = self.lane.take() {
-            lane.upload.free_if_over(LARGEST_KEPT_BYTES);
-            lane.download.free_if_over(LARGEST_KEPT_BYTES);
-            lock(&self.queue.card.spares.0).push(lane);
+        if let Some(lane) = self.lane.take() {
+            self.queue.return_lane(lane);
         }
     }
 }
@@ -101,15 +86,7 @@ impl Flight {
         strip: Region,
         previous: Option<&Self>,
     ) -> Result<Self> {
-        let spare = lock(&queue.card.spares.0).pop();
-        let lane = match spare {
-            Some(lane) => lane,
-            None => Lane {
-                stream: queue.create_stream()?,
-                upload: StripBuffer::default(),
-                download: StripBuffer::default(),
-            },
-        };
+        let lane = queue.take_lane()?;
         let queue =
             Queue { stream: lane.stream, cap: queue.cap.as_ref().map(|cap| cap.share()), ..queue.clone() };
         let mut flight = Self { strip: strip.clone(), queue: queue.clone(), lane: None, uploaded: None };

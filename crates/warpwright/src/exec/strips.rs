@@ -1,10 +1,9 @@
 //! Images that are never in memory whole, such as files larger than RAM.
 
-use super::buffer::StripBuffer;
 use super::chain::Chain;
-use super::stage::{strip_format, unwrapped};
+use super::walk::{strip_format, unwrapped};
 use super::{Input, Output, Run};
-use crate::image::{Region, Source};
+use crate::image::{Region, Source, StripBuffer};
 use crate::{Error, Format, Image, Result, Shape};
 
 /// An image that is read a few rows at a time. Wrap your own errors in [`Error::Storage`](crate::Error::Storage).

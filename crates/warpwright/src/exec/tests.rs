@@ -3,11 +3,12 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex};
 
-use super::{Cost, Input, Output, Run, Stencil};
+use super::{Input, Output, Run};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
 use crate::ops::Execute;
 use crate::simd::SimdLevel;
+use crate::stage::{Cost, Stencil};
 use crate::testing::*;
 use crate::{DType, Device, Error, Format, Image, Layout, Operation, Result, Shape, bench};
 

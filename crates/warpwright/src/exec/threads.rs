@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 
-use super::{Cost, Run};
+use super::Run;
 use crate::Result;
 use crate::gpu::lock;
 use crate::image::Target;
+use crate::stage::Cost;
 
 /// A task this long still lets progress and cancelling feel prompt.
 const LONGEST_TASK_SECONDS: f64 = 0.04;

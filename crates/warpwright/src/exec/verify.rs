@@ -1,11 +1,12 @@
 //! Checking a result against the CPU's.
 
-use super::stage::{band, strip_format};
 use super::streaming::gather;
-use super::{Run, Stencil, copy};
+use super::walk::{band, strip_format};
+use super::{Run, copy};
 use crate::device::Settings;
 use crate::image::{Convert, Memory, Region, Source, Target, with_element};
 use crate::simd::SimdLevel;
+use crate::stage::Stencil;
 use crate::{Error, Image, Result};
 
 impl Run<'_> {

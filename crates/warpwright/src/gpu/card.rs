@@ -7,10 +7,11 @@ use super::context::{self, Context};
 use super::cuda::Cuda;
 use super::driver::{Driver, Function, Limits, Stream};
 use super::kernel::{Kernel, PIXEL_HEADER};
+use super::lane::Lane;
 use super::nvrtc::Nvrtc;
+use super::pace::Pace;
 use super::tuning::Choices;
 use super::{cache, lock};
-use crate::exec::{Pace, Spares};
 use crate::{Error, Result};
 
 /// A kernel's file, entry point and defines.
@@ -33,7 +34,7 @@ pub(crate) struct Card {
     pub(super) counters: Mutex<HashMap<u64, usize>>,
     pub(super) choices: Mutex<Choices>,
     pub pace: Pace,
-    pub spares: Spares,
+    pub(super) spare_lanes: Mutex<Vec<Lane>>,
     /// A replacement in every kernel's source, to show that the checkers catch the damage.
     #[cfg(test)]
     pub damage: Mutex<Option<(&'static str, &'static str)>>,
@@ -95,7 +96,7 @@ impl Card {
             counters: Mutex::default(),
             choices: Mutex::new(Choices::load(&limits.name)),
             pace: Pace::default(),
-            spares: Spares::default(),
+            spare_lanes: Mutex::default(),
             #[cfg(test)]
             damage: Mutex::default(),
             driver,

@@ -6,8 +6,10 @@ pub(crate) mod context;
 mod cuda;
 mod driver;
 mod kernel;
+mod lane;
 mod memory_cap;
 pub(crate) mod nvrtc;
+mod pace;
 mod queue;
 #[cfg(any(test, feature = "simulator"))]
 mod simulator;
@@ -16,7 +18,9 @@ mod tuning;
 pub(crate) use card::Card;
 pub(crate) use driver::{Launch, Limits, Rows, Stream, Transfer};
 pub(crate) use kernel::{Kernel, KernelFile, Parameters, kernel_file};
+pub(crate) use lane::Lane;
 pub(crate) use memory_cap::MemoryCap;
+pub(crate) use pace::Timing;
 pub(crate) use queue::{Buffer, Event, LaunchLog, Queue};
 pub(crate) use tuning::Trial;
 

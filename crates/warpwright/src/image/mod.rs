@@ -1,5 +1,6 @@
 //! Images, and where their pixels live.
 
+mod buffer;
 mod dtype;
 mod region;
 mod shape;
@@ -12,6 +13,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+pub(crate) use buffer::StripBuffer;
 pub(crate) use dtype::{Convert, with_element};
 pub use dtype::{DType, Element};
 pub(crate) use region::Region;

@@ -1,23 +1,33 @@
 //! The operations, a folder for each family.
 
+pub(crate) mod cast;
+pub(crate) mod color;
+pub(crate) mod convolve;
+mod effect;
 pub(crate) mod pool;
 pub(crate) mod reduce;
 pub(crate) mod regress;
 pub(crate) mod roughness;
-
-pub(crate) mod color;
-pub(crate) mod convolve;
-pub(crate) mod pipeline;
-
-mod effect;
+pub mod spec;
 
 pub use effect::Effect;
-use pipeline::Step;
+use spec::Family;
 
-use crate::bench::Workload;
 use crate::exec::{Input, Output, Run};
 use crate::gpu::{KernelFile, kernel_file};
+use crate::stage::Step;
 use crate::{Error, Format, Result};
+
+/// The command, pipeline steps, Python, Dask, C and the benchmarks find every operation through this list.
+pub(crate) static FAMILIES: &[&Family] = &[
+    &pool::FAMILY,
+    &convolve::FAMILY,
+    &color::FAMILY,
+    &cast::FAMILY,
+    &reduce::FAMILY,
+    &regress::FAMILY,
+    &roughness::FAMILY,
+];
 
 static EXTREME_HEADER: KernelFile = kernel_file!("extreme.cuh");
 
@@ -69,13 +79,3 @@ pub trait Execute: Send + Sync {
         Ok(None)
     }
 }
-
-/// Each family's benchmarks.
-pub(crate) const WORKLOADS: &[fn() -> Vec<Workload>] = &[
-    color::workloads,
-    convolve::workloads,
-    pipeline::workloads,
-    pool::workloads,
-    reduce::workloads,
-    regress::workloads,
-];

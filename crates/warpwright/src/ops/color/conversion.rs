@@ -7,7 +7,7 @@ use std::fmt;
 use bytemuck::{Pod, Zeroable};
 
 use super::space::{Coding, ColorSpace, white};
-use crate::exec::Cost;
+use crate::stage::Cost;
 use crate::{DType, Format};
 
 /// From a hue space to Lab, or back, is the longest way.

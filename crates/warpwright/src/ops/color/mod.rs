@@ -2,10 +2,12 @@
 
 mod conversion;
 mod cpu;
+mod folded;
 mod gpu;
 #[cfg(test)]
 mod reference;
 mod space;
+mod spec;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -13,20 +15,21 @@ mod tuning;
 mod workloads;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-pub(crate) use conversion::Conversion;
-pub(crate) use cpu::RowConverter;
+use conversion::Conversion;
+pub(crate) use folded::FUNCTOR_HEADER;
 pub(crate) use gpu::HEADER;
 pub use space::ColorSpace;
+pub(super) use spec::FAMILY;
 use tables::Tables;
-pub(crate) use workloads::workloads;
 
-use super::pipeline::{PixelStep, Step};
 use super::{Effect, Execute};
-use crate::exec::{Cost, Input, Output, Run, Stencil};
+use crate::exec::{Input, Output, Run};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
 use crate::simd::SimdLevel;
+use crate::stage::{Cost, PixelStep, Stencil, Step};
 use crate::{DType, Error, Format, Result, Shape};
 
 /// Changes each pixel's colour: between two spaces, by a matrix, or through tables.
@@ -151,7 +154,7 @@ impl Execute for Color {
             }
             Ok(conversion) => Step::pixels(
                 input,
-                PixelStep::Color(conversion.clone().into()),
+                PixelStep::Map(Arc::new(conversion.clone())),
                 self.stage(conversion, output),
             ),
         };

@@ -7,10 +7,10 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::gpu::{HEADER, SPAN_HEADER, Walk};
 use super::space::white;
 use super::tuning;
-use crate::exec::{Cost, Stencil};
 use crate::gpu::{Kernel, KernelFile, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
 use crate::simd::{SimdLevel, load_row, store_row, with_simd};
+use crate::stage::{Cost, Stencil};
 use crate::{DType, Error, Format, Result, Shape};
 
 static KERNEL: KernelFile = kernel_file!("tables.cu", [&HEADER, &SPAN_HEADER]);

@@ -10,8 +10,8 @@ use super::strip::{Place, Ring, Rows, Strip};
 use super::taps::GROUP;
 use super::weigh::{ROWS, SHORTEST, filtered_constant, sum_in_groups, weigh_line, weigh_rows};
 use crate::image::{Region, Source, Target};
-use crate::ops::pipeline::RowConversion;
 use crate::simd::{Real, SimdLevel};
+use crate::stage::RowConversion;
 use crate::{DType, Result};
 
 /// What a strip's lines should take, so that they stay in the second-level cache between the passes.

@@ -10,15 +10,16 @@ use super::{Border, Filter, tuning};
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Memory, Region, Source, Target};
 use crate::ops::color;
-use crate::ops::pipeline::CONVERSION_HEADER;
 use crate::simd::{Real, SimdLevel};
+use crate::stage::border;
+use crate::stage::conversion::{self, WORDS_HEADER};
 use crate::{Error, Format, Pitch, Result, Shape};
 
-static BORDER: KernelFile = kernel_file!("border.cuh");
-static WORDS: KernelFile = kernel_file!("words.cuh");
-static TILED: KernelFile =
-    kernel_file!("tiled.cu" as "convolve_tiled.cu", [&BORDER, &WORDS, &CONVERSION_HEADER, &color::HEADER]);
-static LONG: KernelFile = kernel_file!("long.cu" as "convolve_long.cu", [&BORDER, &WORDS]);
+static TILED: KernelFile = kernel_file!(
+    "tiled.cu" as "convolve_tiled.cu",
+    [&border::HEADER, &WORDS_HEADER, &conversion::HEADER, &color::HEADER, &color::FUNCTOR_HEADER]
+);
+static LONG: KernelFile = kernel_file!("long.cu" as "convolve_long.cu", [&border::HEADER, &WORDS_HEADER]);
 
 /// What lies between the two passes of a long filter, unless memory is short.
 const SCRATCH_BYTES: usize = 256 << 20;
@@ -68,8 +69,7 @@ impl fmt::Debug for Tiling {
 
 /// `Rows` in `border.cuh`, for outputs that end at `end`.
 fn rows(border: Border, pass: &Pass, end: usize, held: &Range<isize>) -> [i32; 5] {
-    let last = end - 1 + pass.halo() - pass.before;
-    [border as i32, pass.before as i32, last as i32, held.start as i32, held.end as i32]
+    border.kernel_rows(pass.before, end - 1 + pass.halo() - pass.before, held)
 }
 
 /// The largest power of two, up to 16, that divides `bytes` and the address of `column` in every row.

@@ -4,11 +4,11 @@
 //! from left to right or top to bottom, in chains of 32 fused multiply-adds; it adds up each 32 chains in
 //! order, and then those sums in order. Every sum starts from −0, which changes no value.
 
-mod border;
 mod cpu;
 mod gpu;
 #[cfg(test)]
 mod reference;
+mod spec;
 mod stage;
 mod strip;
 mod taps;
@@ -19,14 +19,13 @@ mod tuning;
 mod weigh;
 mod workloads;
 
-pub use border::Border;
-pub(crate) use stage::Filter;
+pub(super) use spec::FAMILY;
+use stage::Filter;
 use taps::{Pass, Taps};
-pub(crate) use workloads::workloads;
 
-use super::pipeline::{Conversion, Step};
 use super::{Effect, Execute};
 use crate::exec::{Input, Output, Run};
+use crate::stage::{Border, Conversion, Step};
 use crate::{DType, Error, Format, Result};
 
 /// A separable filter: one list of taps along each row, and one down each column, for every channel.
@@ -188,6 +187,6 @@ impl Execute for Convolve {
     }
 
     fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
-        Ok(Some(vec![Step::filter(self.filter(input)?)]))
+        Ok(Some(vec![Step::folding(self.filter(input)?)]))
     }
 }

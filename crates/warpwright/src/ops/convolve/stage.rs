@@ -4,15 +4,16 @@ use std::ops::Range;
 
 use super::taps::Pass;
 use super::{Border, cpu, gpu, tiling};
-use crate::exec::{Cost, Stencil};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
-use crate::ops::pipeline::Conversion;
 use crate::simd::SimdLevel;
+use crate::stage::{Conversion, Cost, Folding, Stencil};
 use crate::{DType, Format, Result, Shape};
 
 /// The rows above a cut are only loaded again, which costs about as much as filtering this many.
 const ROWS_REPEATED_AT_A_CUT: usize = 4;
+/// More conversions would crowd a kernel's registers and parameters.
+const MOST_FOLDED_ON_A_SIDE: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Filter {
@@ -34,9 +35,20 @@ impl Filter {
         self.reader.output().shape
     }
 
-    /// Whether every card can do both passes and the conversions in one kernel.
-    pub fn can_fuse(&self) -> bool {
-        tiling::fits_every_card(self)
+    /// This filter, if every card can do both passes and the conversions in one kernel.
+    fn fused(self) -> Option<Box<dyn Folding>> {
+        let few = self.reader.count().max(self.writer.count()) <= MOST_FOLDED_ON_A_SIDE;
+        if few && tiling::fits_every_card(&self) { Some(Box::new(self)) } else { None }
+    }
+}
+
+impl Folding for Filter {
+    fn preceded_by(&self, conversion: &Conversion) -> Option<Box<dyn Folding>> {
+        Self { reader: conversion.then(&self.reader), ..self.clone() }.fused()
+    }
+
+    fn followed_by(&self, conversion: &Conversion) -> Option<Box<dyn Folding>> {
+        Self { writer: self.writer.then(conversion), ..self.clone() }.fused()
     }
 }
 

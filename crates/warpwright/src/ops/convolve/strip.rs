@@ -7,8 +7,8 @@ use bytemuck::cast_slice;
 use super::Filter;
 use super::weigh::SHORTEST;
 use crate::image::Source;
-use crate::ops::pipeline::RowConversion;
 use crate::simd::{Aligned, CACHE_LINE, Real, SimdLevel};
+use crate::stage::RowConversion;
 use crate::{DType, Error, Result};
 
 /// Where each pixel of a strip's lines comes from. A line starts with the first input of the first column.
@@ -138,8 +138,7 @@ impl<'a, R: Real> Ring<'a, R> {
 
     /// Row `y` as it lies in memory, or `None` for the constant.
     fn stored<'b>(&self, place: &Place<'b>, y: isize) -> Option<&'b [u8]> {
-        let held = place.source.held_rows().contains(&y);
-        let y = if held { y } else { self.filter.border.resolve(y, self.filter.shape().height)? };
+        let y = self.filter.border.stored_row(place.source, y)?;
         Some(place.source.row_bytes(place.image, place.plane, y))
     }
 

@@ -15,7 +15,7 @@ pub(super) const PART: usize = 32 * GROUP;
 const MOST_IN_F32: usize = 16 * PART;
 /// Gains outside this range could overflow or vanish in f32 between the passes.
 const GAINS_IN_F32: Range<f64> = 1e-15..1e15;
-const MOST: usize = (1 << 20) + 1;
+pub(super) const MOST: usize = (1 << 20) + 1;
 
 /// Taps as the user gave them, or the argument at fault and why.
 #[derive(Clone, Debug)]

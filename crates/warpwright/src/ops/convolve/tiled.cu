@@ -7,6 +7,7 @@
 // READER converts pixels as they are loaded, and WRITER as they are stored. tiling.rs explains the other macros.
 #include "border.cuh"
 #include "conversion.cuh"
+#include "recolor.cuh"
 #include "words.cuh"
 
 typedef REAL Real;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Pool;
 use crate::{Error, Result, Shape};
 
-const LARGEST_OPTION: usize = i32::MAX as usize;
+pub(super) const LARGEST_OPTION: usize = i32::MAX as usize;
 
 /// `Axis` in the kernels.
 #[derive(Clone, Copy, Debug, bytemuck::Pod, bytemuck::Zeroable)]

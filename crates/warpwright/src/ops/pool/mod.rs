@@ -8,6 +8,7 @@ mod part;
 #[cfg(test)]
 mod reference;
 mod runs;
+mod spec;
 #[cfg(test)]
 mod tests;
 mod tuning;
@@ -18,11 +19,11 @@ use std::ops::Range;
 
 use axis::Axis;
 pub use part::PoolPart;
-pub(super) use workloads::workloads;
+pub(super) use spec::FAMILY;
 
-use super::pipeline::Step;
 use super::{Effect, Execute};
 use crate::exec::{Input, Output, Run};
+use crate::stage::Step;
 use crate::{Error, Format, Result, Shape};
 
 /// What pooling takes from a window.

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::{Axis, PoolOp, cpu, gpu};
-use crate::exec::{Cost, Input, Output, Run, Stencil};
+use crate::exec::{Input, Output, Run};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
 use crate::ops::Execute;
-use crate::ops::pipeline::Step;
 use crate::simd::SimdLevel;
+use crate::stage::{Cost, Stencil, Step};
 use crate::{DType, Error, Format, Result, Shape};
 
 /// Up to this many values, an f32 sum of 16-bit integers is exact, and one of floats errs by under 4e-6.

@@ -3,10 +3,11 @@
 use super::cursor::{CURSOR, Cursor};
 use super::tree::{CHAINS, Tree};
 use super::{Kind, tuning};
-use crate::exec::{Run, Stencil};
+use crate::exec::Run;
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
 use crate::ops::EXTREME_HEADER;
+use crate::stage::Stencil;
 use crate::{Image, Result};
 
 static RECORD: KernelFile = kernel_file!("record.cuh", [&EXTREME_HEADER]);

@@ -12,6 +12,7 @@ mod lines;
 mod record;
 #[cfg(test)]
 mod reference;
+mod spec;
 mod stage;
 mod stats;
 #[cfg(test)]
@@ -23,9 +24,9 @@ mod workloads;
 
 pub use histogram::Histogram;
 use record::{Kind, Record};
+pub(super) use spec::FAMILY;
 pub use stats::{Position, Stats};
 pub use total::Total;
-pub(super) use workloads::workloads;
 
 use super::Execute;
 use crate::exec::{CheckedSource, Input, Output, Run};

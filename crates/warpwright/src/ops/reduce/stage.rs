@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::tree::Tree;
 use super::{Kind, Scope, cpu, gpu};
-use crate::exec::{Cost, Input, Output, Run, Stencil};
+use crate::exec::{Input, Output, Run};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
 use crate::simd::SimdLevel;
+use crate::stage::{Cost, Stencil};
 use crate::{Format, Image, Result};
 
 /// `record` is on the device if and only if the input is.

@@ -11,13 +11,14 @@ mod gpu;
 mod model;
 #[cfg(test)]
 pub(super) mod reference;
+pub(super) mod spec;
 #[cfg(test)]
 pub(super) mod tests;
 mod verify;
 mod workloads;
 
 use model::Model;
-pub(super) use workloads::workloads;
+pub(super) use spec::FAMILY;
 
 use super::{Execute, Operation};
 use crate::exec::{Input, Output, Run};

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::Passes;
 use super::axis::Axis;
-use crate::exec::{Cost, Run};
+use crate::exec::Run;
+use crate::stage::Cost;
 use crate::{Result, Shape};
 
 /// A term counts fully while its pivot is this share of the largest diagonal entry. Under a

@@ -1,8 +1,10 @@
 //! Height parameters of a surface, after filtering and form removal.
 
 mod form;
+mod spec;
 
 use form::remove_form;
+pub(super) use spec::FAMILY;
 
 use super::regress::{Passes, Regress, check_positive};
 use crate::exec::Run;

@@ -12,7 +12,7 @@ use crate::ops::Execute;
 use crate::{DType, Error, Format, Image, Result, Shape};
 
 /// In all channels together.
-const MOST_BINS: usize = 1 << 22;
+pub(super) const MOST_BINS: usize = 1 << 22;
 
 /// Counts the values in equal bins, as `numpy.histogram` does in f64. A bin includes its lower edge, and the
 /// last one its upper edge too. NaNs, and values outside the range, are not counted.

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::{Bins, Histogram, cpu, gpu};
-use crate::exec::{Cost, Input, Output, Run, Stencil};
+use crate::exec::{Input, Output, Run};
 use crate::gpu::Queue;
 use crate::image::{Region, Source, Target};
 use crate::ops::reduce::Scope;
 use crate::simd::SimdLevel;
+use crate::stage::{Cost, Stencil};
 use crate::{DType, Format, Image, Result, Shape, StripSink};
 
 const FEWEST_BANDS: usize = 64;

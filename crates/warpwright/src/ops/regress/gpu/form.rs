@@ -3,11 +3,12 @@
 use super::Stages;
 use super::kernels::{FENCES, FORM};
 use super::memory::{Window, window_bytes};
-use crate::exec::{Cost, Run};
+use crate::exec::Run;
 use crate::gpu::{Launch, Parameters};
 use crate::ops::regress::cpu;
 use crate::ops::regress::fences::SAMPLES;
 use crate::ops::regress::model::{FORM_COLUMNS, FORM_TREE, Place, cut, form_rows, form_step};
+use crate::stage::Cost;
 use crate::{Image, Result};
 
 /// The size of `Form` in `common.cuh`.

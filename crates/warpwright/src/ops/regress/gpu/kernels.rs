@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::tuning::{self, Crowding, THREADS};
-use crate::exec::{Cost, Run};
+use crate::exec::Run;
 use crate::gpu::{Buffer, Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::Region;
 use crate::ops::regress::axis::{self, Axis, MAX_RADIUS, SPREAD};
 use crate::ops::regress::fences;
 use crate::ops::regress::model::{self, Model};
+use crate::stage::Cost;
 use crate::{DType, Result};
 
 static COMMON: KernelFile = kernel_file!("common.cuh" as "regress.cuh");

@@ -5,9 +5,10 @@ use super::kernels::MEDIAN;
 use super::memory::{SCRATCH, Window, window_bytes};
 use super::tuning::{BATCH, MEDIAN_BINS, MEDIAN_THREADS};
 use crate::Result;
-use crate::exec::{Cost, Run};
+use crate::exec::Run;
 use crate::gpu::{Launch, Parameters};
 use crate::ops::regress::model::cut;
+use crate::stage::Cost;
 
 /// The size of `Robust` in `common.cuh`, in words of 32 bits.
 pub(super) const ROBUST_WORDS: usize = 14 + 4 * MEDIAN_BINS;

@@ -1,3 +1,12 @@
+//! Borders, for every stage that reads past a pixel.
+
+use std::ops::Range;
+
+use crate::gpu::{KernelFile, kernel_file};
+use crate::image::Source;
+
+pub(crate) static HEADER: KernelFile = kernel_file!("border.cuh");
+
 /// What lies past an image's edges. Each rule repeats as far as the taps reach.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -31,7 +40,7 @@ impl Border {
     }
 
     /// The index that stands for `at` on an axis of `size`, or `None` for the constant.
-    pub(super) fn resolve(self, at: isize, size: usize) -> Option<isize> {
+    pub(crate) fn resolve(self, at: isize, size: usize) -> Option<isize> {
         let size = size as isize;
         if (0..size).contains(&at) {
             return Some(at);
@@ -44,6 +53,17 @@ impl Border {
             Self::Mirror => Some(folded((2 * size - 2).max(1), 2 * size - 2)),
             Self::Wrap => Some(at.rem_euclid(size)),
         }
+    }
+
+    /// The row of `source` that stands for row `y`, or `None` for the constant.
+    #[inline]
+    pub(crate) fn stored_row(self, source: &Source, y: isize) -> Option<isize> {
+        if source.held_rows().contains(&y) { Some(y) } else { self.resolve(y, source.format().shape.height) }
+    }
+
+    /// `Rows` in `border.cuh`, for windows that start `before` their outputs and read no row past `last`.
+    pub(crate) fn kernel_rows(self, before: usize, last: usize, held: &Range<isize>) -> [i32; 5] {
+        [self as i32, before as i32, last as i32, held.start as i32, held.end as i32]
     }
 }
 

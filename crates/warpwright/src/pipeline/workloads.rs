@@ -1,8 +1,8 @@
 //! Benchmark cases.
 
-use super::{Cast, Pipeline};
+use super::Pipeline;
 use crate::bench::{Suite, Workload};
-use crate::{Color, ColorSpace, Convolve, DType, Shape};
+use crate::{Cast, Color, ColorSpace, Convolve, DType, Shape};
 
 pub(crate) fn workloads() -> Vec<Workload> {
     let gray_blur = Pipeline::new()
@@ -13,6 +13,5 @@ pub(crate) fn workloads() -> Vec<Workload> {
     vec![
         Workload::new(Suite::Headline, "fused-gray-blur", frames, DType::U8, gray_blur.clone()),
         Workload::new(Suite::SelfTest, "fused-gray-blur-test", Shape::new(240, 320, 3), DType::U8, gray_blur),
-        Workload::new(Suite::Tuning, "cast-batch", frames, DType::U8, Cast::new(DType::F32)),
     ]
 }

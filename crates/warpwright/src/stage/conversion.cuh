@@ -3,7 +3,6 @@
 // Each takes IN_CHANNELS values of In, held exactly as floats. It gives OUT_CHANNELS floats that are still to be
 // rounded to Out. Functors arrive as kernel parameters, in the words that `Functor` in Rust lays out.
 #pragma once
-#include "color.cuh"
 #include "words.cuh"
 
 template <class From, class To, int COUNT> struct Cast {
@@ -16,19 +15,6 @@ template <class From, class To, int COUNT> struct Cast {
     INLINE void operator()(const Exact<In>* in, Unrounded* out) const {
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) out[i] = in[i];
-    }
-};
-
-template <class Color> struct Recolor {
-    typedef typename Color::In In;
-    typedef typename Color::Out Out;
-    typedef f32 Unrounded;
-    static constexpr int IN_CHANNELS = Color::INPUTS, OUT_CHANNELS = Color::OUTPUTS;
-    ColorNumbers numbers;
-
-    INLINE void operator()(const f32* in, f32* out) const {
-        typedef f32 Input[IN_CHANNELS], Output[OUT_CHANNELS];
-        Color::unrounded(numbers, *reinterpret_cast<const Input*>(in), *reinterpret_cast<Output*>(out));
     }
 };
 

@@ -1,9 +1,6 @@
 //! Several operations as one.
 
-mod cast;
-mod conversion;
 mod fusion;
-mod rows;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -11,15 +8,12 @@ mod workloads;
 use std::fmt;
 use std::sync::Arc;
 
-pub use cast::Cast;
-pub(crate) use conversion::{CONVERSION_HEADER, Conversion, PixelStep};
-pub use fusion::Step;
-pub(crate) use rows::RowConversion;
 pub(crate) use workloads::workloads;
 
-use super::{Effect, Execute};
-use crate::exec::{Cost, Input, Output, Run, Stencil};
-use crate::{Error, Format, Image, Operation, Result};
+use crate::exec::{Input, Output, Run};
+use crate::ops::{Effect, Execute};
+use crate::stage::{Cost, Stencil, Step};
+use crate::{Cast, Error, Format, Image, Operation, Result};
 
 /// Operations in a row, with the same bits as applying them one by one.
 ///

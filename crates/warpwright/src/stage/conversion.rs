@@ -2,20 +2,30 @@
 
 use std::sync::Arc;
 
-use bytemuck::{bytes_of, pod_collect_to_vec};
-
 use crate::gpu::{KernelFile, kernel_file};
-use crate::ops::color;
+use crate::simd::SimdLevel;
 use crate::{DType, Format};
 
-pub(crate) static CONVERSION_HEADER: KernelFile = kernel_file!("conversion.cuh");
+pub(crate) static WORDS_HEADER: KernelFile = kernel_file!("words.cuh");
+/// A kernel that includes it also includes the header of each [`PixelMap`]'s functor.
+pub(crate) static HEADER: KernelFile = kernel_file!("conversion.cuh");
 
 #[derive(Clone)]
 pub(crate) enum PixelStep {
     Cast,
-    /// Between interleaved images.
-    Color(Arc<color::Conversion>),
+    Map(Arc<dyn PixelMap>),
 }
+
+/// Makes each pixel of an interleaved image from all the channels of the same pixel.
+pub(crate) trait PixelMap: Send + Sync {
+    /// Instructions for one pixel.
+    fn operations(&self) -> f64;
+    fn functor(&self) -> Functor;
+    fn on_rows(&self, level: SimdLevel) -> RowMap<'_>;
+}
+
+/// Converts runs of pixels on one thread.
+pub(crate) type RowMap<'a> = Box<dyn FnMut(&[u8], &mut [u8]) + 'a>;
 
 /// Some steps in a row, possibly none.
 #[derive(Clone)]
@@ -87,7 +97,7 @@ impl Conversion {
     pub fn operations(&self) -> f64 {
         let operations = self.steps.iter().map(|(step, output)| match step {
             PixelStep::Cast => output.shape.channels as f64,
-            PixelStep::Color(color) => color.cost().operations,
+            PixelStep::Map(map) => map.operations(),
         });
         operations.sum()
     }
@@ -100,10 +110,7 @@ impl Conversion {
 
     fn functors(&self) -> impl Iterator<Item = Functor> {
         self.links().map(|(input, step, output)| match step {
-            PixelStep::Color(color) => Functor {
-                name: format!("Recolor<{color}>"),
-                words: pod_collect_to_vec(bytes_of(&color.numbers())),
-            },
+            PixelStep::Map(map) => map.functor(),
             PixelStep::Cast => Functor::cast(
                 input.dtype,
                 output.dtype,

@@ -1,18 +1,16 @@
 //! A conversion on the CPU, one run of pixels at a time.
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::cast::cast_row;
-use super::{Conversion, PixelStep};
-use crate::Format;
-use crate::ops::color::RowConverter;
+use super::{Conversion, PixelStep, RowMap};
 use crate::simd::{Real, SimdLevel, load_row, store_row};
+use crate::{DType, Format};
 
 pub(crate) struct RowConversion<'a> {
     conversion: &'a Conversion,
     level: SimdLevel,
     /// Each step's input, its converter if it is no cast, and its output.
-    steps: Vec<(Format, Option<RowConverter<'a>>, Format)>,
+    steps: Vec<(Format, Option<RowMap<'a>>, Format)>,
     /// The latest result, and room for the next. They are of f64 to suit any type's alignment.
     latest: Vec<f64>,
     next: Vec<f64>,
@@ -22,7 +20,7 @@ impl<'a> RowConversion<'a> {
     pub fn new(conversion: &'a Conversion, level: SimdLevel) -> Self {
         let steps = conversion.links().map(|(input, step, output)| match step {
             PixelStep::Cast => (input, None, output),
-            PixelStep::Color(color) => (input, Some(RowConverter::new(color, level)), output),
+            PixelStep::Map(map) => (input, Some(map.on_rows(level)), output),
         });
         Self { conversion, level, steps: steps.collect(), latest: Vec::new(), next: Vec::new() }
     }
@@ -54,14 +52,14 @@ impl<'a> RowConversion<'a> {
     /// A side that is `None` is in `latest`.
     fn convert(&mut self, mut input: Option<&[u8]>, mut output: Option<&mut [u8]>, pixels: usize) {
         let last = self.steps.len() - 1;
-        for (index, (from, color, to)) in self.steps.iter_mut().enumerate() {
+        for (index, (from, map, to)) in self.steps.iter_mut().enumerate() {
             let source = input.take().unwrap_or_else(|| bytes(&mut self.latest, pixels * from.pixel_bytes()));
             let target = match &mut output {
                 Some(output) if index == last => output,
                 _ => bytes(&mut self.next, pixels * to.pixel_bytes()),
             };
-            match color {
-                Some(color) => color.convert(&[source], &mut [target]),
+            match map {
+                Some(map) => map(source, target),
                 None => cast_row(self.level, from.dtype, source, to.dtype, target),
             }
             std::mem::swap(&mut self.latest, &mut self.next);
@@ -77,4 +75,22 @@ fn pixels(row: &[u8], format: Format) -> usize {
 fn bytes(buffer: &mut Vec<f64>, count: usize) -> &mut [u8] {
     buffer.resize(buffer.len().max(count.div_ceil(size_of::<f64>())), 0.0);
     &mut cast_slice_mut(buffer)[..count]
+}
+
+pub(crate) fn cast_row(level: SimdLevel, from: DType, input: &[u8], to: DType, output: &mut [u8]) {
+    const CHUNK: usize = 256;
+    match (from, to) {
+        _ if from == to => output.copy_from_slice(input),
+        (_, DType::F32) => load_row::<f32>(level, from, input, cast_slice_mut(output)),
+        (DType::F32, _) => store_row::<f32>(level, cast_slice(input), to, output),
+        _ => {
+            let mut exact = [0f64; CHUNK];
+            for (input, output) in input.chunks(CHUNK * from.size()).zip(output.chunks_mut(CHUNK * to.size()))
+            {
+                let exact = &mut exact[..input.len() / from.size()];
+                load_row(level, from, input, exact);
+                store_row(level, exact, to, output);
+            }
+        }
+    }
 }

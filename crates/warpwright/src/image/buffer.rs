@@ -5,7 +5,7 @@ use crate::{DType, Format, Image, Result, Shape};
 const PAGE: usize = 4096;
 
 #[derive(Default)]
-pub(super) struct StripBuffer(Option<Image<'static>>);
+pub(crate) struct StripBuffer(Option<Image<'static>>);
 
 impl StripBuffer {
     /// Calls `allocate` for a larger buffer if the one held is too small.

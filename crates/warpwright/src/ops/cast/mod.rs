@@ -1,13 +1,17 @@
 //! Plain conversion from one type to another.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+mod spec;
+#[cfg(test)]
+mod tests;
 
-use super::{PixelStep, Step};
-use crate::exec::{Cost, Input, Output, Run, Stencil};
+pub(super) use spec::FAMILY;
+
+use crate::exec::{Input, Output, Run};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Region, Source, Target};
 use crate::ops::{Effect, Execute};
-use crate::simd::{SimdLevel, load_row, store_row};
+use crate::simd::SimdLevel;
+use crate::stage::{Cost, PixelStep, Stencil, Step, cast_row};
 use crate::{DType, Format, Result};
 
 static KERNEL: KernelFile = kernel_file!("cast.cu");
@@ -118,23 +122,5 @@ impl Stencil for CastStage {
             .region(region)
             .value([shape.interleaved() as i32, shape.planes() as i32]);
         queue.launch(&kernel, &Launch { grid, block: [threads, 1, 1], shared_bytes: 0 }, &parameters)
-    }
-}
-
-pub(super) fn cast_row(level: SimdLevel, from: DType, input: &[u8], to: DType, output: &mut [u8]) {
-    const CHUNK: usize = 256;
-    match (from, to) {
-        _ if from == to => output.copy_from_slice(input),
-        (_, DType::F32) => load_row::<f32>(level, from, input, cast_slice_mut(output)),
-        (DType::F32, _) => store_row::<f32>(level, cast_slice(input), to, output),
-        _ => {
-            let mut exact = [0f64; CHUNK];
-            for (input, output) in input.chunks(CHUNK * from.size()).zip(output.chunks_mut(CHUNK * to.size()))
-            {
-                let exact = &mut exact[..input.len() / from.size()];
-                load_row(level, from, input, exact);
-                store_row(level, exact, to, output);
-            }
-        }
     }
 }

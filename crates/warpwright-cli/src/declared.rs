@@ -1,0 +1,130 @@
+//! Flags from the library's declarations of its operations.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches};
+use warpwright::spec::{self, Absent, Declaration, Kind, Options, Parameter, Value};
+use warpwright::{Format, Operation};
+use warpwright_io::{HeightMap, HeightMapOptions, TextLayout};
+
+use crate::outcome::{Failure, Outcome};
+
+/// A subcommand with the flags of all of `command`'s operations.
+pub fn subcommand(command: &'static spec::Command) -> clap::Command {
+    let mut subcommand = clap::Command::new(command.name);
+    let choosing: Vec<Vec<&str>> =
+        command.operations.iter().map(|one| choosing_flags(command, one)).collect();
+    // Each operation's own flags come before those that all share.
+    let mut parameters = Vec::from_iter(command.operations.iter().flat_map(|one| one.parameters));
+    parameters.sort_by_key(|parameter| !choosing.iter().any(|own| own.contains(&parameter.flag)));
+    for parameter in parameters {
+        if subcommand.get_arguments().any(|known| known.get_id() == parameter.flag) {
+            continue;
+        }
+        let mut argument = argument(parameter);
+        match choosing.iter().position(|own| own.contains(&parameter.flag)) {
+            Some(owner) => {
+                let others = choosing.iter().enumerate().filter(|&(index, _)| index != owner);
+                argument = argument.conflicts_with_all(others.flat_map(|(_, flags)| flags));
+            }
+            None => argument = argument.required(matches!(parameter.absent, Absent::Required)),
+        }
+        subcommand = subcommand.arg(argument);
+    }
+    if command.operations.len() > 1 {
+        subcommand = subcommand
+            .group(ArgGroup::new("operation").args(choosing.concat()).multiple(true).required(true));
+    }
+    subcommand
+}
+
+/// The flags that `operation` has and some other operation of the command lacks.
+fn choosing_flags(command: &spec::Command, operation: &Declaration) -> Vec<&'static str> {
+    let is_shared = |name| command.operations.iter().all(|other| other.parameter(name).is_ok());
+    operation
+        .parameters
+        .iter()
+        .filter(|parameter| !is_shared(parameter.name))
+        .map(|parameter| parameter.flag)
+        .collect()
+}
+
+fn argument(parameter: &'static Parameter) -> Arg {
+    let kind = parameter.kind;
+    let flag = Arg::new(parameter.flag).long(parameter.flag).help(parameter.help);
+    let mut argument = flag.clone().value_name(parameter.placeholder);
+    if let Absent::Default(text) = parameter.absent {
+        argument = argument.default_value(text);
+    }
+    let parse = move |text: &str| kind.parse(text);
+    match kind {
+        Kind::Switch => flag.action(ArgAction::SetTrue),
+        Kind::Tables => argument.value_parser(clap::value_parser!(PathBuf)),
+        Kind::Choice(names) => {
+            argument.value_parser(PossibleValuesParser::new(names()).try_map(move |text| parse(&text)))
+        }
+        Kind::Whole(..) | Kind::Sizes(..) => argument.value_parser(parse),
+        Kind::Number(_) | Kind::Sides(_) | Kind::Pair(_) | Kind::Numbers => {
+            argument.value_parser(parse).allow_hyphen_values(true)
+        }
+    }
+}
+
+/// The options of the operation that the flags of a [`subcommand`] choose.
+pub fn options(command: &'static spec::Command, matches: &ArgMatches) -> Outcome<Options> {
+    let is_given = |flag: &str| matches.value_source(flag) == Some(ValueSource::CommandLine);
+    let chosen = command.operations.iter().find(|one| choosing_flags(command, one).into_iter().any(is_given));
+    let declaration = chosen.unwrap_or(&command.operations[0]);
+    let mut options = Options::new(declaration);
+    for &Parameter { name, flag, kind, absent, .. } in declaration.parameters {
+        let value = match kind {
+            Kind::Switch => Some(Value::Switch(matches.get_flag(flag))),
+            Kind::Tables => matches.get_one::<PathBuf>(flag).map(|path| tables(path)).transpose()?,
+            _ => matches.get_one::<Value>(flag).cloned(),
+        };
+        match (value, absent) {
+            (Some(value), _) => options.set(name, value)?,
+            (None, Absent::Required) => return Err(Failure::bad_input(format!("--{flag} must be given"))),
+            (None, _) => {}
+        }
+    }
+    Ok(options)
+}
+
+/// The operation for an input of this format.
+pub fn operation(options: &Options, input: Format) -> Outcome<Arc<dyn Operation>> {
+    let mut options = options.clone();
+    options.complete_for(input)?;
+    Ok(options.build()?.operation()?.clone())
+}
+
+/// An option's help, for a command that is written by hand.
+pub fn help(operation: &str, option: &str) -> String {
+    let parameter = spec::declaration(operation).and_then(|declaration| declaration.parameter(option));
+    match parameter.expect("the option is declared") {
+        Parameter { help, kind: Kind::Switch, .. } => (*help).to_owned(),
+        Parameter { help, absent: Absent::Default(text), .. } => format!("{help} [default: {text}]"),
+        Parameter { help, .. } => (*help).to_owned(),
+    }
+}
+
+/// The entries run along the longer axis.
+fn tables(path: &Path) -> Outcome<Value> {
+    let mut options = HeightMapOptions::default();
+    options.text_layout = Some(TextLayout::Matrix);
+    let file = HeightMap::read(path, &options)?;
+    let (shape, values) = (file.heights.shape(), file.to_f64()?);
+    if shape.batch * shape.channels > 1 {
+        return Err(
+            Failure::bad_input(format!("tables have one or two axes, not {shape}")).about(path.display())
+        );
+    }
+    let (count, length) = (shape.height.min(shape.width), shape.height.max(shape.width));
+    let (table_step, entry_step) = if length == shape.width { (length, 1) } else { (1, count) };
+    let table =
+        |table| (0..length).map(|entry| values[table * table_step + entry * entry_step] as f32).collect();
+    Ok(Value::Tables((0..count).map(table).collect()))
+}

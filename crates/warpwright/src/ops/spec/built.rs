@@ -1,0 +1,94 @@
+//! An operation that has been built from its options, and what its results depend on.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::{Error, Operation, Result, Shape};
+
+/// An operation with its footprint.
+#[derive(Clone)]
+pub struct Built {
+    /// Absent if it gives only figures.
+    operation: Option<Arc<dyn Operation>>,
+    typed: Arc<dyn Any + Send + Sync>,
+    /// What a pixel of the result is made from.
+    pub footprint: Footprint,
+}
+
+/// What a pixel of a result is made from, for those who store images in chunks. It has no default: a wrong
+/// one gives wrong pixels at every seam.
+#[derive(Clone)]
+pub struct Footprint {
+    /// Within one image.
+    pub reach: Reach,
+    /// Whether it needs all channels of its input, or only its own.
+    pub mixes_channels: bool,
+}
+
+/// Where in an image a pixel's inputs lie.
+#[derive(Clone)]
+pub enum Reach {
+    /// The result has the input's size, and each pixel needs only its surroundings.
+    Around {
+        /// How many rows and columns, on each side.
+        pixels: [usize; 2],
+        /// Whether those past an edge come from the opposite edge.
+        wraps: bool,
+    },
+    /// The result has a grid of its own, and any part of it can be made alone.
+    Parts(Arc<Divide>),
+    /// Anywhere.
+    Whole,
+}
+
+/// From an input's shape and some rows and columns of its result, the [`Part`] that makes them.
+type Divide = dyn Fn(Shape, [Range<usize>; 2]) -> Result<Part> + Send + Sync;
+
+/// Some rows and columns of a result.
+pub struct Part {
+    /// Makes them from the input, cropped to `inputs`.
+    pub operation: Arc<dyn Operation>,
+    /// The rows and the columns that it reads.
+    pub inputs: [Range<usize>; 2],
+}
+
+impl Reach {
+    pub(crate) const PIXEL: Self = Self::Around { pixels: [0; 2], wraps: false };
+
+    pub(crate) fn in_its_channel(self) -> Footprint {
+        Footprint { reach: self, mixes_channels: false }
+    }
+
+    pub(crate) fn in_all_channels(self) -> Footprint {
+        Footprint { reach: self, mixes_channels: true }
+    }
+}
+
+impl Built {
+    /// For what [`Device::apply`](crate::Device::apply) runs.
+    pub fn new(operation: impl Operation + 'static, footprint: Footprint) -> Self {
+        let operation = Arc::new(operation);
+        Self { typed: operation.clone(), operation: Some(operation), footprint }
+    }
+
+    /// For what has a method of its own on [`Device`](crate::Device).
+    pub(crate) fn figures(steps: impl Any + Send + Sync) -> Self {
+        Self { operation: None, typed: Arc::new(steps), footprint: Reach::Whole.in_all_channels() }
+    }
+
+    /// Lets [`typed`](Self::typed) give something else than the operation.
+    pub(crate) fn typed_as(self, typed: impl Any + Send + Sync) -> Self {
+        Self { typed: Arc::new(typed), ..self }
+    }
+
+    /// What makes its image.
+    pub fn operation(&self) -> Result<&Arc<dyn Operation>> {
+        self.operation.as_ref().ok_or_else(|| Error::invalid("operation", "gives figures, not an image"))
+    }
+
+    /// The operation by its own type, for a front end that needs more of it than its image.
+    pub fn typed<T: Any>(&self) -> Option<&T> {
+        self.typed.downcast_ref()
+    }
+}
