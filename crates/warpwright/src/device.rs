@@ -236,6 +236,15 @@ impl Device {
         }
     }
 
+    /// Whether this is a real GPU, and `address` is in memory that only a GPU can read. It serves the C interface.
+    #[doc(hidden)]
+    pub fn is_device_only(&self, address: usize) -> Result<bool> {
+        match &self.card {
+            Some(card) if !card.is_simulated() => crate::gpu::context::is_device_only(address),
+            _ => Ok(false),
+        }
+    }
+
     /// The queue of the GPU that was asked for by name.
     pub(crate) fn queue(&self) -> Option<Queue> {
         let queue = self.settings.queue(self.card.clone()?);

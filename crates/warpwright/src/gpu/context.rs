@@ -85,6 +85,18 @@ pub(crate) fn card_count() -> Result<usize> {
     Ok(cuda_get!(cuDeviceGetCount())? as usize)
 }
 
+/// Whether an address is in a GPU's own memory, where the host cannot read it.
+pub(crate) fn is_device_only(address: usize) -> Result<bool> {
+    use sys::CUpointer_attribute::{CU_POINTER_ATTRIBUTE_IS_MANAGED, CU_POINTER_ATTRIBUTE_MEMORY_TYPE};
+    version()?;
+    let (mut kind, mut is_managed) = (0u32, 0u32);
+    let mut attributes = [CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED];
+    let mut values = [(&raw mut kind).cast(), (&raw mut is_managed).cast()];
+    // This form gives zeros, and no error, for memory that the driver does not know.
+    cuda!(cuPointerGetAttributes(2, attributes.as_mut_ptr(), values.as_mut_ptr(), address as _))?;
+    Ok(kind == sys::CUmemorytype::CU_MEMORYTYPE_DEVICE as u32 && is_managed == 0)
+}
+
 /// A CUDA context. Modules, streams and memory belong to one.
 #[derive(Clone, Copy)]
 pub(crate) struct Context {

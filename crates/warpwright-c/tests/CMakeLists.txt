@@ -1,0 +1,22 @@
+# A user's project. It finds the installed package, or with -DSOURCE=<checkout> fetches the source.
+cmake_minimum_required(VERSION 3.21)
+project(warpwright_tests C)
+
+if(SOURCE)
+    include(FetchContent)
+    FetchContent_Declare(warpwright SOURCE_DIR "${SOURCE}")
+    FetchContent_MakeAvailable(warpwright)
+else()
+    find_package(warpwright 0.1 REQUIRED)
+    enable_language(CXX)
+    find_package(Threads REQUIRED)
+    add_executable(bits bits.cpp)
+    target_compile_options(bits PRIVATE -Wall -Wextra -Wpedantic -Werror)
+    target_link_libraries(bits PRIVATE warpwright::warpwright Threads::Threads)
+endif()
+
+foreach(library warpwright warpwright_static)
+    add_executable(guards_${library} guards.c)
+    target_compile_options(guards_${library} PRIVATE -std=c99 -Wall -Wextra -Wpedantic -Werror)
+    target_link_libraries(guards_${library} PRIVATE warpwright::${library})
+endforeach()
