@@ -1,7 +1,9 @@
 """The command, the stubs, the extras and the manual's examples."""
 
 import inspect
+import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -18,7 +20,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def command(*arguments):
-    program = Path(sysconfig.get_path("scripts")) / "warpwright"
+    # pip puts the command beside a package that it installs with --target.
+    folders = [str(Path(ww.__file__).parents[1] / "bin"), sysconfig.get_path("scripts")]
+    program = shutil.which("warpwright", path=os.pathsep.join(folders))
     return subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
 
 
