@@ -47,6 +47,14 @@ def test_a_masked_tensor_is_refused():
         assert_refused_everywhere(torch.masked.masked_tensor(x, x > 0.5))
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_nested_tensor_is_refused():
+    x = torch.nested.nested_tensor([torch.rand(6, 6), torch.rand(5, 6)])
+    for call in CALLS:
+        with pytest.raises(TypeError, match="^[xz]: is a nested tensor"):
+            call(x)
+
+
 def test_a_distributed_tensor_is_refused():
     from torch import distributed
     from torch.distributed import tensor

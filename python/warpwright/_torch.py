@@ -47,6 +47,8 @@ class Torch(Library):
                 f"{argument}: is a {type(x).__name__}, whose values are not simply its memory; pass a plain "
                 "tensor, as a DTensor's full_tensor() or a MaskedTensor's to_tensor(fill) gives"
             )
+        if x.is_nested:
+            raise TypeError(f"{argument}: is a nested tensor; pass each of {argument}.unbind()")
         has_tangent = self._forward_ad._current_level >= 0 and self._forward_ad.unpack_dual(x)[1] is not None
         if has_tangent or (x.requires_grad and self.module.is_grad_enabled()):
             raise ValueError(
