@@ -51,7 +51,7 @@ pub enum FileType {
 }
 
 /// Formats that are recognised only to be named, each with the place and the bytes of its signature.
-const NOT_SUPPORTED: [(usize, &[u8], &str); 13] = [
+const NOT_SUPPORTED: [(usize, &[u8], &str); 21] = [
     (0, b"GIF87a", "GIF"),
     (0, b"GIF89a", "GIF"),
     (4, b"jP  \r\n", "JPEG 2000"),
@@ -64,7 +64,15 @@ const NOT_SUPPORTED: [(usize, &[u8], &str); 13] = [
     (0, b"ZISRAWFILE", "Zeiss CZI"),
     (0, b"\xda\xce\xbe\x0a", "Nikon ND2"),
     (128, b"DICM\x02\0", "DICOM"),
-    (1, b"*File list", "Nanoscope"),
+    (0, b"VCA DATA", "Bruker OPDx"),
+    (0, b"VK4_", "Keyence VK4"),
+    (0, b"Binary TrueMap Data", "TrueMap TMD"),
+    (0, b"WSxM file copyright", "WSxM"),
+    (0, b"[DataSet]\r\nVersion", "Nanosurf NID"),
+    (0, b"ISO 5436 - 1999\0", "ISO 5436 SMD"),
+    (0, b"f\0i\0l\0e\0f\0o\0r\0m\0a\0t\0", "Image Metrology BCR"),
+    (0, b"\xd0\xcf\x11\xe0", "Excel .xls, Mountains .mnt and other OLE"),
+    (0, b"SIMPLE  =", "FITS"),
 ];
 
 const SIGNATURES: [(&[u8], FileType); 12] = [
@@ -197,7 +205,8 @@ pub(crate) fn open(path: &Path) -> Parsed<(File, FileType)> {
         }
         (Some(format), _) => Ok((file, format)),
         (None, _) => Err(invalid!(
-            "unknown format; PNG, JPEG, TIFF, .npy, BMP, PNM, WebP, X3P, SDF, .sur, GSF and text are read"
+            "unknown format; PNG, JPEG, TIFF, .npy, BMP, PNM, WebP, X3P, SDF, .sur, GSF and text are read, \
+             and the files of MetroPro, Wyko, Sensofar .plu, Alicona, Nanoscope, FRT and Gwyddion"
         )),
     }
 }

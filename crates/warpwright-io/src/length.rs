@@ -41,10 +41,11 @@ impl Unit {
             "um" | "\u{b5}m" | "\u{3bc}m" | "\u{fffd}m" | "micron" | "micrometre" => 1e6,
             "nm" | "nanometre" => 1e9,
             "å" | "angstrom" | "ångström" | "angstroem" => 1e10,
+            "kå" | "kiloangstrom" => 1e7,
             "pm" | "picometre" => 1e12,
             // The plural has lost its s above.
             "in" | "inch" | "inche" => 1.0 / 0.0254,
-            "mil" => 1e3 / 0.0254,
+            "mil" | "mils" => 1e3 / 0.0254,
             "uin" | "\u{b5}in" | "\u{3bc}in" | "\u{fffd}in" | "microinch" | "microinche" => 1e6 / 0.0254,
             _ => return None,
         };

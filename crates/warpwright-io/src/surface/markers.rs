@@ -44,9 +44,10 @@ fn range(values: impl Iterator<Item = f64>) -> (f64, f64) {
     values.filter(|z| z.is_finite()).fold((f64::INFINITY, f64::NEG_INFINITY), widen)
 }
 
-/// A huge number, a row of nines, or an end of the 16-bit range.
+/// A huge number, a row of nines, a power of ten, or an end of a 16-bit range.
 fn looks_like_marker(value: f64) -> bool {
     let size = value.abs();
-    let nines = size >= 999.0 && size.trunc().to_string().bytes().all(|digit| digit == b'9');
-    size.is_finite() && (size >= 1e6 || nines || size == 32767.0 || size == 32768.0)
+    let nines = size >= 99.0 && size.trunc().to_string().bytes().all(|digit| digit == b'9');
+    size.is_finite()
+        && (size >= 1e6 || nines || [1e3, 1e4, 1e5, 32_767.0, 32_768.0, 65_535.0].contains(&size))
 }

@@ -151,6 +151,39 @@ fn nanoscope_variants_are_refused_by_name() {
 }
 
 #[test]
+fn a_nanoscope_file_that_was_copied_as_text_is_refused() {
+    let mut bytes = nanoscope(2, &[]);
+    put(&mut bytes, 1024, "\r\n");
+    assert_map(&bytes, FILLED, 5e-6);
+    put(&mut bytes, 1024, "\0\n");
+    assert_map(&[&bytes[..], b"trailer"].concat(), FILLED, 5e-6);
+    bytes.insert(1025, b'\r');
+    assert_refused(read("a.spm", bytes), "copied as text");
+}
+
+#[test]
+fn nanoscope_text_is_read_as_a_matrix_but_not_as_a_list() {
+    let header = "\"\\*File list\"\r\n\"\\*File list end\"\r\n";
+    let map =
+        read("a.txt", format!("{header}\\Exported image units: nm\r\n1 5 2 7 3\r\n4 0 8 1 9\r\n")).unwrap();
+    assert_heights(&map, 5, &[1.0, 5.0, 2.0, 7.0, 3.0, 4.0, 0.0, 8.0, 1.0, 9.0], 1e-9);
+    assert_refused(read("a.txt", format!("{header}Height(nm)\r\n1.5\r\n2.5\r\n")), "ASCII export");
+}
+
+#[test]
+fn the_makers_other_formats_are_named() {
+    for (bytes, name) in [
+        (&b"VCA DATA\x01\0\0\x55"[..], "OPDx"),
+        (b"\x89HDF\r\n\x1a\n\0", "HDF5"),
+        (b"Wyko ASCII Data File Format 0\t1\t1\n1 2\n3 4\n", "Wyko's own text"),
+        (b"ISO 5436 - 1999\0a\0\r\n", "SMD"),
+        (&crate::samples::zipped(&[("index.xml", b"<xml/>")]), ".plux"),
+    ] {
+        assert_refused(read("scan", bytes), name);
+    }
+}
+
+#[test]
 fn another_channel_comes_in_its_own_numbers() {
     for (bytes, name) in [(nanoscope(2, &[]), "phase"), (gwyddion(), "0")] {
         let map = channel(&bytes, name).unwrap();

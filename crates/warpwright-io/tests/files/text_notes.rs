@@ -143,6 +143,8 @@ fn a_heading_gives_its_true_unit_or_none() {
             ("z_0.1um", 1e-7),
             ("z/µin", 2.54e-8),
             ("Z..um.", 1e-6),
+            ("Z_micro_meter", 1e-6),
+            ("Z(kÅ)", 1e-7),
         ] {
             let map = with(heading, separator);
             assert_heights(&map, 2, &[1.0, 2.0, 3.0, 4.0], unit);
@@ -159,6 +161,10 @@ fn a_heading_gives_its_true_unit_or_none() {
         "Z x1000 [um]",
         "Z [um] *10",
         "Z µ m",
+        "Z 5 nm",
+        "Z kilo metres",
+        "Z in tenths of a mm",
+        "Z [m] e-6",
     ] {
         assert!(!with(heading, ",").heights_in_metres, "{heading}");
     }
@@ -192,6 +198,9 @@ fn markers_are_holes_or_pointed_out() {
         assert_heights(&map, 4, &[&[HOLE], &HEIGHTS[1..]].concat(), 1.0);
         assert_noted(&map, "--no-data");
     }
+    for marker in ["65535", "-1000", "-99.99"] {
+        assert_noted(&read("a.csv", plain().replacen("1.5", marker, 1)).unwrap(), "--no-data");
+    }
     let text = plain().replacen("1.5", "-9999", 1);
     assert_noted(&read("a.csv", &text).unwrap(), "--no-data -9999");
     assert!(read_with("a.csv", text, |options| options.no_data = Some(-9999.0)).unwrap().notes.is_empty());
@@ -214,6 +223,44 @@ fn a_column_of_validity_makes_holes() {
     assert_refused(read("a.txt", unnamed), "--text-layout profile");
     let map = read_with("a.txt", unnamed, |options| options.text_layout = Some(TextLayout::Profile));
     assert_heights(&map.unwrap(), 3, &[1.5, 0.25, 2.5], 1.0);
+}
+
+#[test]
+fn a_dektak_export_may_have_any_title_and_windows_signs() {
+    let text =
+        b"Dektak XT\r\n1,0.5,2.5\r\nData,,\r\nLateral(\xb5m),Total Profile(\xc5),,\r\n0,1.5,,\r\n2,2.5,,\r\n";
+    let map = read("a.csv", text).unwrap();
+    assert_heights(&map, 2, &[1.5, 2.5], 1e-10);
+    assert_spacing(&map, 2e-6, 2e-6);
+}
+
+#[test]
+fn a_count_above_a_lone_column_is_asked_about() {
+    let column = HEIGHTS.map(|z| format!("{z}\n")).concat();
+    assert_refused(read("a.txt", format!("16\n{column}")), "--skip-lines 1");
+    let text = format!("4.8\n16\n{column}");
+    assert_refused(read("a.txt", &text), "--skip-lines 2");
+    assert_heights(&read_with("a.txt", &text, |options| options.skip_lines = 2).unwrap(), 16, &HEIGHTS, 1.0);
+    let whole = read_with("a.txt", text, |options| options.text_layout = Some(TextLayout::Matrix));
+    assert_eq!(whole.unwrap().heights.shape().width, 18);
+}
+
+#[test]
+fn empty_columns_beside_a_lone_one_are_noted() {
+    let text = "1.5,,\n2.5,,\n";
+    let map = read("a.csv", text).unwrap();
+    assert_heights(&map, 2, &[1.5, 2.5], 1.0);
+    assert_noted(&map, "--empty-cells holes");
+    let kept = read_with("a.csv", text, |options| options.empty_cells = Some(EmptyCells::Holes));
+    assert_heights(&kept.unwrap(), 3, &[1.5, HOLE, HOLE, 2.5, HOLE, HOLE], 1.0);
+}
+
+#[test]
+fn a_header_that_the_matrix_does_not_bear_out_is_reported() {
+    assert_heights(&read("a.csv", format!("h=4 w=4\n{}", plain())).unwrap(), 4, &HEIGHTS, 1.0);
+    assert_refused(read("a.csv", format!("h=5 w=4\n{}", plain())), "cut short");
+    let map = read("a.csv", format!("# Width: 8 ?m\n# Height: 8 ?m\n{}", plain())).unwrap();
+    assert_noted(&map, "width \"8 ?m\"");
 }
 
 #[test]

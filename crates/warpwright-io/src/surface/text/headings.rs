@@ -8,6 +8,7 @@ use crate::surface::scan::Stated;
 
 const OPENING: [char; 3] = ['(', '[', '{'];
 const CLOSING: [char; 3] = [')', ']', '}'];
+const LOOSE_PREFIXES: [&str; 7] = ["kilo", "deci", "centi", "milli", "micro", "nano", "pico"];
 
 /// The heading of one column, such as `X [mm]`, `z_um` or `x in µm`.
 #[derive(Debug, Clone)]
@@ -72,6 +73,12 @@ fn bare_unit(text: &str) -> Option<Unit> {
         return None;
     }
     match before {
+        [.., prefix] if LOOSE_PREFIXES.contains(&prefix.to_lowercase().as_str()) => {
+            Unit::named(&format!("{prefix}{unit}"))
+        }
+        // As in `thousandths of mm`, and `Z 5 nm`, where the number may be a factor or a channel's.
+        [.., "of"] | [.., "of", "a" | "an"] => None,
+        [name, number] if name.len() == 1 && number.parse::<u32>().is_ok() && !has_factor(number) => None,
         [name @ .., factor] if has_factor(factor) => {
             Unit::scaled(&format!("{factor} {unit}")).filter(|_| !name.iter().any(|word| has_factor(word)))
         }
@@ -87,6 +94,7 @@ fn has_factor(text: &str) -> bool {
     let is_factor = |word: &str| {
         let digits = word.strip_prefix('x').unwrap_or(word);
         digits.starts_with("10")
+            || format!("1{word}").parse::<f64>().is_ok() && word.starts_with(['e', 'E'])
             || digits.starts_with(|c: char| c.is_ascii_digit()) && digits.parse::<u32>().is_err()
     };
     text.contains(['^', '*', '×']) || text.split([' ', '_', '/', '(', '[']).any(is_factor)
@@ -102,7 +110,10 @@ pub(super) fn headings(lines: &[Line], separator: Separator, width: usize) -> Op
         _ if last.iter().all(is_unit) => (vec![String::new(); width], last),
         _ => (last, vec![String::new(); width]),
     };
+    // Of a Dektak's units, only Å and kÅ end in a sign that Windows' code page spells as no UTF-8.
+    let is_dektak = names[0].starts_with("Lateral");
     let heading = |(name, unit): (String, String)| {
+        let name = if is_dektak { name.replace("\u{fffd})", "Å)") } else { name };
         let first_word = name.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
         let text = if unit.is_empty() || unit.starts_with(OPENING) {
             format!("{name} {unit}")

@@ -3,7 +3,7 @@
 use super::dialect::{Separator, join_no_data};
 use super::number;
 use super::properties::key_and_value;
-use crate::error::{Parsed, invalid, quoted};
+use crate::error::{Parsed, ensure, invalid, quoted};
 use crate::surface::HeightMapOptions;
 
 /// A line is told from a title by this many of its words.
@@ -57,6 +57,9 @@ impl<'a> Parts<'a> {
             above = rows.remove(0).number;
             notes.push(format!("line {above} was taken as the table's size, not as heights"));
         }
+        if options.text_layout.is_none() {
+            check_lone_column(&rows, separator)?;
+        }
         notes.extend(closing.first().map(|line| {
             format!("the table ends above line {}, {}; the rest is not read", line.number, quoted(line.text))
         }));
@@ -85,10 +88,11 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 /// A Dektak export lists settings and results, some of them rows of numbers, above a line that announces the data.
 fn after_dektak_header(lines: &[Line]) -> usize {
     let is = |line: &Line, titles: [&str; 2]| titles.contains(&line.text.trim_matches(is_padding));
-    if !lines.first().is_some_and(|line| is(line, ["Scan Parameters", "Meta Data"])) {
-        return 0;
-    }
-    lines.iter().position(|line| is(line, ["Scan Data", "Data"])).map_or(0, |index| index + 1)
+    let has_title = lines.first().is_some_and(|line| is(line, ["Scan Parameters", "Meta Data"]));
+    let heads_positions = |line: &Line| line.text.trim_start_matches(is_padding).starts_with("Lateral");
+    let announces =
+        |pair: &[Line]| is(&pair[0], ["Scan Data", "Data"]) && (has_title || heads_positions(&pair[1]));
+    lines.windows(2).position(announces).map_or(0, |index| index + 1)
 }
 
 fn is_comment(line: &Line) -> bool {
@@ -135,6 +139,24 @@ fn note_comments(comments: &[Line]) -> Parsed<Option<String>> {
     Ok(comments.first().map(|first| {
         format!("comments inside the table were passed over: {}, from line {}", comments.len(), first.number)
     }))
+}
+
+/// Stylus instruments put the number of points, and perhaps the length, above a lone column of heights.
+fn check_lone_column(rows: &[Line], separator: Separator) -> Parsed<()> {
+    /// Below this, a height equals the count by accident.
+    const FEWEST: usize = 10;
+    if rows.len() < FEWEST || rows.iter().any(|line| separator.fields(line.text).nth(1).is_some()) {
+        return Ok(());
+    }
+    for (index, line) in rows.iter().enumerate().take(3) {
+        ensure!(
+            line.text.trim().parse() != Ok(rows.len() - index - 1),
+            "line {0} may count the points below it, or be a height; \
+             say which with --skip-lines {0} or --text-layout matrix",
+            line.number
+        );
+    }
+    Ok(())
 }
 
 /// Whether the first line only counts what follows: the points, or the rows and columns.

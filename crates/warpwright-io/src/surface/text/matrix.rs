@@ -21,8 +21,13 @@ pub(super) fn plain(mut table: Table, options: &HeightMapOptions) -> Parsed<Scan
     if let Some([first, ..]) = table.headings.as_deref().filter(|all| !is_plain(all)) {
         scan.notes.push(format!("the line with {} was taken as headings over heights", quoted(&first.text)));
     }
-    if is_profile {
-        table.empties.right = 0;
+    if is_profile && options.empty_cells != Some(EmptyCells::Holes) {
+        let right = std::mem::take(&mut table.empties.right);
+        if right > 0 && options.empty_cells.is_none() {
+            scan.notes.push(format!(
+                "{right} empty columns beside its one column were left out; --empty-cells holes keeps them"
+            ));
+        }
     }
     settle_empties(&mut table, options.empty_cells, &mut scan.notes)?;
     (scan.rows, scan.columns) = if table.width == 1 && !table.properties.describe_matrix() {
@@ -31,6 +36,7 @@ pub(super) fn plain(mut table: Table, options: &HeightMapOptions) -> Parsed<Scan
         (table.rows(), table.width)
     };
     scan.heights = std::mem::take(&mut table.values);
+    table.properties.check_points(scan.heights.len())?;
     table.properties.set_spacing(&mut scan, options)?;
     finish(scan, &table, options)
 }

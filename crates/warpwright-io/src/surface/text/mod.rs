@@ -21,11 +21,18 @@ use crate::error::{Parsed, ensure, invalid};
 
 pub(super) fn read(bytes: &[u8], options: &HeightMapOptions) -> Parsed<Scan> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    ensure!(
-        options.skip_lines > 0 || !text.starts_with("Zygo "),
-        "Zygo's own text formats are not read; give its binary .dat file, or export the data as X3P or SDF"
-    );
+    let starts = |words: &str| options.skip_lines == 0 && text.starts_with(words);
+    for (start, maker, extension) in [("Zygo ", "Zygo", ".dat"), ("Wyko ASCII", "Wyko", ".opd")] {
+        ensure!(
+            !starts(start),
+            "{maker}'s own text formats are not read; give its binary {extension} file, or export the data as X3P or SDF"
+        );
+    }
     let mut table = Table::parse(&text, options)?;
+    ensure!(
+        !(starts("\"\\*File list") && table.headings.is_some()),
+        "Nanoscope's ASCII export with a column for each image is not supported; give the original file"
+    );
     let mut notes = std::mem::take(&mut table.notes);
     let mut scan = match options.text_layout {
         Some(TextLayout::Matrix | TextLayout::Labelled) => matrix::plain(table, options),

@@ -18,6 +18,10 @@ pub(super) struct Properties {
     pub z_unit: Stated,
     /// Metres for each stored unit, where that is no length.
     pub z_factor: Option<f64>,
+    /// Rows and columns, from a line such as `h=305 w=75`.
+    grid: Option<(usize, usize)>,
+    /// A width or a step that is no number with a known unit.
+    unread_size: Option<String>,
 }
 
 #[derive(Clone)]
@@ -56,12 +60,20 @@ impl Properties {
             }
         }
         for (key, value) in &pairs {
+            let is_size = ["width", "height"].contains(&key.as_str()) || !step_axes(key).is_empty();
+            if is_size && Size::parse(value).is_none() {
+                found.unread_size.get_or_insert_with(|| format!("{key} {}", quoted(value)));
+            }
             match key.as_str() {
+                "h" => found.grid = rows_and_columns(value),
                 "width" => found.extent[0] = Size::parse(value),
                 "height" => found.extent[1] = Size::parse(value),
-                "value units" | "value unit" | "z unit" | "z units" | "data unit" => {
-                    found.z_unit = Stated::named(value)
-                }
+                "value units"
+                | "value unit"
+                | "z unit"
+                | "z units"
+                | "data unit"
+                | "\\exported image units" => found.z_unit = Stated::named(value),
                 "height conversion factor (-> m)" => {
                     found.z_factor = number::parse(value, decimal).or(value.parse().ok())
                 }
@@ -76,6 +88,17 @@ impl Properties {
         self.extent.iter().all(Option::is_some)
     }
 
+    /// A file that was cut at the end of a line shows it only here.
+    pub fn check_points(&self, held: usize) -> Parsed<()> {
+        let Some((rows, columns)) = self.grid else { return Ok(()) };
+        ensure!(
+            rows.saturating_mul(columns) <= held,
+            "the file is cut short: its header promises {rows} by {columns} points, and it holds {held}; \
+             --skip-lines passes over the header"
+        );
+        Ok(())
+    }
+
     /// Gives a matrix the spacing that the header states, if it states one.
     pub fn set_spacing(&self, scan: &mut Scan, options: &HeightMapOptions) -> Parsed<()> {
         let along = |axis: usize, count: usize| match &self.step[axis] {
@@ -83,6 +106,10 @@ impl Properties {
             None => self.extent[axis].as_ref().map(|extent| (extent, count as f64)),
         };
         let (Some((x, columns)), Some((y, rows))) = (along(0, scan.columns), along(1, scan.rows)) else {
+            if let (Some(size), None) = (&self.unread_size, options.spacing) {
+                scan.notes
+                    .push(format!("its {size} is no length in a known unit; --spacing gives the spacing"));
+            }
             return Ok(());
         };
         let mut comma = self.comma;
@@ -117,6 +144,12 @@ impl Properties {
         (scan.x_unit, scan.y_unit) = (Stated::Length(x.unit), Stated::Length(y.unit));
         Ok(())
     }
+}
+
+/// From what follows `h=`.
+fn rows_and_columns(text: &str) -> Option<(usize, usize)> {
+    let (rows, columns) = text.split_once("w=")?;
+    rows.trim().parse().ok().zip(columns.trim().parse().ok())
 }
 
 /// The axes whose step a key gives.

@@ -185,7 +185,12 @@ impl<'a> Archive<'a> {
         let folder = folders
             .filter(|folder| (folder.is_empty() || folder.ends_with('/')) && !folder.contains("__macosx"))
             .min_by_key(|folder| folder.len())
-            .ok_or_else(|| invalid!("it is a zip archive without main.xml, so not an X3P file"))?
+            .ok_or_else(|| {
+                invalid!(
+                    "it is a zip archive without main.xml, so not an X3P file; \
+                     Sensofar .plux, Keyence .vk6 and Excel .xlsx are not supported"
+                )
+            })?
             .to_owned();
         Ok(Archive { zip, names, folder, bytes: bytes.len() as u64 })
     }

@@ -14,8 +14,7 @@ const FIRST_WIDE_VERSION: u32 = 0x0920_0000;
 
 pub(super) fn recognises(start: &[u8]) -> bool {
     let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or_default().to_ascii_lowercase();
-    let title = first_line.trim_ascii_end().strip_suffix(b"\"").unwrap_or(first_line.trim_ascii_end());
-    [&b"\\*"[..], b"?*", b"\"\\*"].iter().any(|mark| title.starts_with(mark)) && title.ends_with(b"file list")
+    matches!(start, [b'\\' | b'?', b'*', ..]) && first_line.trim_ascii_end().ends_with(b"file list")
 }
 
 pub(super) fn channels(bytes: &[u8]) -> Parsed<Vec<Channel<'_>>> {
@@ -29,6 +28,10 @@ pub(super) fn channels(bytes: &[u8]) -> Parsed<Vec<Channel<'_>>> {
     ensure!(
         !context.ends_with("VAR") || mode == Some("Force Volume"),
         "this Nanoscope file holds unevenly spaced profiles, which are not supported"
+    );
+    ensure!(
+        !was_copied_as_text(bytes, &images),
+        "the file is damaged: it was copied as text, which added bytes to its images; copy it again as binary"
     );
     let channel = |image: &Section| {
         let raster = raster(bytes, image, &general)?;
@@ -44,6 +47,19 @@ pub(super) fn channels(bytes: &[u8]) -> Parsed<Vec<Channel<'_>>> {
         }))
     };
     images.iter().map(channel).collect()
+}
+
+/// Mail, FTP and git take these files for text, because of their header, and change what look like line ends.
+fn was_copied_as_text(bytes: &[u8], images: &[Section]) -> bool {
+    let Some(first) = images.iter().filter_map(|image| image.number("Data offset").ok()).min() else {
+        return false;
+    };
+    let end = |image: &Section| {
+        image.number::<usize>("Data offset").ok()?.checked_add(image.number("Data length").ok()?)
+    };
+    let has_grown = images.iter().filter_map(end).all(|end| end < bytes.len());
+    let mut feeds = bytes.windows(2).skip(first).filter(|pair| pair[1] == b'\n').peekable();
+    has_grown && feeds.peek().is_some() && feeds.all(|pair| pair[0] == b'\r')
 }
 
 /// As the software shows it, such as `Height Sensor`.
