@@ -21,21 +21,27 @@
 
 mod alu;
 mod api;
-mod check;
-mod exec;
 mod hash;
 mod ir;
+mod launch;
 mod lower;
+mod machine;
 mod memory;
+mod observe;
 mod optimize;
 mod ptx;
 mod simulator;
+mod streams;
 
-pub use api::buffer::{Buffer, HostMemory, MemoryKind, Region};
+pub use api::buffer::{Buffer, Contested, HostMemory, MemoryKind, Region};
 pub use api::error::Error;
 pub use api::finding::{Access, Action, Cause, Finding, Frame, Kind, Severity, Thread};
-pub use api::launch::{Counts, Ending, Fault, KernelInfo, Launch, Outcome, Parameter, Progress};
+pub use api::launch::{
+    Counts, Ending, Fault, KernelInfo, Launch, Outcome, Parameter, Progress, Schedule, Waiting,
+};
 pub use api::profile::{Limit, Profile, Refusal};
+pub use api::reason::Reason;
 pub use api::texture::{AddressMode, ChannelKind, Texture};
+pub use api::trace::{Deed, Step};
 pub use api::{Call, Event, Kernel, Module, Stream};
 pub use simulator::Simulator;

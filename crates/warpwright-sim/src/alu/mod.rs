@@ -3,6 +3,7 @@
 //! Every register is a row of 32 words, one for each lane. A 64-bit value takes two rows, a predicate is
 //! all zeros or all ones, and the bits above a narrower value are arbitrary.
 
+pub mod combine;
 pub mod float;
 pub mod integer;
 pub mod row;

@@ -16,6 +16,13 @@ pub fn lanes(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// As [`lanes`], or highest first.
+#[inline(always)]
+pub fn lanes_in_order(mask: u32, backward: bool) -> impl Iterator<Item = usize> {
+    let (mask, flip) = if backward { (mask.reverse_bits(), 31) } else { (mask, 0) };
+    lanes(mask).map(move |lane| lane ^ flip)
+}
+
 #[inline(always)]
 pub fn first_lane(mask: u32) -> usize {
     mask.trailing_zeros() as usize % 32

@@ -1,6 +1,7 @@
 //! Pieces of memory, and rectangles within them.
 
 use std::fmt;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 /// What a [`Buffer`] is.
@@ -91,6 +92,15 @@ impl Region {
     }
 }
 
+/// Part of a buffer that work is using which the host has not waited for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Contested {
+    /// From the address of the first byte that it uses to the end of the last.
+    pub bytes: Range<u64>,
+    /// Whether the work writes there.
+    pub written: bool,
+}
+
 /// Bytes that the caller owns and kernels use in place, such as a mapping shared with another process.
 #[derive(Debug)]
 pub struct HostMemory {
@@ -100,6 +110,8 @@ pub struct HostMemory {
 
 // SAFETY: `new` requires memory that stays valid wherever the simulator is used.
 unsafe impl Send for HostMemory {}
+// SAFETY: the bytes are only read through a shared reference to it.
+unsafe impl Sync for HostMemory {}
 
 impl HostMemory {
     /// Lends `bytes` bytes at `start`.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Buffer, Stream};
+use crate::{Buffer, Reason, Stream};
 
 /// The family of a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,7 +51,7 @@ impl Kind {
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
-    /// Harmless as it ran: racing stores of one value, or [`Cause::LaneOutsideMask`].
+    /// Harmless on today's cards: a race that is a known idiom, or [`Cause::LaneOutsideMask`].
     Warning,
     /// A fault.
     Error,
@@ -217,7 +217,7 @@ pub struct Access {
     pub bytes: u32,
     /// The mangled name of the kernel; `None` for a copy or a fill.
     pub kernel: Option<String>,
-    /// The thread; `None` for a copy or a fill.
+    /// The thread; `None` for a copy, a fill, or a launch in a race between streams.
     pub thread: Option<Thread>,
     /// The source location and its callers, innermost first; empty for a copy or a fill.
     pub stack: Vec<Frame>,
@@ -235,10 +235,16 @@ impl fmt::Display for Access {
         if self.bytes > 0 {
             write!(f, " of {} bytes", self.bytes)?;
         }
-        let (Some(kernel), Some(Thread { block, thread })) = (&self.kernel, self.thread) else {
-            return write!(f, " by a copy or fill on stream {}", self.stream.0);
+        let Some(kernel) = &self.kernel else {
+            return match self.stream {
+                Stream::HOST => write!(f, " by the host"),
+                stream => write!(f, " by a copy or fill on stream {}", stream.0),
+            };
         };
-        write!(f, " by thread {thread:?} of block {block:?} in {kernel}, PTX line {}", self.ptx_line)?;
+        if let Some(Thread { block, thread }) = self.thread {
+            write!(f, " by thread {thread:?} of block {block:?}")?;
+        }
+        write!(f, " in {kernel}, PTX line {}", self.ptx_line)?;
         let mut known = self.stack.iter().filter(|frame| frame.line > 0);
         known.try_for_each(|frame| write!(f, "\n    at {}:{}", frame.file, frame.line))
     }
@@ -254,6 +260,8 @@ pub struct Finding {
     pub cause: Cause,
     /// How bad it is.
     pub severity: Severity,
+    /// For a race, what is wrong with the pair.
+    pub reason: Option<Reason>,
     /// How often threads met this fault at these source lines.
     pub count: u64,
     /// Where it showed: the bad access, the later side of a race, the use of an uninitialised value.
@@ -276,8 +284,8 @@ impl Finding {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}: {}", self.kind.name(), self.cause)?;
-        if (self.kind, self.severity) == (Kind::Race, Severity::Warning) {
-            write!(f, ", storing the same value")?;
+        if let Some(reason) = self.reason.filter(|&reason| reason != Reason::Unordered) {
+            write!(f, ": {}", reason.explanation())?;
         }
         if self.count > 1 {
             write!(f, " ({} times)", self.count)?;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use crate::{Call, Kernel, Kind, Stream};
+use crate::{Call, Kernel, Kind, Step, Stream};
 
 /// One parameter's place in the parameter block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,8 +59,29 @@ pub struct Launch<'a> {
     pub max_warp_instructions: u64,
     /// The progress callback.
     pub progress: Option<Progress<'a>>,
-    /// Runs for the counts alone: memory is put back afterwards, and findings and output are dropped.
+    /// Runs for the counts alone: it changes no memory, and its findings and output are dropped.
     pub rehearsal: bool,
+    /// It may start before the kernel that precedes it on its stream has ended.
+    pub programmatic: bool,
+    /// If every thread waits for memory to change, it ends as [`Ending::Waiting`], and not in a deadlock.
+    pub may_wait: bool,
+    /// Without the checkers, only what ends the launch is reported.
+    pub checked: bool,
+    /// Runs in this schedule alone, on one core.
+    pub schedule: Option<Schedule>,
+    /// Receives all that the threads do in the first schedule.
+    pub trace: Option<&'a mut Vec<Step>>,
+}
+
+/// An order in which a card might run the threads of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// Blocks, warps and lanes from the first to the last.
+    Forward,
+    /// From the last to the first.
+    Backward,
+    /// Threads are held back at random before their strong accesses, with this seed.
+    Shuffled(u64),
 }
 
 impl<'a> Launch<'a> {
@@ -79,6 +100,11 @@ impl<'a> Launch<'a> {
             max_warp_instructions: u64::MAX,
             progress: None,
             rehearsal: false,
+            programmatic: false,
+            may_wait: false,
+            checked: true,
+            schedule: None,
+            trace: None,
         }
     }
 }
@@ -120,6 +146,31 @@ pub struct Counts {
     pub barriers: u64,
 }
 
+impl Counts {
+    /// Adds the work of other blocks of the same launch.
+    pub(crate) fn add(&mut self, other: &Counts) {
+        self.started_blocks += other.started_blocks;
+        self.blocks += other.blocks;
+        self.thread_instructions += other.thread_instructions;
+        self.warp_instructions += other.warp_instructions;
+        self.longest_warp = self.longest_warp.max(other.longest_warp);
+        self.longest_sleep = self.longest_sleep.max(other.longest_sleep);
+        self.foreseen = other.foreseen;
+        self.f64_instructions += other.f64_instructions;
+        self.special_instructions += other.special_instructions;
+        self.global_accesses += other.global_accesses;
+        self.global_sectors += other.global_sectors;
+        self.shared_accesses += other.shared_accesses;
+        self.local_accesses += other.local_accesses;
+        self.atomics += other.atomics;
+        self.barriers += other.barriers;
+    }
+}
+
+/// A launch that is set aside, for [`Simulator::resume`](crate::Simulator::resume) or `abandon`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Waiting(pub(crate) u64);
+
 /// How a launch ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -129,6 +180,8 @@ pub enum Ending {
     Stopped,
     /// A finding ended it: an assertion, a deadlock, a stack overflow, or a flood of bad accesses.
     Aborted,
+    /// Its threads wait for the host or another stream to change memory. Nothing else may run on its stream meanwhile.
+    Waiting(Waiting),
 }
 
 /// The result of a launch. Its findings wait in [`Simulator::take_findings`](crate::Simulator::take_findings).
@@ -142,6 +195,8 @@ pub struct Outcome {
     /// The first fault of a kind that can kill a kernel on a GPU, and so leave a sticky error. The simulator
     /// goes on past a bad access: the store is dropped, or the load gives zero.
     pub fatal: Option<Kind>,
+    /// It repeated an earlier launch exactly, so only its effects were applied. The counts are that launch's.
+    pub replayed: bool,
 }
 
 /// A hardware fault to imitate: one bit flips in about one of every `one_in` stores to global memory.

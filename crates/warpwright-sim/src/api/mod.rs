@@ -5,7 +5,9 @@ pub mod error;
 pub mod finding;
 pub mod launch;
 pub mod profile;
+pub mod reason;
 pub mod texture;
+pub mod trace;
 
 /// A loaded PTX module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +24,8 @@ pub struct Stream(pub(crate) usize);
 impl Stream {
     /// CUDA's legacy default stream, which waits for every blocking stream and is waited for by them.
     pub const DEFAULT: Stream = Stream(0);
+    /// The host's own thread. What it does follows all that it has waited for, and precedes every later call.
+    pub const HOST: Stream = Stream(usize::MAX);
 
     /// 0 for the default stream, then 1, 2, ... in the order of creation.
     pub fn number(self) -> usize {

@@ -5,22 +5,23 @@
 
 use super::{Lowered, Lowering, UNSUPPORTED, Value};
 use crate::alu::integer;
-use crate::ir::{Atomic, Memory, Op, Scope, Strength, Virtual};
+use crate::ir::{Atomic, Manner, Memory, MemoryOrder, Op, Scope, Strength, Virtual};
 use crate::ptx::Type;
 
 impl Lowering<'_> {
-    fn barrier_object(&mut self, index: usize) -> Lowered<(Value, Memory)> {
+    fn barrier_object(&mut self, index: usize, usual: MemoryOrder) -> Lowered<(Value, Memory)> {
         let (space, _, _) = (self.space(), self.scope(), self.ty()?);
-        self.choice(&[("release", ()), ("acquire", ())]);
+        let order = self.memory_order().unwrap_or(usual);
         let (address, offset) = self.address(index, space)?;
-        Ok((address, Memory { offset, bytes: 8, strength: Strength::Atomic(Scope::Device) }))
+        let strength = Strength::Atomic(Scope::Block);
+        let manner = Manner { strength, order, element_bytes: 8, ..Manner::default() };
+        Ok((address, Memory { offset, bytes: 8, manner }))
     }
 
     /// Returns the object as it was before.
     fn arrive(&mut self, index: usize, count: Virtual, leaves: bool) -> Lowered<Value> {
-        let ([low, high], memory) = self.barrier_object(index)?;
+        let ([low, high], memory) = self.barrier_object(index, MemoryOrder::RELEASE)?;
         let leaving = if leaves { count } else { self.word(0) };
-        self.emit(Op::Fence(Scope::Block), &[], &[]);
         let [due, phase, ..] =
             self.produce(Op::Atomic(memory, Atomic::Arrive), 2, &[low, high, count, leaving]);
         Ok([due, phase])
@@ -31,12 +32,10 @@ impl Lowering<'_> {
             return self.ignore();
         }
         if self.flag("init") {
-            let (([low, high], memory), count) = (self.barrier_object(0)?, self.source_word(1)?);
-            self.emit(
-                Op::Store(Memory { strength: Strength::Plain, ..memory }),
-                &[],
-                &[low, high, count, count],
-            );
+            let ([low, high], mut memory) = self.barrier_object(0, MemoryOrder::RELAXED)?;
+            memory.manner.strength = Strength::Plain;
+            let count = self.source_word(1)?;
+            self.emit(Op::Store(memory), &[], &[low, high, count, count]);
             return Ok(());
         }
         if let Some(leaves) = self.choice(&[("arrive", false), ("arrive_drop", true)]) {
@@ -53,7 +52,7 @@ impl Lowering<'_> {
         }
         let [parity, state] = self.source(2, Type::U64)?;
         let awaited = if self.flag("parity") { self.with(integer::shift_left(), parity, 31) } else { state };
-        let (address, memory) = self.barrier_object(1)?;
+        let (address, memory) = self.barrier_object(1, MemoryOrder::ACQUIRE)?;
         let [_, phase, ..] = self.produce(Op::Load(memory), 2, &address);
         let change = self.one(integer::xor(), &[phase, awaited]);
         let over = self.with(integer::shift_right_signed(), change, 31);

@@ -3,7 +3,7 @@
 use super::operand::elements;
 use super::{Lowered, Lowering, Reject, UNSUPPORTED, Value};
 use crate::alu::integer;
-use crate::ir::{Atomic, Constant, Memory, Op, Scope, Strength, Virtual};
+use crate::ir::{Atomic, Cache, Constant, Manner, Memory, MemoryOrder, Op, Scope, Strength, Virtual};
 use crate::memory::PARAMETER_ADDRESS;
 use crate::memory::layout::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::ptx::{Class, Operand, Space, Symbol, Type};
@@ -28,42 +28,49 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// Without cluster launches, a cluster is one block.
     pub fn scope(&mut self) -> Option<Scope> {
-        let (block, device) = (Scope::Block, Scope::Device);
-        self.choice(&[("cta", block), ("cluster", block), ("gpu", device), ("gl", device), ("sys", device)])
+        use Scope::{Block, Device, System};
+        self.choice(&[("cta", Block), ("cluster", Block), ("gpu", Device), ("gl", Device), ("sys", System)])
+    }
+
+    pub fn memory_order(&mut self) -> Option<MemoryOrder> {
+        self.choice(&[
+            ("relaxed", MemoryOrder::RELAXED),
+            ("acquire", MemoryOrder::ACQUIRE),
+            ("release", MemoryOrder::RELEASE),
+            ("acq_rel", MemoryOrder::BOTH),
+        ])
     }
 
     /// Consumes cache hints, and the policy operand at `policy` that one of them brings.
-    fn cache_hints(&mut self, policy: usize) -> Lowered {
+    fn cache_hints(&mut self, policy: usize) -> Lowered<Cache> {
         if self.flag("L2::cache_hint") {
             self.operand(policy)?;
         }
+        let cache = self.choice(&[("nc", Cache::ReadOnly)]);
+        let cache = cache.or_else(|| self.choice(&[("cg", Cache::Bypassed), ("cv", Cache::Bypassed)]));
         let hint = |m: &str| {
-            matches!(m, "ca" | "cg" | "cs" | "lu" | "cv" | "wb" | "wt" | "nc")
+            matches!(m, "ca" | "cg" | "cs" | "lu" | "wb" | "wt")
                 || m.starts_with("L1::")
                 || m.starts_with("L2::")
         };
         self.modifiers.retain(|modifier| !hint(modifier));
-        Ok(())
+        Ok(cache.unwrap_or_default())
     }
 
-    /// Consumes the memory order, and emits the fence of a release. Every strong read acquires.
-    fn strength(&mut self, atomic: bool) -> Strength {
+    /// Consumes the scope and the memory order.
+    fn manner(&mut self, atomic: bool) -> Manner {
         let scope = self.scope().unwrap_or(Scope::Device);
-        let orders = [("relaxed", false), ("acquire", false), ("release", true), ("acq_rel", true)];
-        let releases = self.choice(&orders);
-        if releases == Some(true) {
-            self.emit(Op::Fence(scope), &[], &[]);
-        }
-        match releases {
+        let order = self.memory_order();
+        let strength = match order {
             None if !atomic && self.flag("volatile") => Strength::Volatile,
             None if !atomic => {
                 self.flag("weak");
                 Strength::Plain
             }
             _ => Strength::Atomic(scope),
-        }
+        };
+        Manner { strength, order: order.unwrap_or_default(), ..Manner::default() }
     }
 
     fn bracketed(&mut self, index: usize) -> Lowered<(&'a Operand, i64)> {
@@ -146,8 +153,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn load(&mut self) -> Lowered {
-        let (space, strength) = (self.space(), self.strength(false));
-        self.cache_hints(2)?;
+        let (space, manner) = (self.space(), self.manner(false));
+        let cache = self.cache_hints(2)?;
         let (ty, data, bytes) = self.data(0)?;
         if let Some((variable, offset)) = self.named_parameter(1, space, ty)? {
             let in_block = self.kernel_parameters.get(&variable).map(|parameter| parameter.offset + offset);
@@ -164,7 +171,8 @@ impl<'a> Lowering<'a> {
             }
         }
         let (address, offset) = self.address(1, space)?;
-        let words = self.load_words(address, Memory { offset, bytes, strength });
+        let manner = Manner { cache, element_bytes: bytes / data.len() as u8, ..manner };
+        let words = self.load_words(address, Memory { offset, bytes, manner });
         // A narrow load arrives zero-extended.
         let ty = if data.len() == 1 && ty.bits < 32 && !ty.is_signed() { Type::U32 } else { ty };
         self.unpack(data, ty, &words, 0)
@@ -175,8 +183,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn store(&mut self) -> Lowered {
-        let (space, strength) = (self.space(), self.strength(false));
-        self.cache_hints(2)?;
+        let (space, manner) = (self.space(), self.manner(false));
+        let cache = self.cache_hints(2)?;
         let (ty, data, bytes) = self.data(1)?;
         let words = self.pack(data, ty)?;
         if let Some((variable, offset)) =
@@ -196,7 +204,8 @@ impl<'a> Lowering<'a> {
             return Ok(());
         }
         let (address, offset) = self.address(0, space)?;
-        self.emit(Op::Store(Memory { offset, bytes, strength }), &[], &[&address, &words[..]].concat());
+        let manner = Manner { cache, element_bytes: bytes / data.len() as u8, ..manner };
+        self.emit(Op::Store(Memory { offset, bytes, manner }), &[], &[&address, &words[..]].concat());
         Ok(())
     }
 
@@ -225,7 +234,7 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn atomic(&mut self, returns: bool) -> Lowered {
-        let (space, strength, ty) = (self.space(), self.strength(true), self.ty()?);
+        let (space, manner, ty) = (self.space(), self.manner(true), self.ty()?);
         let atomic = self.combination(ty)?;
         if ty.width() < 16 || ty.bits == 16 && ty.is_float() != self.flag("noftz") {
             return Err(UNSUPPORTED);
@@ -237,7 +246,9 @@ impl<'a> Lowering<'a> {
         for index in 1..=count {
             inputs.extend(&self.source(at + index, ty)?[..ty.words()]);
         }
-        let memory = Memory { offset, bytes: (ty.width() / 8) as u8, strength };
+        let bytes = (ty.width() / 8) as u8;
+        let manner = Manner { element_bytes: bytes, is_reduction: !returns, ..manner };
+        let memory = Memory { offset, bytes, manner };
         let [low, high, ..] =
             self.produce(Op::Atomic(memory, atomic), if returns { ty.words() } else { 0 }, &inputs);
         if returns { self.result([low, high]) } else { Ok(()) }

@@ -18,9 +18,8 @@ mod texture;
 mod video;
 
 use crate::alu::{CONSTANT, Operands};
-use crate::check::shadow::MAX_INSTRUCTIONS;
 use crate::hash::Map;
-use crate::ir::{Instruction, Op, Program, Routine, VIRTUAL_CONSTANT, Virtual};
+use crate::ir::{Instruction, MAX_INSTRUCTIONS, Op, Program, Routine, VIRTUAL_CONSTANT, Virtual};
 use crate::optimize::{self, Block, Constants};
 use crate::ptx::{Module, Operand};
 use crate::{Error, Parameter};
@@ -144,8 +143,10 @@ impl Lowering<'_> {
         self.program.start = self.append(kernel);
         self.reserve_stack();
         self.program.constants = self.constants.list;
+        self.program.survey();
+        let size = self.program.code.len().max(self.program.points.len());
         let registers = self.program.constants.len().max(self.program.registers as usize);
-        if registers >= CONSTANT.into() || self.program.code.len() >= MAX_INSTRUCTIONS {
+        if registers >= CONSTANT.into() || size >= MAX_INSTRUCTIONS {
             let line = self.program.sites.last().map_or(1, |site| site.ptx_line);
             return Err(Error::Unsupported {
                 line,
@@ -192,7 +193,8 @@ impl Lowering<'_> {
             "st" => self.store(),
             "atom" | "red" => self.atomic(name == "atom"),
             "cp" => self.copy_async(),
-            "prefetch" | "prefetchu" | "pmevent" | "griddepcontrol" => self.ignore(),
+            "prefetch" | "prefetchu" | "pmevent" => self.ignore(),
+            "griddepcontrol" => self.launch_dependency(),
             "createpolicy" => {
                 let policy = self.number(0);
                 self.result(policy).and(self.ignore())

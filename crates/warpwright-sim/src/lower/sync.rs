@@ -1,16 +1,21 @@
 //! Barriers, fences and warp-wide instructions.
 
 use super::{Lowered, Lowering, UNSUPPORTED};
-use crate::ir::{Barrier, BarrierKind, Collective, Op, Special};
+use crate::ir::{Barrier, BarrierKind, Collective, Fence, MemoryOrder, Op, Special};
 use crate::ptx::Type;
 
 impl Lowering<'_> {
     pub fn fence(&mut self) -> Lowered {
-        self.choice(&[("sc", ()), ("acq_rel", ()), ("release", ())]);
+        self.flag("sc");
+        let order = self.memory_order().unwrap_or(MemoryOrder::BOTH);
         let scope = self.scope().ok_or(UNSUPPORTED)?;
-        if !self.flag("acquire") {
-            self.emit(Op::Fence(scope), &[], &[]);
-        }
+        self.emit(Op::Fence(Fence { scope, order }), &[], &[]);
+        Ok(())
+    }
+
+    pub fn launch_dependency(&mut self) -> Lowered {
+        let op = self.choice(&[("wait", Op::AwaitLaunch), ("launch_dependents", Op::TriggerLaunch)]);
+        self.emit(op.ok_or(UNSUPPORTED)?, &[], &[]);
         Ok(())
     }
 

@@ -1,9 +1,8 @@
 //! The bytes of one buffer, with what is known about each.
 
+use super::spread::{Pattern, Spread};
 use crate::HostMemory;
 use crate::alu::row::{Row, lanes};
-use crate::check::shadow::{Footprint, Shadow};
-use crate::check::taint::Origin;
 
 // The state of a byte. Zero is "never written", so that fresh zeroed pages need no touching.
 pub const INITIALIZED: u8 = 1;
@@ -28,9 +27,6 @@ pub struct Area {
     pub states: Vec<u8>,
     /// How many bytes are not initialised.
     pub uninitialized: usize,
-    /// Where the uninitialised value that was last stored here came from.
-    pub origin: Option<Origin>,
-    pub shadow: Shadow,
 }
 
 fn zeroed(bytes: usize) -> Option<Vec<u8>> {
@@ -45,12 +41,26 @@ impl Default for Area {
 
 impl Area {
     fn with(storage: Storage, states: Vec<u8>) -> Area {
-        Area { storage, uninitialized: states.len(), states, origin: None, shadow: Shadow::default() }
+        Area { storage, uninitialized: states.len(), states }
     }
 
     /// Uninitialised bytes; `None` if this machine cannot hold them.
     pub fn new(bytes: usize) -> Option<Area> {
         Some(Area::with(Storage::Owned(zeroed(bytes)?), zeroed(bytes)?))
+    }
+
+    pub fn holding(contents: &[u8]) -> Area {
+        Area::with(Storage::Owned(contents.to_vec()), Vec::new())
+    }
+
+    /// A copy that owns its bytes.
+    pub fn copy(&self) -> Area {
+        Area { states: self.states.clone(), uninitialized: self.uninitialized, ..Area::holding(self.bytes()) }
+    }
+
+    pub fn equals(&self, other: &Area) -> bool {
+        let has_same_states = || self.uninitialized == 0 || self.states == other.states;
+        self.uninitialized == other.uninitialized && self.bytes() == other.bytes() && has_same_states()
     }
 
     pub fn lent(memory: HostMemory) -> Area {
@@ -86,7 +96,14 @@ impl Area {
 
     pub fn forget_values(&mut self) {
         self.uninitialized = self.bytes().len();
-        (self.states, self.origin) = (vec![0; self.uninitialized], None);
+        self.states = vec![0; self.uninitialized];
+    }
+
+    /// Frees the states once all bytes are initialised.
+    pub fn trim_states(&mut self) {
+        if self.uninitialized == 0 {
+            self.states = Vec::new();
+        }
     }
 
     /// Makes sure that `states` has an entry for each byte.
@@ -108,6 +125,10 @@ impl Area {
         if self.uninitialized == 0 && states.is_none() {
             return;
         }
+        if states.is_none() && length == self.bytes().len() {
+            (self.states, self.uninitialized) = (Vec::new(), 0);
+            return;
+        }
         self.track_states();
         self.uninitialized -= self.count_uninitialized(start..start + length);
         match states {
@@ -121,10 +142,11 @@ impl Area {
 
     /// Stores the states of one word, or less, for each lane.
     #[inline(always)]
-    pub fn scatter_states(&mut self, start: usize, footprint: &Footprint, states: &Row) {
-        let &Footprint { ref offsets, lanes: active, bytes: size, pattern, .. } = footprint;
+    pub fn scatter_states(&mut self, start: usize, spread: &Spread, states: &Row) {
+        let &Spread { ref offsets, lanes: active, bytes: size, pattern, .. } = spread;
         let initialized =
             |word: u32| ((word & every_byte(INITIALIZED)).wrapping_mul(every_byte(1)) >> 24) as usize;
+        self.track_states();
         let all = &mut self.states[start..];
         let mut missing = self.uninitialized;
         if pattern == Pattern::Words && active == u32::MAX {
@@ -162,28 +184,18 @@ macro_rules! by_size {
         }
     };
 }
-use by_size;
+pub(super) use by_size;
 
 #[inline(always)]
-fn read<const N: usize>(bytes: &[u8], at: usize) -> u32 {
+pub(super) fn read<const N: usize>(bytes: &[u8], at: usize) -> u32 {
     let mut word = [0; 4];
     word[..N].copy_from_slice(&bytes[at..at + N]);
     u32::from_le_bytes(word)
 }
 
 #[inline(always)]
-fn write<const N: usize>(bytes: &mut [u8], at: usize, word: u32) {
+pub(super) fn write<const N: usize>(bytes: &mut [u8], at: usize, word: u32) {
     bytes[at..at + N].copy_from_slice(&word.to_le_bytes()[..N]);
-}
-
-/// How the lanes' offsets relate, where that saves work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pattern {
-    /// All lanes have one offset.
-    Same,
-    /// Each of the 32 lanes has the word after the one before.
-    Words,
-    Scattered,
 }
 
 /// Reads `size` bytes (1, 2 or 4) for every lane.
@@ -192,6 +204,17 @@ pub fn gather(bytes: &[u8], offsets: &Row, size: usize, pattern: Pattern) -> Row
     match pattern {
         Pattern::Same => Row::splat(by_size!(size, N => read::<N>(bytes, offsets[0] as usize))),
         Pattern::Words => Row::read(&bytes[offsets[0] as usize..]),
+        Pattern::Halves([low, high]) => {
+            let mut row = Row::ZERO;
+            for (first, steps) in [(0, low), (16, high)] {
+                let (from, half) = (&bytes[offsets[first] as usize..], &mut row.0[first..][..16]);
+                match steps {
+                    true => bytemuck::cast_slice_mut(half).copy_from_slice(&from[..64]),
+                    false => half.fill(read::<4>(from, 0)),
+                }
+            }
+            row
+        }
         Pattern::Scattered => gather_scattered(bytes, offsets, size),
     }
 }

@@ -1,11 +1,14 @@
 //! Global memory: buffers set far apart, whose addresses are not used again while any others are left.
 
 pub mod area;
+pub mod draft;
+pub mod extent;
+pub mod journal;
 pub mod layout;
+pub mod spread;
 
 use std::ops::Range;
 
-use crate::check::history::Transfer;
 use crate::{Buffer, Error, MemoryKind, Region};
 use area::Area;
 
@@ -27,8 +30,8 @@ const FREED_KEPT: usize = 1024;
 pub struct Allocation {
     pub info: Buffer,
     pub area: Area,
-    /// Copies and fills that may still be running on some stream.
-    pub transfers: Vec<Transfer>,
+    /// Two equal versions mean equal contents, unless the memory is lent. Zero is memory that nothing has written.
+    pub version: u64,
 }
 
 impl Allocation {
@@ -47,6 +50,7 @@ pub struct Global {
     pub free_bytes: u64,
     next: u64,
     freed: usize,
+    versions: u64,
 }
 
 fn takes_card_memory(kind: MemoryKind) -> bool {
@@ -55,7 +59,7 @@ fn takes_card_memory(kind: MemoryKind) -> bool {
 
 impl Global {
     pub fn new(capacity: u64) -> Global {
-        Global { allocations: Vec::new(), free_bytes: capacity, next: FIRST_BUFFER, freed: 0 }
+        Global { allocations: Vec::new(), free_bytes: capacity, next: FIRST_BUFFER, freed: 0, versions: 0 }
     }
 
     pub fn allocate(
@@ -102,7 +106,7 @@ impl Global {
     /// Adds a buffer in place of any that it overlaps.
     pub fn insert(&mut self, info: Buffer, area: Area) {
         let replaced = self.overlapping(info.address, info.bytes);
-        self.allocations.splice(replaced, [Allocation { info, area, transfers: Vec::new() }]);
+        self.allocations.splice(replaced, [Allocation { info, area, version: 0 }]);
     }
 
     pub fn overlapping(&self, address: u64, bytes: u64) -> Range<usize> {
@@ -116,8 +120,7 @@ impl Global {
         if takes_card_memory(allocation.info.kind) && !allocation.area.is_lent() {
             self.free_bytes += allocation.info.bytes;
         }
-        (allocation.info.freed, allocation.area, allocation.transfers) =
-            (Some(tag), Area::default(), Vec::new());
+        (allocation.info.freed, allocation.area) = (Some(tag), Area::default());
         self.freed += 1;
         if self.freed.is_multiple_of(FREED_KEPT) {
             let mut extra = self
@@ -145,6 +148,19 @@ impl Global {
         let distance = |&index: &usize| self.allocations[index].distance(address);
         let neighbours = after.saturating_sub(1)..self.allocations.len().min(after + 1);
         neighbours.min_by_key(distance).filter(|index| distance(index) <= reach)
+    }
+
+    /// The live buffer that starts at an address.
+    pub fn starting_at(&self, address: u64) -> Option<usize> {
+        let index = self.allocations.binary_search_by_key(&address, |allocation| allocation.info.address);
+        index.ok().filter(|&index| self.allocations[index].info.freed.is_none())
+    }
+
+    /// A buffer's contents, for a change that gives them a new version.
+    pub fn change(&mut self, index: usize) -> &mut Area {
+        self.versions += 1;
+        self.allocations[index].version = self.versions;
+        &mut self.allocations[index].area
     }
 
     pub fn describe(&self, address: u64) -> Option<Buffer> {

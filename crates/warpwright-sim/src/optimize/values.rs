@@ -129,9 +129,13 @@ pub fn remove_dead(blocks: &mut [Block], virtuals: usize) {
     for _ in 0..2 {
         for block in blocks.iter_mut().rev() {
             block.body.reverse();
-            block.body.retain(|step| {
+            block.body.retain_mut(|step| {
+                let is_unused = step.outputs().iter().all(|&output| reads[output as usize] == 0);
+                if is_unused && matches!(step.op, Op::Atomic(..)) {
+                    step.outputs = 0;
+                }
                 let pure = matches!(step.op, Op::Alu(_) | Op::Special(_) | Op::Undefine | Op::GetArgument(_));
-                let dead = pure && step.outputs().iter().all(|&output| reads[output as usize] == 0);
+                let dead = pure && is_unused;
                 if dead {
                     tally(step.inputs(), &mut reads, -1);
                 }

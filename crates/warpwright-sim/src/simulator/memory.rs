@@ -1,12 +1,13 @@
 //! The host's view of memory: allocation, copies and textures.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Simulator;
-use crate::check::history::Transfer;
-use crate::exec::Device;
+use crate::launch::replay::Replays;
 use crate::memory::area::Area;
-use crate::{Buffer, Call, Cause, ChannelKind, Error, HostMemory, MemoryKind, Region, Severity, Texture};
+use crate::streams::{Agent, Use};
+use crate::{Buffer, Call, ChannelKind, Contested, Error, HostMemory, MemoryKind, Region, Texture};
 
 /// A valid region, as the buffer that holds it and the offsets of its rows there.
 #[derive(Clone, Copy)]
@@ -76,6 +77,7 @@ impl Simulator {
             return Err(memory.bad_region(start));
         }
         memory.free(index, tag);
+        self.streams.forget(address);
         Ok(())
     }
 
@@ -109,8 +111,8 @@ impl Simulator {
             return Ok(());
         }
         check_host(to, host.len(), host_pitch)?;
-        let [to] = self.transfer(call.into(), [(to, true)])?;
-        self.store_rows(to, |row, bytes| bytes.copy_from_slice(&host[row * host_pitch..][..bytes.len()]));
+        let [to] = self.transfer(call.into(), Agent::Transfer, [(to, true)])?;
+        self.store_rows(to, host, host_pitch);
         Ok(())
     }
 
@@ -126,7 +128,7 @@ impl Simulator {
             return Ok(());
         }
         check_host(from, host.len(), host_pitch)?;
-        let [from] = self.transfer(call.into(), [(from, false)])?;
+        let [from] = self.transfer(call.into(), Agent::Transfer, [(from, false)])?;
         for (row, range) in from.rows().enumerate() {
             host[row * host_pitch..][..range.len()].copy_from_slice(&self.area(from).bytes()[range]);
         }
@@ -141,26 +143,44 @@ impl Simulator {
         if is_empty(to) {
             return Ok(());
         }
-        let [from, to] = self.transfer(call.into(), [(from, false), (to, true)])?;
+        let [from, to] = self.transfer(call.into(), Agent::Transfer, [(from, false), (to, true)])?;
         for (source, destination) in from.rows().zip(to.rows()) {
             let area = self.area(from);
             let states =
                 (area.count_uninitialized(source.clone()) > 0).then(|| area.states[source.clone()].to_vec());
             let bytes = area.bytes()[source].to_vec();
-            let area = &mut self.device.memory.allocations[to.index].area;
-            area.set_states(destination.start, bytes.len(), states.as_deref());
-            area.bytes_mut()[destination].copy_from_slice(&bytes);
+            self.store(to.index, destination.start, &bytes, states.as_deref());
         }
+        self.device.memory.allocations[to.index].area.trim_states();
         Ok(())
     }
 
     /// Sets every byte of a region.
     pub fn fill(&mut self, call: impl Into<Call>, to: Region, value: u8) -> Result<(), Error> {
         if !is_empty(to) {
-            let [to] = self.transfer(call.into(), [(to, true)])?;
-            self.store_rows(to, |_, bytes| bytes.fill(value));
+            let [to] = self.transfer(call.into(), Agent::Transfer, [(to, true)])?;
+            let piece = [value; 1 << 14];
+            for row in to.rows() {
+                for start in row.clone().step_by(piece.len()) {
+                    self.store(to.index, start, &piece[..piece.len().min(row.end - start)], None);
+                }
+            }
+            self.device.memory.allocations[to.index].area.trim_states();
         }
         Ok(())
+    }
+
+    /// Checks an access that host code makes itself: on [`Stream::HOST`](crate::Stream::HOST), or in a callback.
+    pub fn touch(&mut self, call: impl Into<Call>, region: Region, writes: bool) -> Result<(), Error> {
+        if !is_empty(region) {
+            self.transfer(call.into(), Agent::Host, [(region, writes)])?;
+        }
+        Ok(())
+    }
+
+    /// Where an access by the host could race, in the buffer that starts at `address`.
+    pub fn contested(&self, address: u64) -> Vec<Contested> {
+        self.streams.contested(address)
     }
 
     /// Reads memory unseen by the checkers.
@@ -173,7 +193,7 @@ impl Simulator {
     /// Writes and initialises memory unseen by the race checker.
     pub fn poke(&mut self, address: u64, host: &[u8]) -> Result<(), Error> {
         let to = self.locate(Region::linear(address, host.len() as u64))?;
-        self.store_rows(to, |_, bytes| bytes.copy_from_slice(host));
+        self.store_rows(to, host, 0);
         Ok(())
     }
 
@@ -189,11 +209,13 @@ impl Simulator {
     /// Counts all memory of the kinds `Device`, `Array` and `Global` as uninitialised. After a launch that ran
     /// only in part, that shows which later values depend on it.
     pub fn assume_uninitialized(&mut self) {
-        for allocation in
-            self.device.memory.allocations.iter_mut().filter(|allocation| !allocation.area.is_lent())
-        {
-            if matches!(allocation.info.kind, MemoryKind::Device | MemoryKind::Array | MemoryKind::Global) {
-                allocation.area.forget_values();
+        let memory = &mut self.device.memory;
+        for index in 0..memory.allocations.len() {
+            let allocation = &memory.allocations[index];
+            let is_on_card =
+                matches!(allocation.info.kind, MemoryKind::Device | MemoryKind::Array | MemoryKind::Global);
+            if is_on_card && !allocation.area.is_lent() {
+                memory.change(index).forget_values();
             }
         }
     }
@@ -201,7 +223,7 @@ impl Simulator {
     /// Counts a whole buffer as initialised, or as not. For mapped memory, of which only the caller can know.
     pub fn set_initialized(&mut self, address: u64, initialized: bool) -> Result<(), Error> {
         let index = self.device.memory.holding(Region::linear(address, 0))?;
-        let area = &mut self.device.memory.allocations[index].area;
+        let area = self.device.memory.change(index);
         match initialized {
             true => (area.states, area.uninitialized) = (Vec::new(), 0),
             false => area.forget_values(),
@@ -226,6 +248,7 @@ impl Simulator {
 
     /// Ends a handle's life.
     pub fn destroy_texture(&mut self, handle: u64) -> Result<(), Error> {
+        self.replays = Replays::default();
         let texture = self.device.textures.get_mut((handle as usize).wrapping_sub(1)).and_then(Option::take);
         texture.map(drop).ok_or_else(|| Error::Invalid(format!("{handle:#x} is not a texture")))
     }
@@ -243,80 +266,44 @@ impl Simulator {
         &self.device.memory.allocations[located.index].area
     }
 
-    fn store_rows(&mut self, to: Located, store: impl Fn(usize, &mut [u8])) {
-        let area = &mut self.device.memory.allocations[to.index].area;
-        if to.region.width * to.region.rows == area.bytes().len() as u64 {
-            area.uninitialized = 0;
-        }
-        for (row, range) in to.rows().enumerate() {
-            area.set_states(range.start, range.len(), None);
-            store(row, &mut area.bytes_mut()[range]);
-        }
-        if area.uninitialized == 0 {
-            area.states = Vec::new();
+    /// Storing what is there already leaves the buffer's version, so that launches which read it can be replayed.
+    fn store(&mut self, index: usize, start: usize, bytes: &[u8], states: Option<&[u8]>) {
+        let (memory, range) = (&mut self.device.memory, start..start + bytes.len());
+        let area = &memory.allocations[index].area;
+        if states.is_some()
+            || area.count_uninitialized(range.clone()) > 0
+            || area.bytes()[range.clone()] != *bytes
+        {
+            let area = memory.change(index);
+            area.set_states(start, bytes.len(), states);
+            area.bytes_mut()[range].copy_from_slice(bytes);
         }
     }
 
-    /// Starts a copy or a fill, given its regions and whether it writes each.
+    fn store_rows(&mut self, to: Located, host: &[u8], host_pitch: usize) {
+        for (row, range) in to.rows().enumerate() {
+            self.store(to.index, range.start, &host[row * host_pitch..][..range.len()], None);
+        }
+        self.device.memory.allocations[to.index].area.trim_states();
+    }
+
+    /// Checks an operation other than a launch, given its regions and whether it writes each.
     fn transfer<const N: usize>(
         &mut self,
         call: Call,
+        agent: Agent,
         sides: [(Region, bool); N],
     ) -> Result<[Located; N], Error> {
         let mut located = sides.map(|(region, _)| Located { index: 0, offset: 0, region });
-        for side in &mut located {
-            *side = self.locate(side.region)?;
+        let mut uses = Vec::new();
+        for (side, (region, writes)) in located.iter_mut().zip(sides) {
+            *side = self.locate(region)?;
+            let buffer = region.address - side.offset as u64;
+            uses.push(Use { buffer, extent: Arc::new(region.into()), writes, point: 0, is_early: false });
         }
-        self.device.settle();
-        self.device.history.begin(call, None);
-        for (side, (_, writes)) in located.into_iter().zip(sides) {
-            check_transfer(&mut self.device, side, writes);
-        }
+        let mut findings = self.streams.transfer(call, agent, &uses);
+        findings.name_buffers(|address| self.device.memory.describe(address));
+        self.findings.merge(findings);
         Ok(located)
     }
-}
-
-/// Reports the races between one side of the current transfer and earlier operations, and remembers it.
-fn check_transfer(Device { memory, history, findings, .. }: &mut Device, side: Located, writes: bool) {
-    let allocation = &mut memory.allocations[side.index];
-    let own = Transfer { operation: history.current(), tick: history.tick, region: side.region, writes };
-    let mut report = |identity: u64, address: u64, earlier: &dyn Fn() -> crate::Access| {
-        let lines = [history.transfer_identity(&own), identity];
-        if let Some(news) = findings.tally(Cause::RaceAcrossStreams, Severity::Error, lines, 1) {
-            findings.file(
-                news,
-                history.describe_transfer(&own),
-                Some(earlier()),
-                Some((address, Some(allocation.info.clone()))),
-            );
-        }
-    };
-    let start = allocation.info.address;
-    for row in side.rows() {
-        allocation.area.shadow.scan(row, writes, history.horizon, &mut |offset, record, wrote| {
-            let run = history.run_of(record);
-            if !history.precedes(run.operation) {
-                report(history.program(run).identity(record.pc()), start + offset as u64, &|| {
-                    history.describe(record, wrote)
-                });
-            }
-        });
-    }
-    let recent = allocation.transfers.iter().rev().take_while(|earlier| earlier.tick >= history.horizon);
-    for earlier in recent.filter(|earlier| (writes || earlier.writes) && !history.precedes(earlier.operation))
-    {
-        if let Some(address) =
-            side.rows().find_map(|row| earlier.overlap(start + row.start as u64, row.len() as u64))
-        {
-            report(history.transfer_identity(earlier), address, &|| history.describe_transfer(earlier));
-        }
-    }
-    // Pruning only when the list is full keeps a long run of copies linear.
-    if allocation.transfers.len() == allocation.transfers.capacity() {
-        let repeated = |earlier: &Transfer| {
-            (earlier.region, earlier.writes) == (own.region, writes) && history.precedes(earlier.operation)
-        };
-        allocation.transfers.retain(|earlier| !history.is_over(earlier.operation) && !repeated(earlier));
-    }
-    allocation.transfers.push(own);
 }

@@ -1,34 +1,50 @@
-//! The simulated card: launches, streams and findings.
+//! The simulated card: its settings, streams and findings.
 
+mod launches;
 mod memory;
 mod modules;
 
+use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::check::history::Shape;
-use crate::exec::{self, Device};
 use crate::hash::Map;
 use crate::ir::Program;
+use crate::launch::replay::Replays;
+use crate::launch::{Habits, Paused};
 use crate::lower::Loaded;
+use crate::machine::{Device, Heap};
 use crate::memory::Global;
-use crate::{
-    Error, Event, Fault, Finding, Kernel, KernelInfo, Launch, Limit, Outcome, Profile, Refusal, Stream,
-};
+use crate::observe::findings::Findings;
+use crate::streams::Streams;
+use crate::{Error, Event, Fault, Finding, Kernel, KernelInfo, Limit, Profile, Stream, Waiting};
 
 /// One simulated GPU. It is `Send`. Handles belong to the simulator that made them.
 pub struct Simulator {
     device: Device,
+    streams: Streams,
     modules: Vec<Loaded>,
     kernels: Vec<Prepared>,
     /// By module and function.
     handles: Map<(usize, usize), Kernel>,
+    replays: Replays,
+    waiting: Map<Waiting, (launches::Admitted, Paused)>,
+    /// How often a launch has been set aside.
+    waits: u64,
+    threads: usize,
+    findings: Findings,
+    output: Vec<u8>,
 }
 
 struct Prepared {
     program: Arc<Program>,
     /// The dynamic shared memory that it has opted in to.
     allowed_shared: Option<u32>,
+    habits: Habits,
+}
+
+fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 impl Simulator {
@@ -40,17 +56,32 @@ impl Simulator {
         let device = Device {
             profile,
             memory: Global::new(profile.memory_bytes),
-            history: Default::default(),
-            findings: Default::default(),
             textures: Vec::new(),
-            output: Vec::new(),
             fault: None,
-            fault_draws: 0,
             cycles: 0,
-            heap: exec::Heap { room: u64::MAX, taken: 0, was_used: false, refusals: 0 },
+            heap: Heap { room: u64::MAX, taken: 0, was_used: false, refusals: 0 },
             stack_bytes: u64::MAX,
         };
-        Simulator { device, modules: Vec::new(), kernels: Vec::new(), handles: Map::default() }
+        Simulator {
+            device,
+            streams: Streams::default(),
+            modules: Vec::new(),
+            kernels: Vec::new(),
+            handles: Map::default(),
+            replays: Replays::default(),
+            waiting: Map::default(),
+            waits: 0,
+            threads: all_cores(),
+            findings: Findings::default(),
+            output: Vec::new(),
+        }
+    }
+
+    /// The cores to run blocks on; all by default, or with 0. No result depends on it.
+    pub fn set_threads(&mut self, threads: usize) {
+        // More would only cost memory.
+        const MOST: usize = 256;
+        self.threads = if threads == 0 { all_cores() } else { threads }.min(MOST);
     }
 
     /// The card that it stands in for.
@@ -69,8 +100,7 @@ impl Simulator {
         if heap.was_used && !reset {
             return Err(Error::Invalid("a kernel has used the heap already".into()));
         }
-        *heap =
-            exec::Heap { room: self.device.profile.heap_room(bytes), taken: 0, was_used: false, refusals: 0 };
+        *heap = Heap { room: self.device.profile.heap_room(bytes), taken: 0, was_used: false, refusals: 0 };
         Ok(())
     }
 
@@ -81,7 +111,9 @@ impl Simulator {
 
     /// Limits each thread's stack, which recursion fills with the frames from [`Self::set_frame_bytes`].
     pub fn limit_stack(&mut self, bytes: u64) {
-        self.device.stack_bytes = bytes;
+        if std::mem::replace(&mut self.device.stack_bytes, bytes) != bytes {
+            self.replays = Replays::default();
+        }
     }
 
     /// What the PTX says about a kernel.
@@ -99,96 +131,56 @@ impl Simulator {
 
     /// A new stream. A blocking one is ordered with [`Stream::DEFAULT`], as from `cudaStreamCreate`.
     pub fn create_stream(&mut self, blocking: bool) -> Stream {
-        self.device.history.create_stream(blocking)
+        self.streams.order.create_stream(blocking)
     }
 
     /// A new event. Waiting for it does nothing until it has been recorded.
     pub fn create_event(&mut self) -> Event {
-        self.device.history.create_event()
+        self.streams.order.create_event()
     }
 
     /// Moves an event to the present end of a stream.
     pub fn record_event(&mut self, event: Event, stream: Stream) {
-        self.device.history.record_event(event, stream);
+        self.streams.order.record_event(event, stream);
     }
 
     /// Orders a stream's later operations after an event.
     pub fn wait_event(&mut self, stream: Stream, event: Event) {
-        self.device.history.wait_event(stream, event);
+        self.streams.order.wait_event(stream, event);
     }
 
     /// The host waits for a stream: every later operation on any stream is ordered after its work.
     pub fn synchronize_stream(&mut self, stream: Stream) {
-        self.device.history.await_stream(stream);
-        self.device.settle();
+        self.streams.order.synchronize_stream(stream);
     }
 
     /// The host waits for an event.
     pub fn synchronize_event(&mut self, event: Event) {
-        self.device.history.await_event(event);
-        self.device.settle();
+        self.streams.order.synchronize_event(event);
     }
 
     /// The host waits for every stream.
     pub fn synchronize(&mut self) {
-        self.device.history.await_all();
-        self.device.settle();
+        self.streams.synchronize();
     }
 
     /// Whether the host has waited for everything on a stream.
     pub fn is_synchronized(&self, stream: Stream) -> bool {
-        self.device.history.stream_awaited(stream)
+        self.streams.order.is_synchronized(stream)
     }
 
     /// Whether the host has waited for everything before an event.
     pub fn is_event_synchronized(&self, event: Event) -> bool {
-        self.device.history.event_awaited(event)
-    }
-
-    /// Checks a launch against the card's limits without running it.
-    pub fn admit(&self, launch: &Launch) -> Result<(), Refusal> {
-        let (profile, info) = (&self.device.profile, self.kernel_info(launch.kernel));
-        profile.admit(launch.grid, launch.block, launch.registers)?;
-        let threads: u32 = launch.block.iter().product();
-        Limit::Threads.check(threads.into(), 1024)?;
-        Limit::LaunchBounds.check(threads.into(), info.max_threads.unwrap_or(u32::MAX))?;
-        Limit::Parameters.check(info.parameter_bytes as u64, profile.parameter_bytes)?;
-        let shared = u64::from(info.static_shared_bytes) + u64::from(launch.shared_bytes);
-        let allowed =
-            self.kernels[launch.kernel.0].allowed_shared.map(|dynamic| info.static_shared_bytes + dynamic);
-        Limit::Shared.check(info.static_shared_bytes.into(), profile.shared_bytes)?;
-        Limit::Shared.check(shared, allowed.unwrap_or(profile.shared_bytes))?;
-        let resident =
-            profile.resident_blocks(threads, shared as u32, launch.registers) * profile.multiprocessors;
-        let blocks = launch.grid.iter().map(|&blocks| u64::from(blocks)).product();
-        Limit::ResidentBlocks.check(if launch.cooperative { blocks } else { 0 }, resident)
-    }
-
-    /// Runs a kernel with every checker on.
-    pub fn launch(&mut self, launch: Launch) -> Result<Outcome, Error> {
-        self.admit(&launch)?;
-        let program = self.kernels[launch.kernel.0].program.clone();
-        let (given, needed) = (launch.parameters.len(), program.info.parameter_bytes);
-        if given < needed {
-            return Err(Error::Invalid(format!(
-                "`{}` takes {needed} bytes of parameters, not {given}",
-                program.info.name
-            )));
-        }
-        let outside = |block: &&[u32; 3]| (0..3).any(|axis| block[axis] >= launch.grid[axis]);
-        if let Some(block) = launch.only_blocks.unwrap_or_default().iter().find(outside) {
-            return Err(Error::Invalid(format!("block {block:?} is outside the grid")));
-        }
-        exec::launch(&mut self.device, &Shape { program, grid: launch.grid, block: launch.block }, launch)
+        self.streams.order.is_event_synchronized(event)
     }
 
     /// The findings since the last call, in the order of their first occurrence. Repeats are merged until taken.
     pub fn take_findings(&mut self) -> Vec<Finding> {
-        std::mem::take(&mut self.device.findings).into_list()
+        std::mem::take(&mut self.findings).into_list()
     }
 
     /// What kernels have printed since the last call.
     pub fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.device.output)
+        std::mem::take(&mut self.output)
     }
 }

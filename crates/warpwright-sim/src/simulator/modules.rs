@@ -46,7 +46,8 @@ impl Simulator {
         if let Some(&kernel) = self.handles.get(&(module.0, entry)) {
             return Ok(kernel);
         }
-        self.kernels.push(Prepared { program: Arc::new(lower(loaded, entry)?), allowed_shared: None });
+        let program = Arc::new(lower(loaded, entry)?);
+        self.kernels.push(Prepared { program, allowed_shared: None, habits: Default::default() });
         let kernel = Kernel(self.kernels.len() - 1);
         self.handles.insert((module.0, entry), kernel);
         Ok(kernel)
@@ -129,7 +130,7 @@ impl Simulator {
 
     fn initialize(&mut self, loaded: &Loaded, variable: &Variable, address: u64) -> Result<(), Error> {
         let index = self.device.memory.holding(Region::linear(address, variable.bytes))?;
-        let area = &mut self.device.memory.allocations[index].area;
+        let area = self.device.memory.change(index);
         (area.states, area.uninitialized) = (Vec::new(), 0);
         area.bytes_mut()[..variable.initial.len()].copy_from_slice(&variable.initial);
         for relocation in &variable.relocations {

@@ -1,18 +1,21 @@
-//! Correct kernels give the right values and no findings, optimised or not.
+//! Correct kernels give the right values and no findings, optimised or not. An idiom gets only its warning.
 
-use warpwright_sim::Ending;
+use warpwright_sim::{Ending, Reason};
 
 use crate::support::{BUILDS, Card, report};
 
-fn run(name: &str, shape: [u32; 2], mut inspect: impl FnMut(&mut Card, u64)) {
+fn run(name: &str, shape: [u32; 2], idioms: &[Reason], mut inspect: impl FnMut(&mut Card, u64)) {
     for build in BUILDS {
         let mut card = Card::new("correct.cu", build);
         let arguments = [card.upload(&[0u32; 1024]), card.allocate(1024)];
         let outcome =
             card.launch_with(name, shape, &arguments, |launch| launch.cooperative = name == "grid_barrier");
         let findings = card.gpu.take_findings();
+        let reasons: Vec<_> = findings.iter().map(|finding| finding.reason).collect();
+        let has_only_idioms =
+            reasons.iter().all(|reason| reason.is_some_and(|reason| idioms.contains(&reason)));
         assert!(
-            findings.is_empty() && outcome.ending == Ending::Finished,
+            has_only_idioms && reasons.is_empty() == idioms.is_empty() && outcome.ending == Ending::Finished,
             "{name} {build:?}\n{}",
             report(&findings)
         );
@@ -21,8 +24,14 @@ fn run(name: &str, shape: [u32; 2], mut inspect: impl FnMut(&mut Card, u64)) {
 }
 
 fn expect(name: &str, shape: [u32; 2], count: i32, value: impl Fn(i32) -> i32) {
+    expect_idioms(name, shape, &[], count, value);
+}
+
+fn expect_idioms(name: &str, shape: [u32; 2], idioms: &[Reason], count: i32, value: impl Fn(i32) -> i32) {
     let expected: Vec<_> = (0..count).map(value).collect();
-    run(name, shape, |card, data| assert_eq!(card.download::<i32>(data, expected.len()), expected, "{name}"));
+    run(name, shape, idioms, |card, data| {
+        assert_eq!(card.download::<i32>(data, expected.len()), expected, "{name}")
+    });
 }
 
 #[test]
@@ -35,11 +44,12 @@ fn blocks_wait_for_each_other() {
 #[test]
 fn parts_of_a_block_synchronise() {
     expect("tile_sums", [1, 64], 64, |t| (t / 8 * 8..).take(8).sum::<i32>() + t / 8 * 8 + 7);
-    expect("tiles_of_two_warps", [1, 128], 128, |t| (t / 64 * 64..).take(64).sum());
+    let in_the_header = [Reason::SameValue, Reason::AcquiredByLane];
+    expect_idioms("tiles_of_two_warps", [1, 128], &in_the_header, 128, |t| (t / 64 * 64..).take(64).sum());
     expect("flag_in_shared_memory", [1, 64], 31, |_| 7);
     expect("flag_in_shared_memory", [1, 32], 31, |_| 7);
     expect("producer_and_consumer", [1, 96], 32, |t| 3 * (31 - t) + 3);
-    expect("read_shuffle_write", [1, 32], 32, |_| 496);
+    expect_idioms("read_shuffle_write", [1, 32], &[Reason::ReadBeforeShuffle], 32, |_| 496);
 }
 
 #[test]
@@ -53,8 +63,8 @@ fn diverged_lanes_meet() {
 
 #[test]
 fn a_plain_read_may_guide_an_atomic() {
-    expect("swap_loop", [3, 64], 1, |_| 3 * 192);
-    expect("test_before_maximum", [3, 64], 1, |_| 100);
+    expect_idioms("swap_loop", [3, 64], &[Reason::Guard], 1, |_| 3 * 192);
+    expect_idioms("test_before_maximum", [3, 64], &[Reason::Guard], 1, |_| 100);
 }
 
 #[test]
@@ -72,7 +82,7 @@ fn calls_and_local_memory() {
 
 #[test]
 fn library_maths_is_within_its_stated_error() {
-    run("library_maths", [1, 32], |card, data| {
+    run("library_maths", [1, 32], &[], |card, data| {
         for (thread, results) in card.download::<[f32; 4]>(data, 32).into_iter().enumerate() {
             let x = thread as f64 + 0.5;
             for (got, want) in results.into_iter().zip([(x * 1e6).sin(), x.powf(1.5), x.exp(), x.atan2(3.0)])
@@ -89,5 +99,7 @@ fn library_maths_is_within_its_stated_error() {
 #[test]
 fn printf_formats_as_c_does() {
     let expected = "0  even|0.12  |0x10000000000 a 100%   2\n-1   odd|1.12  |0x10000000000 b 100%   2\n";
-    run("print", [1, 2], |card, _| assert_eq!(String::from_utf8(card.gpu.take_output()).unwrap(), expected));
+    run("print", [1, 2], &[], |card, _| {
+        assert_eq!(String::from_utf8(card.gpu.take_output()).unwrap(), expected)
+    });
 }

@@ -82,6 +82,7 @@ fn races_within_a_block() {
     check(&BUILDS, "arrival_without_wait", [1, 64], Cause::RaceInBlock);
     check(&BUILDS, "missing_syncwarp", [1, 32], Cause::RaceInWarp);
     check(&BUILDS, "syncwarp_of_the_wrong_half", [1, 32], Cause::RaceInWarp);
+    check(&BUILDS, "copy_not_awaited", [1, 32], Cause::RaceInWarp);
     check(&BUILDS, "first_reader_writes", [1, 32], Cause::RaceInWarp);
 }
 
@@ -128,9 +129,7 @@ fn uninitialised_values_are_traced_to_their_read() {
     check(&BUILDS, "branch_on_fresh_memory", [1, 32], Cause::UninitializedBranch);
     check(&BUILDS, "index_from_fresh_memory", [1, 32], Cause::UninitializedAddress);
     assert_eq!(check(&BUILDS, "sum_through_shared", [1, 32], Cause::UninitializedResult).offset(), Some(20));
-    for name in
-        ["atomic_on_fresh_memory", "padding_with_a_weight", "copy_not_awaited", "shuffle_from_an_exited_lane"]
-    {
+    for name in ["atomic_on_fresh_memory", "padding_with_a_weight", "shuffle_from_an_exited_lane"] {
         check(&BUILDS, name, [1, 32], Cause::UninitializedResult);
     }
     for name in ["unwritten_variable", "unwritten_local_element"] {

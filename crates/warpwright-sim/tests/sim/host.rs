@@ -76,7 +76,7 @@ fn a_copy_races_only_where_its_rows_lie() {
         let findings = card.gpu.take_findings();
         let seen: Vec<_> =
             findings.iter().map(|finding| (finding.count, finding.other.as_ref().unwrap().tag)).collect();
-        assert_eq!(seen, if races { vec![(4, 7)] } else { vec![] });
+        assert_eq!(seen, if races { vec![(1, 7)] } else { vec![] });
         card.gpu.fill(streams[1], Region::linear(a + 600, 1), 0).unwrap();
         assert_eq!(card.only_finding().cause, Cause::RaceAcrossStreams);
     }

@@ -72,6 +72,7 @@ KERNEL(flag_in_shared_memory) {
         ready = 1;
     } else if (T < 31) {
         while (!ready) {}
+        __threadfence_block();
         data[T] = value;
     }
 }

@@ -164,6 +164,7 @@ __device__ void lastBlockSums(int* data, int* partials, bool fenceBlock, bool fe
     if (T == 0) last = atomicAdd(data, 1) == gridDim.x - 1;
     __syncthreads();
     if (!last) return;
+    __threadfence();
     for (int i = 0; i < gridDim.x; ++i) data[1 + T] += partials[i * blockDim.x + T];  // here
     if (T == 0) *data = 0;
 }
@@ -247,7 +248,7 @@ KERNEL(copy_not_awaited) {
     asm volatile("cp.async.commit_group;" ::: "memory");
     if (mend) asm volatile("cp.async.wait_group 0;" ::: "memory");
     __syncthreads();
-    fresh[T] = tile[31 - T] + 1;
+    fresh[T] = tile[31 - T];  // here
 }
 
 KERNEL(shuffle_from_an_exited_lane) {
