@@ -176,13 +176,31 @@ impl Profile {
     }
 
     /// What a block from `malloc` in a kernel takes of the device heap.
+    ///
+    /// CUDA does not document it. This fits how many blocks an H200 granted, at eight sizes from 16 bytes to 7 MiB:
+    /// a block is a run of slots within one group of 24, and a whole group is a slot of the next size.
     pub(crate) fn heap_cost(&self, bytes: u64) -> u64 {
-        bytes.saturating_add(16)
+        /// A heap of 8 MiB holds 90,670 of the smallest blocks.
+        const SMALLEST_SLOT: f64 = (8 << 20) as f64 / 90_670.0;
+        const GROUP: f64 = 24.0;
+        const HEADER_BYTES: f64 = 24.0;
+        const GROUPED_SIZES: u32 = 3;
+
+        let needed = bytes as f64 + HEADER_BYTES;
+        let mut slot = SMALLEST_SLOT;
+        for _ in 0..GROUPED_SIZES {
+            let blocks_in_group = (GROUP / (needed / slot).ceil()).floor();
+            slot *= GROUP;
+            if blocks_in_group >= 1.0 {
+                return (slot / blocks_in_group) as u64;
+            }
+        }
+        ((needed / slot).ceil() * slot) as u64
     }
 
-    /// What a device heap of this size has for its blocks.
+    /// What a device heap of this size has for its blocks. An H200 raises a smaller one to 4 MiB.
     pub(crate) fn heap_room(&self, bytes: u64) -> u64 {
-        bytes
+        bytes.max(4 << 20)
     }
 }
 
@@ -243,5 +261,21 @@ impl fmt::Display for Refusal {
             Limit::ResidentBlocks => "blocks resident at once".into(),
         };
         write!(f, "the launch needs {} {what}, and the limit is {}", self.asked, self.allowed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_heap_grants_about_as_many_blocks_as_a_card_did() {
+        let card = Profile::named("h200").unwrap();
+        let measured =
+            [(16, 90_670), (256, 22_667), (1000, 3778), (4096, 1888), (16 << 10, 472), (64 << 10, 78), (1 << 20, 6)];
+        for (bytes, granted) in measured {
+            let modelled = card.heap_room(8 << 20) / card.heap_cost(bytes);
+            assert!((granted..=granted + granted / 100).contains(&modelled), "{modelled} of {bytes} bytes");
+        }
     }
 }
