@@ -8,17 +8,25 @@
 //! ```
 
 mod build;
+mod device;
+mod front;
 mod host;
+mod protocol;
 mod report;
-mod session;
-mod timing;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use warpwright_sim::Profile;
 
+pub use build::Program;
+use device::Setting;
+use host::Family;
 pub use report::{Report, Verdict};
 
 /// What to check, and for which card. Start from [`Options::new`].
@@ -35,8 +43,15 @@ pub struct Options {
     pub gpu: String,
     /// The longest that a launch may take on that card, if there is a limit.
     pub watchdog: Option<Duration>,
-    /// The time to simulate in full, if there is a limit. After it, only a sample of blocks is checked.
+    /// The work to simulate in full, as time at a nominal rate, if there is a limit. After it, only a sample of
+    /// blocks is checked.
     pub budget: Option<Duration>,
+    /// The cores to simulate on, or 0 for all. The report does not depend on it.
+    pub threads: usize,
+    /// Shell patterns for parts of the names of the kernels to check. With none, all are.
+    pub kernels: Vec<String>,
+    /// A folder in which to keep compiled sources between checks.
+    pub cache: Option<PathBuf>,
     /// A file for the program's standard output, which is otherwise this process's.
     pub stdout: Option<PathBuf>,
 }
@@ -45,7 +60,7 @@ impl Options {
     /// The card that is assumed unless another is named.
     pub const DEFAULT_GPU: &str = "rtx3050";
 
-    /// A modest desktop card, a watchdog of 2 s and a budget of 60 s.
+    /// A modest desktop card, a watchdog of 2 s, a budget of 60 s, all cores and the user's cache folder.
     pub fn new(sources: Vec<PathBuf>) -> Self {
         Options {
             sources,
@@ -54,8 +69,25 @@ impl Options {
             gpu: Self::DEFAULT_GPU.to_owned(),
             watchdog: Some(Duration::from_secs(2)),
             budget: Some(Duration::from_secs(60)),
+            threads: 0,
+            kernels: Vec::new(),
+            cache: warpwright_toolkit::cache_folder().map(|folder| folder.join("builds")),
             stdout: None,
         }
+    }
+
+    fn with_output(&self, mut command: Command) -> Result<Command, Error> {
+        if let Some(path) = &self.stdout {
+            command.stdout(File::create(path)?);
+        }
+        Ok(command)
+    }
+
+    fn card(&self) -> Result<Profile, Error> {
+        Profile::named(&self.gpu).ok_or_else(|| {
+            let names: Vec<_> = Profile::all().iter().map(|card| card.name).collect();
+            Error::Usage(format!("no card is called `{}`: choose from {}", self.gpu, names.join(", ")))
+        })
     }
 }
 
@@ -75,6 +107,8 @@ pub enum Progress<'a> {
         done: u64,
         /// The blocks of the launch.
         blocks: u64,
+        /// The findings of the run so far.
+        findings: usize,
     },
 }
 
@@ -96,14 +130,46 @@ pub enum Error {
     System(#[from] std::io::Error),
 }
 
+/// Hears what a check is doing, from any of its threads.
+pub type Listener<'a> = &'a mut (dyn FnMut(Progress) + Send);
+
 /// Builds and runs a program, with this process's rights, environment and standard streams.
-pub fn check(options: &Options, progress: &mut dyn FnMut(Progress)) -> Result<Report, Error> {
-    let card = Profile::named(&options.gpu).ok_or_else(|| {
-        let names: Vec<_> = Profile::all().iter().map(|card| card.name).collect();
-        Error::Usage(format!("no card is called `{}`: choose from {}", options.gpu, names.join(", ")))
-    })?;
+pub fn check(options: &Options, progress: Listener) -> Result<Report, Error> {
     progress(Progress::Building);
-    let program = build::build(options, &card)?;
+    let program = Program::build(options)?;
     progress(Progress::Host);
-    session::run(&program, options, card, progress)
+    program.run(options, progress, &|| program.remove_files())
+}
+
+impl Program {
+    /// The first half of [`check`], for a program that is to be run many times.
+    pub fn build(options: &Options) -> Result<Self, Error> {
+        build::build(options, &options.card()?)
+    }
+
+    /// The second half. The options may differ in all but the sources, the flags and the card.
+    pub fn check(&self, options: &Options, progress: Listener) -> Result<Report, Error> {
+        self.run(options, progress, &|| {})
+    }
+
+    fn run(&self, options: &Options, progress: Listener, on_start: &(dyn Fn() + Sync)) -> Result<Report, Error> {
+        let mut command = Command::new(&self.executable);
+        // Programs look for their data beside argv[0], so it names what nvcc would have left beside the source.
+        command.arg0(Path::new(".").join(options.sources[0].with_extension(""))).args(&options.arguments);
+        let setting = Setting {
+            options,
+            card: options.card()?,
+            progress: &for_any_thread(progress),
+            foreign_folders: &self.foreign_folders,
+            optimized: &self.optimized,
+        };
+        let mut report = front::serve(Family::start(options.with_output(command)?)?, setting, on_start)?;
+        report.notes.clone_from(&self.notes);
+        Ok(report)
+    }
+}
+
+fn for_any_thread(progress: Listener) -> impl Fn(Progress) + Sync {
+    let progress = Mutex::new(progress);
+    move |news| progress.lock().unwrap_or_else(PoisonError::into_inner)(news)
 }

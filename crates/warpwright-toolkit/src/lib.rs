@@ -29,6 +29,13 @@ pub fn nvrtc_libraries() -> impl Iterator<Item = PathBuf> {
     roots().flat_map(|root| nvrtc_under(&root))
 }
 
+/// Where compiled code is kept: `WARPWRIGHT_CACHE_DIR`, or `warpwright` in the user's cache folder.
+pub fn cache_folder() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_caches = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    variable("WARPWRIGHT_CACHE_DIR").or_else(|| Some(user_caches()?.join("warpwright")))
+}
+
 fn nvrtc_under(root: &Path) -> Vec<PathBuf> {
     let multiarch = format!("lib/{}-linux-gnu", env::consts::ARCH);
     ["lib64", "lib", &multiarch]

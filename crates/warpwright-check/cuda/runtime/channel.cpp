@@ -1,8 +1,7 @@
-#include "channel.h"
+#include "host.h"
 
 #include <errno.h>
 #include <execinfo.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,21 +13,12 @@
 namespace warpwright {
 namespace {
 
-enum : uint64_t { kAcknowledgement, kRequest };
-enum : uint64_t { kReply, kRead, kWrite, kMap, kProtect, kPrint, kHeapBlockSize, kExit };
-constexpr int kMaxArguments = 24, kMaxFrames = 64;
+constexpr int kMaxFrames = 96;
+constexpr useconds_t kRetryMicroseconds = 1000;
 
-struct Request {
-    uint64_t tag, thread;
-    char api[64], operation[16];
-    uint64_t arguments[kMaxArguments];
-    void* frames[kMaxFrames];
-};
-
-int checker = -1, shared_file = -1;
-const char *first_shared, *end_of_shared;
 // Recursive, because a crash while a command is obeyed is reported from inside the exchange.
-pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+pthread_mutex_t turn_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+thread_local int turn_depth;
 thread_local cudaError_t last_error = cudaSuccess;
 
 template <typename Transfer>
@@ -36,121 +26,179 @@ void transfer_all(char* bytes, size_t size, Transfer transfer) {
     while (size > 0) {
         const ssize_t done = transfer(bytes, size);
         if (done < 0 && errno == EINTR) continue;
-        if (done <= 0) _exit(125);
+        if (done <= 0) _exit(kDismissed);
         bytes += done, size -= done;
     }
 }
 
-void send_all(void* bytes, size_t size) {
+void send_all(const void* bytes, size_t size) {
     transfer_all((char*)bytes, size, [](char* at, size_t n) { return send(checker, at, n, MSG_NOSIGNAL); });
 }
 
-void receive_all(void* bytes, size_t size) {
+// Sends the parts with one system call where it can, so that the checker wakes once.
+void send_together(std::initializer_list<Bytes> parts) {
+    static char gathered[4096];
+    size_t used = 0;
+    for (const Bytes& part : parts) {
+        if (used + part.size > sizeof gathered) {
+            send_all(gathered, used);
+            send_all(part.start, part.size);
+            used = 0;
+        } else if (part.size > 0) {
+            memcpy(gathered + used, part.start, part.size);
+            used += part.size;
+        }
+    }
+    send_all(gathered, used);
+}
+
+void receive_all(const void* bytes, size_t size) {
     transfer_all((char*)bytes, size, [](char* at, size_t n) { return recv(checker, at, n, 0); });
 }
 
-void acknowledge(uint64_t value = 0) {
-    uint64_t words[] = {kAcknowledgement, value};
-    send_all(words, sizeof words);
+template <typename T>
+T receive() {
+    T value;
+    receive_all(&value, sizeof value);
+    return value;
+}
+
+template <typename Use>
+void receive_in_chunks(size_t bytes, Use use) {
+    static char chunk[1 << 16];
+    for (size_t left = bytes, size; left > 0; left -= size) {
+        size = left < sizeof chunk ? left : sizeof chunk;
+        receive_all(chunk, size);
+        use(chunk, size);
+    }
+}
+
+void acknowledge(u64 value = 0, Bytes payload = {}) {
+    Envelope envelope = {.kind = Acknowledge::kKind, .request_bytes = sizeof(Acknowledge)};
+    Acknowledge acknowledgement = {value};
+    send_together({{&envelope, sizeof envelope}, {&acknowledgement, sizeof acknowledgement}, payload});
 }
 
 // A bad pointer must fault here, with a backtrace, and not halfway through a message.
-void touch(char* bytes, size_t size, bool for_writing) {
-    for (size_t at = 0; at < size; at += 4096 - (uintptr_t)(bytes + at) % 4096) {
-        volatile char* byte = bytes + at;
+void touch(Address start, size_t size, bool for_writing) {
+    for (size_t at = 0; at < size; at += 4096 - ((uintptr_t)start + at) % 4096) {
+        volatile char* byte = (char*)start + at;
         const char value = *byte;
         if (for_writing) *byte = value;
     }
 }
 
-void print(size_t size) {
-    char chunk[4096];
-    for (size_t n; size > 0; size -= n) {
-        n = size < sizeof chunk ? size : sizeof chunk;
-        receive_all(chunk, n);
-        fwrite(chunk, 1, n, stdout);
-    }
+void obey(const Read& read) {
+    touch(read.start, read.bytes, false);
+    acknowledge(0, {(void*)read.start, read.bytes});
+}
+
+void obey(const Write& write) {
+    touch(write.start, write.bytes, true);
+    acknowledge();
+    receive_all(write.start, write.bytes);
+}
+
+void obey(const Map& map) {
+    void* const start = (void*)map.start;
+    acknowledge(mmap(start, map.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, map.offset) == start);
+}
+
+void obey(const Unmap& unmap) { munmap((void*)unmap.start, unmap.bytes); }
+
+void obey(const Flip& flip) {
+    touch(flip.start, flip.bytes, false);
+    acknowledge();
+    char* byte = (char*)flip.start;
+    receive_in_chunks(flip.bytes, [&](const char* bits, size_t size) {
+        for (size_t i = 0; i < size; ++i, ++byte)
+            if (bits[i]) *byte ^= bits[i];
+    });
+}
+
+void obey(const Print& print) {
+    receive_in_chunks(print.bytes, [](const char* text, size_t size) { fwrite(text, 1, size, stdout); });
 }
 
 Reply obey_until_reply() {
     for (;;) {
-        uint64_t command[4];
-        receive_all(command, sizeof command);
-        char* const address = (char*)command[1];
-        const size_t size = command[2];
-        switch (command[0]) {
-        case kReply:
-            return {(cudaError_t)command[1], command[2]};
-        case kRead:
-            touch(address, size, false);
-            acknowledge();
-            send_all(address, size);
-            break;
-        case kWrite:
-            touch(address, size, true);
-            acknowledge();
-            receive_all(address, size);
-            break;
-        case kMap:
-            if (!first_shared) first_shared = address;
-            end_of_shared = address + size;
-            acknowledge(mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, command[3]) == address);
-            break;
-        case kProtect:
-            mprotect(address, size, command[3]);
-            break;
-        case kPrint:
-            print(size);
-            break;
-        case kHeapBlockSize:
-            acknowledge(heap_block_size(address));
-            break;
-        case kExit:
-            fflush(nullptr);
-            _exit(125);
+        switch (receive<u64>()) {
+        case Reply::kKind: return receive<Reply>();
+        case Read::kKind: obey(receive<Read>()); break;
+        case Write::kKind: obey(receive<Write>()); break;
+        case Map::kKind: obey(receive<Map>()); break;
+        case Unmap::kKind: obey(receive<Unmap>()); break;
+        case Flip::kKind: obey(receive<Flip>()); break;
+        case Print::kKind: obey(receive<Print>()); break;
+        case HeapBlockSize::kKind: acknowledge(heap_block_size(receive<HeapBlockSize>().start)); break;
+        case StartCallback::kKind: start_callback(receive<StartCallback>()); break;
+        case Quit::kKind: fflush(nullptr), _exit(kDismissed);
         }
     }
 }
 
-// Runs before the constructors that register kernels, so its exit handler runs after all the program's.
-__attribute__((constructor(101))) void connect_to_checker() {
-    const char* descriptors = getenv("WARPWRIGHT_DESCRIPTORS");
-    if (!descriptors || sscanf(descriptors, "%d %d", &checker, &shared_file) != 2) _exit(125);
-    for (int descriptor : {checker, shared_file}) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-    pthread_atfork(nullptr, nullptr, [] { close(checker), checker = -1; });
-    atexit([] { exchange("exit", "exit", {}); });
-    // The first backtrace loads the unwinder, which a signal handler could not do.
-    void* frame;
-    backtrace(&frame, 1);
-    watch_for_crashes();
+Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
+    const Turn turn;
+    void* frames[kMaxFrames];
+    const size_t depth = backtrace(frames, kMaxFrames);
+    const Bytes accesses = take_accesses();
+    Envelope envelope = {
+        .kind = kind,
+        .request_bytes = request.size,
+        .api_bytes = strlen(api),
+        .frames = depth,
+        .accesses = accesses.size / sizeof(HostAccess),
+        .thread = (u64)pthread_self(),
+        .threads = live_threads(),
+        .callback = running_callback(),
+    };
+    send_together({{&envelope, sizeof envelope},
+                   request,
+                   {(void*)api, envelope.api_bytes},
+                   {frames, depth * sizeof *frames},
+                   accesses});
+
+    const Reply reply = obey_until_reply();
+    char words[sizeof(Card)];  // the largest answer
+    receive_all(words, reply.answer_bytes);
+    if (reply.answer_bytes > 0 && answer.size > 0) memcpy(answer.start, words, answer.size);
+    update_watching(reply.watching);
+    return reply;
 }
 
 }  // namespace
 
-void touch_if_shared(const void* bytes, size_t size, bool for_writing) {
-    if (bytes >= first_shared && bytes < end_of_shared) touch((char*)bytes, size, for_writing);
+void Turn::take() {
+    ++turn_depth;
+    pthread_mutex_lock(&turn_lock);
 }
 
-Reply exchange(const char* api, const char* operation, std::initializer_list<Word> arguments) {
-    if (checker < 0) return {cudaErrorInitializationError, 0};  // as CUDA answers in a forked child
-    Request message = {kRequest, (uint64_t)pthread_self(), {}, {}, {}, {}};
-    strncpy(message.api, api, sizeof message.api - 1);
-    strncpy(message.operation, operation, sizeof message.operation - 1);
-    uint64_t* next = message.arguments;
-    for (Word argument : arguments) *next++ = argument.bits;
-    backtrace(message.frames, kMaxFrames);
-
-    pthread_mutex_lock(&turn);
-    send_all(&message, sizeof message);
-    const Reply reply = obey_until_reply();
-    pthread_mutex_unlock(&turn);
-    return reply;
+void Turn::give_up() {
+    pthread_mutex_unlock(&turn_lock);
+    --turn_depth;
 }
 
-Reply request(const char* api, const char* operation, std::initializer_list<Word> arguments) {
-    const Reply reply = exchange(api, operation, arguments);
-    if (reply.status != cudaSuccess) last_error = reply.status;
-    return reply;
+void Turn::reset() {
+    turn_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    turn_depth = 0;
+}
+
+bool Turn::is_mine() { return turn_depth > 0; }
+
+cudaError_t exchange(const char* api, u64 kind, Bytes request, Bytes answer) {
+    const int saved_errno = errno;
+    introduce();
+    Reply reply;
+    // A call that has to wait gives up its turn, since what it waits for may be another thread's doing.
+    while ((reply = ask_once(api, kind, request, answer)).is_pending) usleep(kRetryMicroseconds);
+    errno = saved_errno;
+    return (cudaError_t)reply.status;
+}
+
+cudaError_t end_call(cudaError_t status) {
+    has_used_cuda = true;
+    if (status != cudaSuccess && status != cudaErrorNotReady) last_error = status;
+    return status;
 }
 
 }  // namespace warpwright

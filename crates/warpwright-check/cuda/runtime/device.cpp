@@ -8,22 +8,20 @@ using namespace warpwright;
 
 namespace {
 
-// The order of `Card::facts`.
-struct Card {
-    uint64_t capability, multiprocessors, kilohertz, memory, bytes_per_second, l2_size;
-    uint64_t threads_per_block, grid[3], shared_per_block, shared_opt_in, shared_per_multiprocessor;
-    uint64_t registers, threads_per_multiprocessor, blocks_per_multiprocessor, has_watchdog;
-    char name[256];
-};
+cudaError_t describe(const char* api, int device, Card* card, char* name = nullptr) {
+    return request(api, DescribeCard{.device = device, .name = name}, card);
+}
 
-cudaError_t describe(const char* api, int device, Card* card) { return request(api, "card", {device, card}).status; }
+DeviceLimit limit_of(cudaLimit limit) {
+    return (unsigned)limit <= cudaLimitMallocHeapSize ? (DeviceLimit)limit : DeviceLimit::Other;
+}
 
 // Zero for every feature that is absent, as from a driver.
 long attribute_of(const Card& card, cudaDeviceAttr attribute) {
     constexpr long kBusBits = 256;
     switch (attribute) {
-    case cudaDevAttrComputeCapabilityMajor: return card.capability / 10;
-    case cudaDevAttrComputeCapabilityMinor: return card.capability % 10;
+    case cudaDevAttrComputeCapabilityMajor: return card.major;
+    case cudaDevAttrComputeCapabilityMinor: return card.minor;
     case cudaDevAttrMultiProcessorCount: return card.multiprocessors;
     case cudaDevAttrClockRate: return card.kilohertz;
     case cudaDevAttrGlobalMemoryBusWidth: return kBusBits;
@@ -33,11 +31,12 @@ long attribute_of(const Card& card, cudaDeviceAttr attribute) {
     case cudaDevAttrMaxBlockDimX:
     case cudaDevAttrMaxBlockDimY: return card.threads_per_block;
     case cudaDevAttrMaxBlockDimZ: return 64;
-    case cudaDevAttrMaxGridDimX: return card.grid[0];
-    case cudaDevAttrMaxGridDimY: return card.grid[1];
-    case cudaDevAttrMaxGridDimZ: return card.grid[2];
+    case cudaDevAttrMaxGridDimX: return card.grid.x;
+    case cudaDevAttrMaxGridDimY: return card.grid.y;
+    case cudaDevAttrMaxGridDimZ: return card.grid.z;
     case cudaDevAttrMaxSharedMemoryPerBlock: return card.shared_per_block;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: return card.shared_opt_in;
+    case cudaDevAttrReservedSharedMemoryPerBlock: return card.shared_reserved;
     case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return card.shared_per_multiprocessor;
     case cudaDevAttrMaxRegistersPerBlock:
     case cudaDevAttrMaxRegistersPerMultiprocessor: return card.registers;
@@ -108,6 +107,7 @@ const ErrorText kErrors[] = {
     ERROR(cudaErrorMisalignedAddress, "misaligned address"),
     ERROR(cudaErrorLaunchFailure, "unspecified launch failure"),
     ERROR(cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"),
+    ERROR(cudaErrorNotPermitted, "operation not permitted"),
     ERROR(cudaErrorNotSupported, "operation not supported"),
     ERROR(cudaErrorUnknown, "unknown error"),
 };
@@ -119,7 +119,6 @@ ErrorText text_of(cudaError_t code) {
     return {code, "unrecognized error code", "unrecognized error code"};
 }
 
-size_t limits[] = {1024, 8 << 20, 8 << 20};  // stack, printf buffer and heap, in the order of cudaLimit
 unsigned device_flags;
 
 }  // namespace
@@ -136,9 +135,10 @@ cudaError_t cudaDeviceGetAttribute(int* result, cudaDeviceAttr attribute, int de
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
     Card card;
-    if (const cudaError_t error = describe(__func__, device, &card)) return error;
+    char name[sizeof p->name];
+    if (const cudaError_t error = describe(__func__, device, &card, name)) return error;
     *p = {};
-    strcpy(p->name, card.name);
+    strcpy(p->name, name);
     p->totalGlobalMem = card.memory;
 #define SET(field, attribute) p->field = attribute_of(card, cudaDevAttr##attribute)
     SET(major, ComputeCapabilityMajor), SET(minor, ComputeCapabilityMinor);
@@ -150,6 +150,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
     SET(maxBlocksPerMultiProcessor, MaxBlocksPerMultiprocessor);
     SET(sharedMemPerBlock, MaxSharedMemoryPerBlock), SET(sharedMemPerBlockOptin, MaxSharedMemoryPerBlockOptin);
     SET(sharedMemPerMultiprocessor, MaxSharedMemoryPerMultiprocessor), SET(totalConstMem, TotalConstantMemory);
+    SET(reservedSharedMemPerBlock, ReservedSharedMemoryPerBlock);
     SET(regsPerBlock, MaxRegistersPerBlock), SET(regsPerMultiprocessor, MaxRegistersPerMultiprocessor);
     SET(memPitch, MaxPitch), SET(surfaceAlignment, SurfaceAlignment);
     SET(textureAlignment, TextureAlignment), SET(texturePitchAlignment, TexturePitchAlignment);
@@ -184,9 +185,11 @@ cudaError_t cudaGetDevice(int* result) { return answer(result, __func__, 0); }
 cudaError_t cudaGetDeviceCount(int* result) { return answer(result, __func__, 1); }
 cudaError_t cudaChooseDevice(int* result, const cudaDeviceProp*) { return answer(result, __func__, 0); }
 cudaError_t cudaDeviceCanAccessPeer(int* result, int, int) { return answer(result, __func__, 0); }
-cudaError_t cudaDeviceReset() { return request(__func__, "reset").status; }
-cudaError_t cudaDriverGetVersion(int* result) { return answer(result, __func__, CUDART_VERSION); }
-cudaError_t cudaRuntimeGetVersion(int* result) { return answer(result, __func__, CUDART_VERSION); }
+cudaError_t cudaDeviceReset() { return request(__func__, Reset{}); }
+
+// These two do not start CUDA, so a program may still fork.
+cudaError_t cudaDriverGetVersion(int* result) { return store_result(result, __func__, cudaSuccess, CUDART_VERSION); }
+cudaError_t cudaRuntimeGetVersion(int* result) { return store_result(result, __func__, cudaSuccess, CUDART_VERSION); }
 
 cudaError_t cudaDeviceGetPCIBusId(char* result, int size, int) {
     snprintf(result, size, "0000:00:00.0");
@@ -197,7 +200,7 @@ cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
     Card card;
     if (const cudaError_t error = describe(__func__, 0, &card)) return error;
     if (total) *total = card.memory;
-    return available ? fetch(available, __func__, "free_memory") : cudaSuccess;
+    return available ? fetch(available, __func__, FreeMemory{}) : cudaSuccess;
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
@@ -207,11 +210,10 @@ cudaError_t cudaSetDeviceFlags(unsigned flags) {
 cudaError_t cudaGetDeviceFlags(unsigned* result) { return answer(result, __func__, device_flags); }
 
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
-    if (limit <= cudaLimitMallocHeapSize) limits[limit] = value;
-    return status(__func__);
+    return request(__func__, SetLimit{.limit = limit_of(limit), .value = value});
 }
 cudaError_t cudaDeviceGetLimit(size_t* result, cudaLimit limit) {
-    return answer(result, __func__, limit <= cudaLimitMallocHeapSize ? limits[limit] : 0);
+    return fetch(result, __func__, GetLimit{limit_of(limit)});
 }
 
 // Tuning and profiling change no result.

@@ -1,8 +1,7 @@
-// Watches the host code: its crashes, its processor time and the sizes of its heap blocks.
-#include "channel.h"
+// Watches the host code: its crashes, its threads, its processor time and the sizes of its heap blocks.
+#include "host.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -24,9 +23,9 @@ namespace {
 
 constexpr size_t kSignalStackSize = 256 * 1024;
 thread_local size_t stack_limit;
+u32 thread_count = 1;
 
 void on_signal(int number, siginfo_t* info, void* context) {
-    const int saved_errno = errno;
     const mcontext_t& machine = ((ucontext_t*)context)->uc_mcontext;
 #if defined(__x86_64__)
     const uint64_t pc = machine.gregs[REG_RIP], sp = machine.gregs[REG_RSP];
@@ -36,11 +35,18 @@ void on_signal(int number, siginfo_t* info, void* context) {
     const uint64_t pc = machine.pc, sp = machine.sp, frame_base = 0;
     const bool is_write = false;
 #endif
-    if (!exchange("", "signal", {number, info->si_addr, pc, sp, frame_base, stack_limit, is_write}).value) {
-        signal(number, SIG_DFL);
-        raise(number);
-    }
-    errno = saved_errno;
+    const Signal report = {
+        .number = number,
+        .address = info->si_addr,
+        .is_write = is_write,
+        .instruction = (Address)pc,
+        .stack_pointer = (Address)sp,
+        .frame_base = (Address)frame_base,
+        .stack_limit = stack_limit,
+    };
+    if (is_known_to_checker()) tell(report, "the host");
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 // A handler cannot run on the stack that overflowed.
@@ -53,6 +59,16 @@ struct SignalStack {
         __libc_free(stack.ss_sp);
     }
 };
+
+// The thread's creator has counted it. This lasts through `pthread_exit` too.
+struct CountedThread {
+    ~CountedThread() { __atomic_fetch_sub(&thread_count, 1, __ATOMIC_RELAXED); }
+};
+
+int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*), void* argument) {
+    static const auto create = (decltype(&pthread_create))dlsym(RTLD_NEXT, "pthread_create");
+    return create(thread, attributes, function, argument);
+}
 
 struct ThreadStart {
     void* (*function)(void*);
@@ -67,6 +83,7 @@ void* start_thread(void* boxed) {
     pthread_attr_getstacksize(&attributes, &stack_limit);
     pthread_attr_destroy(&attributes);
     const SignalStack signal_stack;
+    const CountedThread counted;
     return start.function(start.argument);
 }
 
@@ -96,6 +113,20 @@ size_t heap_block_size(const void* start) {
     return malloc_usable_size((void*)start) - (entry >> kAddressBits);
 }
 
+u32 live_threads() { return __atomic_load_n(&thread_count, __ATOMIC_RELAXED); }
+
+void forget_other_threads() { thread_count = 1; }
+
+void start_own_thread(void* (*function)(void*)) {
+    // A new thread inherits the mask, and the program's signals are not for it.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    if (create_thread(&thread, nullptr, function, nullptr) == 0) pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
 void watch_for_crashes() {
     new SignalStack;  // the main thread's lasts as long as the process
     rlimit limit;
@@ -109,8 +140,10 @@ void watch_for_crashes() {
     action.sa_sigaction = on_signal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGVTALRM}) sigaction(number, &action, nullptr);
+}
 
-    const itimerval timer = {{}, {(time_t)exchange("", "host_seconds", {}).value, 0}};
+void limit_processor_time(u64 seconds) {
+    const itimerval timer = {{}, {(time_t)seconds, 0}};
     setitimer(ITIMER_VIRTUAL, &timer, nullptr);
 }
 
@@ -120,21 +153,12 @@ extern "C" {
 
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
                    void* argument) noexcept {
-    static const auto create = (decltype(&pthread_create))dlsym(RTLD_NEXT, "pthread_create");
-    return create(thread, attributes, warpwright::start_thread, new warpwright::ThreadStart{function, argument});
-}
-
-// A system call fails on a guarded page without a signal, so these touch the pages first.
-size_t fread(void* bytes, size_t size, size_t count, FILE* file) {
-    static const auto read = (decltype(&fread))dlsym(RTLD_NEXT, "fread");
-    warpwright::touch_if_shared(bytes, size * count, true);
-    return read(bytes, size, count, file);
-}
-
-size_t fwrite(const void* bytes, size_t size, size_t count, FILE* file) {
-    static const auto write = (decltype(&fwrite))dlsym(RTLD_NEXT, "fwrite");
-    warpwright::touch_if_shared(bytes, size * count, false);
-    return write(bytes, size, count, file);
+    using namespace warpwright;
+    announce_callback();
+    __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED);
+    const int error = create_thread(thread, attributes, start_thread, new ThreadStart{function, argument});
+    if (error) __atomic_fetch_sub(&thread_count, 1, __ATOMIC_RELAXED);
+    return error;
 }
 
 void* malloc(size_t size) noexcept { return warpwright::remember(__libc_malloc(size), size); }

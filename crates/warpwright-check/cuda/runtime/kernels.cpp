@@ -1,8 +1,6 @@
 // The entry points that nvcc's generated code calls, and launches.
 #include "channel.h"
 
-#include <string.h>
-
 using namespace warpwright;
 
 namespace {
@@ -18,11 +16,15 @@ constexpr unsigned kMaxNesting = 16;
 thread_local Configuration configurations[kMaxNesting];
 thread_local unsigned nesting;
 
-cudaError_t launch(const char* api, const void* kernel, const Configuration& c, void** arguments,
-                   bool cooperative = false) {
-    return request(api, "launch", {kernel, c.grid.x, c.grid.y, c.grid.z, c.block.x, c.block.y, c.block.z, c.shared,
-                                   c.stream, arguments, cooperative})
-        .status;
+LaunchKernel launch_of(const void* kernel, const Configuration& c, void** arguments) {
+    return {
+        .stub = kernel,
+        .grid = {c.grid.x, c.grid.y, c.grid.z},
+        .block = {c.block.x, c.block.y, c.block.z},
+        .shared_bytes = c.shared,
+        .stream = c.stream,
+        .arguments = arguments,
+    };
 }
 
 }  // namespace
@@ -31,7 +33,7 @@ extern "C" {
 
 void** __cudaRegisterFatBinary(void* wrapper) {
     const void* fatbin = ((void**)wrapper)[1];
-    return (void**)exchange(__func__, "module", {fatbin}).value;
+    return (void**)enrol(RegisterModule{fatbin});
 }
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
@@ -39,13 +41,14 @@ char __cudaInitModule(void**) { return 1; }
 
 void __cudaRegisterFunction(void** module, const char* stub, char*, const char* name, int, uint3*, uint3*, dim3*,
                             dim3*, int*) {
-    exchange(__func__, "kernel", {module, stub, name, strlen(name)});
+    enrol(RegisterKernel{.module = (u64)module, .stub = stub, .name = text_at(name)});
 }
 void __cudaRegisterVar(void** module, char* shadow, char*, const char* name, int, size_t, int, int) {
-    exchange(__func__, "variable", {module, shadow, name, strlen(name), false});
+    enrol(RegisterVariable{.module = (u64)module, .shadow = shadow, .name = text_at(name)});
 }
 void __cudaRegisterManagedVar(void** module, void** pointer, char*, const char* name, int, size_t, int, int) {
-    *pointer = (void*)exchange(__func__, "variable", {module, pointer, name, strlen(name), true}).value;
+    *pointer = (void*)enrol(
+        RegisterVariable{.module = (u64)module, .shadow = pointer, .name = text_at(name), .is_managed = true});
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
@@ -63,33 +66,46 @@ cudaError_t __cudaGetKernel(const void** handle, const void* stub) {
 }
 cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                                cudaStream_t stream) {
-    return launch("the launch", kernel, {grid, block, shared, stream}, arguments);
+    return request("the launch", launch_of(kernel, {grid, block, shared, stream}, arguments));
 }
 
 }
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                              cudaStream_t stream) {
-    return launch(__func__, kernel, {grid, block, shared, stream}, arguments);
+    return request(__func__, launch_of(kernel, {grid, block, shared, stream}, arguments));
 }
 cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                                         cudaStream_t stream) {
-    return launch(__func__, kernel, {grid, block, shared, stream}, arguments, true);
+    LaunchKernel launch = launch_of(kernel, {grid, block, shared, stream}, arguments);
+    launch.is_cooperative = true;
+    return request(__func__, launch);
 }
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* c, const void* kernel, void** arguments) {
-    bool cooperative = false;
+    LaunchKernel launch = launch_of(kernel, {c->gridDim, c->blockDim, c->dynamicSmemBytes, c->stream}, arguments);
     for (unsigned i = 0; i < c->numAttrs; ++i) {
-        if (c->attrs[i].id == cudaLaunchAttributeClusterDimension) return unsupported("a launch with clusters");
-        if (c->attrs[i].id == cudaLaunchAttributeCooperative) cooperative = c->attrs[i].val.cooperative;
+        const cudaLaunchAttributeValue& value = c->attrs[i].val;
+        switch (c->attrs[i].id) {
+        case cudaLaunchAttributeCooperative: launch.is_cooperative = value.cooperative; break;
+        case cudaLaunchAttributeProgrammaticStreamSerialization:
+            launch.is_programmatic = value.programmaticStreamSerializationAllowed;
+            break;
+        case cudaLaunchAttributeClusterDimension:
+            if (value.clusterDim.x * value.clusterDim.y * value.clusterDim.z == 1) break;
+            return unsupported("a launch with clusters");
+#if CUDART_VERSION >= 12030
+        case cudaLaunchAttributeLaunchCompletionEvent:
+#endif
+        case cudaLaunchAttributeProgrammaticEvent: return unsupported("a launch that records an event");
+        default: break;  // the others only tune it
+        }
     }
-    return launch(__func__, kernel, {c->gridDim, c->blockDim, c->dynamicSmemBytes, c->stream}, arguments, cooperative);
+    return request(__func__, launch);
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* result, const void* kernel) {
-    struct {
-        uint64_t shared, local, max_threads, registers, architecture, max_dynamic_shared;
-    } facts;
-    if (const cudaError_t error = request(__func__, "kernel_facts", {kernel, &facts}).status) return error;
+    KernelFacts facts;
+    if (const cudaError_t error = request(__func__, DescribeKernel{kernel}, &facts)) return error;
     *result = {};
     result->sharedSizeBytes = facts.shared;
     result->localSizeBytes = facts.local;
@@ -102,15 +118,15 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* result, const void* kernel
 }
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return status(__func__);
-    return request(__func__, "allow_shared", {kernel, value}).status;
+    return request(__func__, AllowShared{.stub = kernel, .bytes = value});
 }
 cudaError_t cudaFuncSetCacheConfig(const void*, cudaFuncCache) { return status(__func__); }
 cudaError_t cudaFuncSetSharedMemConfig(const void*, cudaSharedMemConfig) { return status(__func__); }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* result, const void* kernel, int threads, size_t shared) {
-    return fetch(result, __func__, "occupancy", {kernel, threads, shared});
+    return fetch(result, __func__, Occupancy{.stub = kernel, .threads = threads, .shared_bytes = shared});
 }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* result, const void* kernel, int threads,
                                                                    size_t shared, unsigned) {
-    return fetch(result, __func__, "occupancy", {kernel, threads, shared});
+    return fetch(result, __func__, Occupancy{.stub = kernel, .threads = threads, .shared_bytes = shared});
 }

@@ -4,15 +4,15 @@
 namespace warpwright {
 namespace {
 
-cudaError_t allocate_into(void** result, const char* api, MemoryKind kind, size_t size) {
+cudaError_t allocate_into(void** result, const char* api, Storage storage, size_t size) {
     if (result) *result = nullptr;
-    return fetch(result, api, "allocate", {kind, size});
+    return fetch(result, api, Allocate{.storage = storage, .bytes = size});
 }
 
 cudaError_t allocate_pitched(const char* api, void** result, size_t* pitch, size_t width, size_t rows) {
     if (!pitch) return refuse(api, cudaErrorInvalidValue, "the pointer for the pitch is null");
     *pitch = (width + 511) / 512 * 512;
-    return allocate_into(result, api, kDeviceMemory, saturating_product(*pitch, rows));
+    return allocate_into(result, api, Storage::Device, saturating_product(*pitch, rows));
 }
 
 cudaError_t copy_bytes(const char* api, const void* to, const void* from, size_t size, cudaMemcpyKind kind,
@@ -25,39 +25,42 @@ cudaError_t copy_symbol(const char* api, bool to_symbol, const void* symbol, con
     const cudaMemcpyKind crossing = to_symbol ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
     if (kind != crossing && kind != cudaMemcpyDeviceToDevice && kind != cudaMemcpyDefault)
         return refuse(api, cudaErrorInvalidMemcpyDirection, "its direction treats the symbol as host memory");
-    char* address;
-    if (const cudaError_t error = fetch(&address, api, "symbol", {symbol})) return error;
-    address += offset;
+    Variable variable;
+    if (const cudaError_t error = request(api, FindVariable{symbol}, &variable)) return error;
+    const char* address = (const char*)variable.address + offset;
     return copy_bytes(api, to_symbol ? address : other, to_symbol ? other : address, size, kind, queue);
 }
 
-cudaError_t fill(const char* api, Side to, int value, cudaExtent size, cudaStream_t stream) {
-    return request(api, "fill", {to.base, to.pitch, to.rows, 0, size.width, size.height, size.depth, value, stream})
-        .status;
+Extent extent_of(cudaExtent size) { return {.width = size.width, .rows = size.height, .slices = size.depth}; }
+
+cudaError_t fill(const char* api, Side to, int value, cudaExtent size, Queue queue) {
+    return request(api, FillMemory{.to = to, .size = extent_of(size), .value = value, .queue = queue});
+}
+
+// A device of -1 is the host.
+cudaError_t advise(const char* api, const void* start, size_t size, int device, Queue queue) {
+    if (device > 0) return request(api, DescribeCard{.device = device});
+    return request(api, Advise{.address = start, .bytes = size, .queue = queue});
 }
 
 }  // namespace
 
 cudaError_t copy(const char* api, Side to, Side from, cudaExtent size, cudaMemcpyKind kind, Queue queue) {
-    return request(api, "copy", {to.base, to.pitch, to.rows, to.x, from.base, from.pitch, from.rows, from.x,
-                                 size.width, size.height, size.depth, kind, queue.stream, queue.is_async})
-        .status;
+    const Direction direction = (unsigned)kind <= cudaMemcpyDefault ? (Direction)kind : Direction::Invalid;
+    return request(api, CopyMemory{.to = to, .from = from, .size = extent_of(size), .direction = direction, .queue = queue});
 }
 
 }  // namespace warpwright
 
 using namespace warpwright;
 
-cudaError_t cudaMalloc(void** result, size_t size) { return allocate_into(result, __func__, kDeviceMemory, size); }
-cudaError_t cudaMallocAsync(void** result, size_t size, cudaStream_t) {
-    return allocate_into(result, __func__, kDeviceMemory, size);
-}
+cudaError_t cudaMalloc(void** result, size_t size) { return allocate_into(result, __func__, Storage::Device, size); }
 cudaError_t cudaMallocManaged(void** result, size_t size, unsigned) {
-    return allocate_into(result, __func__, kManagedMemory, size);
+    return allocate_into(result, __func__, Storage::Managed, size);
 }
-cudaError_t cudaMallocHost(void** result, size_t size) { return allocate_into(result, __func__, kPinnedMemory, size); }
+cudaError_t cudaMallocHost(void** result, size_t size) { return allocate_into(result, __func__, Storage::Pinned, size); }
 cudaError_t cudaHostAlloc(void** result, size_t size, unsigned) {
-    return allocate_into(result, __func__, kPinnedMemory, size);
+    return allocate_into(result, __func__, Storage::Pinned, size);
 }
 cudaError_t cudaMallocPitch(void** result, size_t* pitch, size_t width, size_t height) {
     return allocate_pitched(__func__, result, pitch, width, height);
@@ -68,23 +71,22 @@ cudaError_t cudaMalloc3D(cudaPitchedPtr* result, cudaExtent size) {
                             saturating_product(size.height, size.depth));
 }
 
-cudaError_t cudaFree(void* pointer) { return request(__func__, "free", {kDeviceMemory, pointer}).status; }
-cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-    return request(__func__, "free", {kDeviceMemory, pointer, true, stream}).status;
+cudaError_t cudaFree(void* pointer) { return request(__func__, Free{.storage = Storage::Device, .address = pointer}); }
+cudaError_t cudaFreeHost(void* pointer) {
+    return request(__func__, Free{.storage = Storage::Pinned, .address = pointer});
 }
-cudaError_t cudaFreeHost(void* pointer) { return request(__func__, "free", {kPinnedMemory, pointer}).status; }
 
 cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned) {
-    return request(__func__, "pin", {pointer, size}).status;
+    return request(__func__, Register{.address = pointer, .bytes = size});
 }
-cudaError_t cudaHostUnregister(void* pointer) { return request(__func__, "unpin", {pointer}).status; }
+cudaError_t cudaHostUnregister(void* pointer) { return request(__func__, Unregister{pointer}); }
 cudaError_t cudaHostGetDevicePointer(void** result, void* host, unsigned) {
-    return fetch(result, __func__, "device_pointer", {host});
+    return fetch(result, __func__, DevicePointer{host});
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* result, const void* pointer) {
     *result = {};
-    if (const cudaError_t error = fetch(&result->type, __func__, "memory_type", {pointer})) return error;
+    if (const cudaError_t error = fetch(&result->type, __func__, TypeOfMemory{pointer})) return error;
     if (result->type != cudaMemoryTypeDevice) result->hostPointer = (void*)pointer;
     if (result->type == cudaMemoryTypeUnregistered) result->device = cudaInvalidDeviceId;
     else result->devicePointer = (void*)pointer;
@@ -92,22 +94,37 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* result, const void* 
 }
 
 cudaError_t cudaGetSymbolAddress(void** result, const void* symbol) {
-    return fetch(result, __func__, "symbol", {symbol});
+    Variable variable = {};
+    const cudaError_t error = request(__func__, FindVariable{symbol}, &variable);
+    return store_result(result, __func__, error, variable.address);
 }
 cudaError_t cudaGetSymbolSize(size_t* result, const void* symbol) {
-    return fetch(result, __func__, "symbol_size", {symbol});
+    Variable variable = {};
+    const cudaError_t error = request(__func__, FindVariable{symbol}, &variable);
+    return store_result(result, __func__, error, variable.bytes);
 }
 
-// Hints about where managed memory should live change no result.
 #if CUDART_VERSION >= 13000
-using Place = cudaMemLocation;
-cudaError_t cudaMemPrefetchAsync(const void*, size_t, Place, unsigned, cudaStream_t) { return status(__func__); }
+static int device_of(cudaMemLocation place) { return place.type == cudaMemLocationTypeDevice ? place.id : -1; }
+
+cudaError_t cudaMemPrefetchAsync(const void* start, size_t size, cudaMemLocation to, unsigned, cudaStream_t stream) {
+    return advise(__func__, start, size, device_of(to), on(stream));
+}
+cudaError_t cudaMemAdvise(const void* start, size_t size, cudaMemoryAdvise advice, cudaMemLocation place) {
+    const bool needs_place = advice != cudaMemAdviseSetReadMostly && advice != cudaMemAdviseUnsetReadMostly;
+    return advise(__func__, start, size, needs_place ? device_of(place) : 0, kBlocking);
+}
 #else
-using Place = int;
-cudaError_t cudaMemPrefetchAsync(const void*, size_t, Place, cudaStream_t) { return status(__func__); }
+cudaError_t cudaMemPrefetchAsync(const void* start, size_t size, int device, cudaStream_t stream) {
+    return advise(__func__, start, size, device, on(stream));
+}
+cudaError_t cudaMemAdvise(const void* start, size_t size, cudaMemoryAdvise, int) {
+    return advise(__func__, start, size, 0, kBlocking);
+}
 #endif
-cudaError_t cudaMemAdvise(const void*, size_t, cudaMemoryAdvise, Place) { return status(__func__); }
-cudaError_t cudaStreamAttachMemAsync(cudaStream_t, void*, size_t, unsigned) { return status(__func__); }
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* start, size_t size, unsigned) {
+    return advise(__func__, start, size ? size : 1, 0, on(stream));  // a size of 0 means the whole buffer
+}
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
     return copy_bytes(__func__, to, from, size, kind, kBlocking);
@@ -140,20 +157,20 @@ cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size,
 }
 
 cudaError_t cudaMemset(void* to, int value, size_t size) {
-    return fill(__func__, {to, size}, value, {size, 1, 1}, nullptr);
+    return fill(__func__, {to, size}, value, {size, 1, 1}, kBlocking);
 }
 cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t stream) {
-    return fill(__func__, {to, size}, value, {size, 1, 1}, stream);
+    return fill(__func__, {to, size}, value, {size, 1, 1}, on(stream));
 }
 cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
-    return fill(__func__, {to, pitch, height}, value, {width, height, 1}, nullptr);
+    return fill(__func__, {to, pitch, height}, value, {width, height, 1}, kBlocking);
 }
 cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
-    return fill(__func__, {to, pitch, height}, value, {width, height, 1}, stream);
+    return fill(__func__, {to, pitch, height}, value, {width, height, 1}, on(stream));
 }
 cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent size) {
-    return fill(__func__, {to.ptr, to.pitch, to.ysize}, value, size, nullptr);
+    return fill(__func__, {to.ptr, to.pitch, to.ysize}, value, size, kBlocking);
 }
 cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent size, cudaStream_t stream) {
-    return fill(__func__, {to.ptr, to.pitch, to.ysize}, value, size, stream);
+    return fill(__func__, {to.ptr, to.pitch, to.ysize}, value, size, on(stream));
 }

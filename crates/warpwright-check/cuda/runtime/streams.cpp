@@ -1,27 +1,35 @@
-// Streams and events. Work runs when it is queued; the checker tracks what a GPU could have left unordered.
+// Streams and events.
 #include "channel.h"
-
-#include <string.h>
 
 using namespace warpwright;
 
-cudaError_t cudaDeviceSynchronize() { return request(__func__, "sync_device").status; }
+namespace {
 
-cudaError_t cudaStreamCreate(cudaStream_t* result) { return fetch(result, __func__, "new_stream"); }
+cudaError_t create_stream(const char* api, cudaStream_t* result, unsigned flags) {
+    return fetch(result, api, CreateStream{.is_blocking = !(flags & cudaStreamNonBlocking)});
+}
+
+}  // namespace
+
+cudaError_t cudaDeviceSynchronize() { return request(__func__, SynchronizeDevice{}); }
+
+cudaError_t cudaStreamCreate(cudaStream_t* result) { return create_stream(__func__, result, cudaStreamDefault); }
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* result, unsigned flags) {
-    return fetch(result, __func__, "new_stream", {flags & cudaStreamNonBlocking});
+    return create_stream(__func__, result, flags);
 }
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* result, unsigned flags, int) {
-    return fetch(result, __func__, "new_stream", {flags & cudaStreamNonBlocking});
+    return create_stream(__func__, result, flags);
 }
-cudaError_t cudaStreamDestroy(cudaStream_t stream) { return request(__func__, "drop_stream", {stream}).status; }
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return request(__func__, "sync_stream", {stream}).status; }
-cudaError_t cudaStreamQuery(cudaStream_t stream) { return request(__func__, "sync_stream", {stream}).status; }
+cudaError_t cudaStreamDestroy(cudaStream_t stream) { return request(__func__, DestroyStream{stream}); }
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return request(__func__, SynchronizeStream{stream}); }
+cudaError_t cudaStreamQuery(cudaStream_t stream) { return request(__func__, QueryStream{stream}); }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
-    return request(__func__, "wait_event", {stream, event}).status;
+    return request(__func__, StreamWaitEvent{.stream = stream, .event = event});
 }
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* result) {
-    return fetch(result, __func__, "stream_flags", {stream});
+    bool is_blocking = false;
+    const cudaError_t error = request(__func__, IsBlocking{stream}, &is_blocking);
+    return store_result(result, __func__, error, is_blocking ? cudaStreamDefault : cudaStreamNonBlocking);
 }
 cudaError_t cudaStreamGetPriority(cudaStream_t, int* result) { return answer(result, __func__, 0); }
 cudaError_t cudaStreamGetDevice(cudaStream_t, int* result) { return answer(result, __func__, 0); }
@@ -37,33 +45,19 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
     return status(__func__);
 }
 
-cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-    const cudaError_t error = request(__func__, "sync_stream", {stream}).status;
-    if (error == cudaSuccess) function(data);
-    return error;
-}
-cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned) {
-    const cudaError_t error = request(__func__, "sync_stream", {stream}).status;
-    callback(stream, error, data);
-    return error;
-}
-
-cudaError_t cudaEventCreate(cudaEvent_t* result) { return fetch(result, __func__, "new_event"); }
+cudaError_t cudaEventCreate(cudaEvent_t* result) { return fetch(result, __func__, CreateEvent{.has_timing = true}); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* result, unsigned flags) {
-    return fetch(result, __func__, "new_event", {flags & cudaEventDisableTiming});
+    return fetch(result, __func__, CreateEvent{.has_timing = !(flags & cudaEventDisableTiming)});
 }
-cudaError_t cudaEventDestroy(cudaEvent_t event) { return request(__func__, "drop_event", {event}).status; }
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return request(__func__, DestroyEvent{event}); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-    return request(__func__, "record_event", {event, stream}).status;
+    return request(__func__, RecordEvent{.event = event, .stream = stream});
 }
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
-    return request(__func__, "record_event", {event, stream}).status;
+    return request(__func__, RecordEvent{.event = event, .stream = stream});
 }
-cudaError_t cudaEventSynchronize(cudaEvent_t event) { return request(__func__, "sync_event", {event}).status; }
-cudaError_t cudaEventQuery(cudaEvent_t event) { return request(__func__, "sync_event", {event}).status; }
+cudaError_t cudaEventSynchronize(cudaEvent_t event) { return request(__func__, SynchronizeEvent{event}); }
+cudaError_t cudaEventQuery(cudaEvent_t event) { return request(__func__, QueryEvent{event}); }
 cudaError_t cudaEventElapsedTime(float* result, cudaEvent_t start, cudaEvent_t end) {
-    uint32_t bits;
-    const cudaError_t error = fetch(&bits, __func__, "elapsed", {start, end});
-    if (error == cudaSuccess) memcpy(result, &bits, sizeof bits);
-    return error;
+    return fetch(result, __func__, ElapsedMilliseconds{.start = start, .end = end});
 }

@@ -33,7 +33,8 @@ cudaError_t allocate_array(const char* api, cudaArray_t* result, const cudaChann
     if (const char* fault = format_fault(*format)) return refuse(api, cudaErrorInvalidChannelDescriptor, fault);
     cudaArray array = {nullptr, *format, extent, flags};
     const size_t rows = saturating_product(array.rows(), extent.depth ? extent.depth : 1);
-    const cudaError_t error = fetch(&array.address, api, "allocate", {kArrayMemory, saturating_product(array.pitch(), rows)});
+    const Allocate allocation = {.storage = Storage::Array, .bytes = saturating_product(array.pitch(), rows)};
+    const cudaError_t error = fetch(&array.address, api, allocation);
     if (error == cudaSuccess) *result = new cudaArray(array);
     return error;
 }
@@ -82,6 +83,8 @@ cudaArray view_of(const cudaResourceDesc& resource, size_t* pitch) {
 cudaError_t create_texture(const char* api, cudaTextureObject_t* result, const cudaResourceDesc* resource,
                            const cudaTextureDesc* sampling) {
     if (!resource || !sampling) return refuse(api, cudaErrorInvalidValue, "a description is null");
+    if ((unsigned)resource->resType > cudaResourceTypePitch2D)
+        return refuse(api, cudaErrorInvalidValue, "resType is not a cudaResourceType");
     if (resource->resType == cudaResourceTypeMipmappedArray) return unsupported("a mipmapped texture");
     if (sampling->sRGB) return unsupported("an sRGB texture");
     if (resource->resType == cudaResourceTypeArray && !resource->res.array.array)
@@ -90,11 +93,25 @@ cudaError_t create_texture(const char* api, cudaTextureObject_t* result, const c
     const cudaArray view = view_of(*resource, &pitch);
     if (view.flags & cudaArrayCubemap) return unsupported("a cubemap texture");
     if (const char* fault = format_fault(view.format)) return refuse(api, cudaErrorInvalidChannelDescriptor, fault);
-    return fetch(result, api, "texture",
-                 {resource->resType, view.address, view.extent.width, view.extent.height, view.extent.depth, pitch,
-                  view.format.f, view.format.x / 8, view.element_size() * 8 / view.format.x,
-                  sampling->addressMode[0], sampling->addressMode[1], sampling->addressMode[2], sampling->filterMode,
-                  sampling->readMode, sampling->normalizedCoords, sampling->borderColor});
+    const auto edge = [&](int axis) { return (Edge)((unsigned)sampling->addressMode[axis] % 4); };
+    const float* border = sampling->borderColor;
+    const CreateTexture texture = {
+        .resource = (Resource)resource->resType,
+        .address = view.address,
+        .width = view.extent.width,
+        .height = view.extent.height,
+        .depth = view.extent.depth,
+        .pitch = pitch,
+        .channel = (unsigned)view.format.f <= cudaChannelFormatKindFloat ? (Channel)view.format.f : Channel::Other,
+        .channel_bytes = (u32)view.format.x / 8,
+        .channels = (u32)(view.element_size() * 8 / view.format.x),
+        .edges = {edge(0), edge(1), edge(2)},
+        .is_linear = sampling->filterMode != cudaFilterModePoint,
+        .reads_normalized = sampling->readMode != cudaReadModeElementType,
+        .has_normalized_coordinates = sampling->normalizedCoords != 0,
+        .border = {border[0], border[1], border[2], border[3]},
+    };
+    return fetch(result, api, texture);
 }
 
 }  // namespace
@@ -115,7 +132,7 @@ cudaError_t cudaMalloc3DArray(cudaArray_t* result, const cudaChannelFormatDesc* 
     return allocate_array(__func__, result, format, extent, flags);
 }
 cudaError_t cudaFreeArray(cudaArray_t array) {
-    return request(__func__, "free", {kArrayMemory, array ? array->address : nullptr}).status;
+    return request(__func__, Free{.storage = Storage::Array, .address = array ? array->address : nullptr});
 }
 cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc* format, cudaExtent* extent, unsigned* flags, cudaArray_t array) {
     if (format) *format = array->format;
@@ -170,7 +187,7 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* result, const cudaResou
     return create_texture(__func__, result, resource, sampling);
 }
 cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texture) {
-    return request(__func__, "drop_texture", {texture}).status;
+    return request(__func__, DestroyTexture{texture});
 }
 
 cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResourceDesc* resource) {
@@ -178,5 +195,5 @@ cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* result, const cudaResou
     return create_texture(__func__, result, resource, &unfiltered);
 }
 cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surface) {
-    return request(__func__, "drop_texture", {surface}).status;
+    return request(__func__, DestroyTexture{surface});
 }

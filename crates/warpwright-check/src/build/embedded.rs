@@ -18,20 +18,27 @@ macro_rules! files {
 
 pub fn unpack(folder: &Path) -> io::Result<()> {
     let files = files![
+        "runtime/accesses.h",
         "runtime/channel.h",
+        "runtime/host.h",
         "runtime/memory.h",
+        "runtime/accesses.cpp",
+        "runtime/callbacks.cpp",
         "runtime/channel.cpp",
+        "runtime/connection.cpp",
         "runtime/device.cpp",
+        "runtime/hooks.cpp",
         "runtime/host.cpp",
         "runtime/kernels.cpp",
         "runtime/memory.cpp",
+        "runtime/pools.cpp",
         "runtime/streams.cpp",
         "runtime/textures.cpp",
         "fallback/cuda_profiler_api.h",
         "legacy/legacy.h",
         "legacy/cutil.h",
     ];
-    for subfolder in ["bin", "runtime", FALLBACK_HEADERS, LEGACY_HEADERS] {
+    for subfolder in ["runtime", FALLBACK_HEADERS, LEGACY_HEADERS] {
         fs::create_dir(folder.join(subfolder))?;
     }
     let mut runtime = String::new();
@@ -44,5 +51,6 @@ pub fn unpack(folder: &Path) -> io::Result<()> {
     for alias in &CUTIL_HEADERS[1..] {
         fs::write(folder.join(LEGACY_HEADERS).join(alias), "#include \"cutil.h\"\n")?;
     }
+    fs::write(folder.join("runtime/protocol.h"), crate::protocol::header())?;
     fs::write(folder.join(RUNTIME), runtime)
 }

@@ -1,5 +1,7 @@
 //! Sorts the user's nvcc flags by the step that needs them, and drops those that would hide faults.
 
+use std::path::PathBuf;
+
 use crate::Error;
 
 #[derive(Debug, Default, PartialEq)]
@@ -13,6 +15,9 @@ pub struct Flags {
     pub architecture: Option<u32>,
     pub max_registers: Option<u32>,
     pub relocatable: bool,
+    pub host_compiler: Option<PathBuf>,
+    /// Folders of headers that are not the user's.
+    pub system_folders: Vec<PathBuf>,
 }
 
 /// Flags whose value may be the next argument.
@@ -44,6 +49,8 @@ const TAKES_VALUE: &[&str] = &[
     "Xptxas",
     "default-stream",
     "x",
+    "MF",
+    "MT",
 ];
 
 /// The stand-in runtime takes the place of the first ones. Calls into the others are named as unsupported.
@@ -75,6 +82,8 @@ impl Flags {
         };
         match name {
             "O" | "G" | "g" | "o" | "c" | "lineinfo" | "cudart" | "Xptxas" | "code" | "gpu-code" => {}
+            // The cache asks for the list of headers itself.
+            "MD" | "MMD" | "MP" | "MF" | "MT" => {}
             "arch" | "gpu-architecture" | "gencode" | "generate-code" => {
                 let numbers =
                     text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
@@ -88,7 +97,15 @@ impl Flags {
             }
             "l" if NVIDIA_LIBRARIES.iter().any(|library| text.starts_with(library)) => {}
             "l" | "L" | "Xlinker" => self.link.extend(whole),
-            "ccbin" | "compiler-bindir" | "allow-unsupported-compiler" => self.everywhere.extend(whole),
+            "ccbin" | "compiler-bindir" => {
+                self.host_compiler = Some(text.into());
+                self.everywhere.extend(whole);
+            }
+            "allow-unsupported-compiler" => self.everywhere.extend(whole),
+            "isystem" => {
+                self.system_folders.push(text.into());
+                self.compile.extend(whole);
+            }
             "Xcompiler" | "compiler-options" => {
                 self.link.extend(whole.clone());
                 self.compile.extend(whole);

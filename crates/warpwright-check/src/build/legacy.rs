@@ -1,6 +1,7 @@
 //! Recognises the compile errors of old code, and of programs that need more than the checker has.
 
 use super::embedded::CUTIL_HEADERS;
+use crate::Error;
 
 /// What `legacy.h` supplies, and what new code says instead.
 const DROPPED: &[(&str, &str)] = &[
@@ -80,6 +81,14 @@ pub fn beyond_help(message: &str) -> Option<String> {
     libraries.iter().any(|library| header.starts_with(library)).then(|| {
         format!("the program needs `{header}`, which this toolkit lacks; the checker cannot run NVIDIA's libraries")
     })
+}
+
+/// Turns a compile error that is not the program's fault into one that says so.
+pub fn excuse(error: Error) -> Error {
+    match &error {
+        Error::Build(message) => beyond_help(message).map_or(error, Error::Unavailable),
+        _ => error,
+    }
 }
 
 fn mentions(text: &str, identifier: &str) -> bool {

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Recipe, run};
+use super::compile::{Recipe, run};
 use crate::Error;
 
-/// Links, and returns whether the program asked for per-thread default streams.
-pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<bool, Error> {
+/// Sends the program's calls of these functions to `cuda/runtime/hooks.cpp`, and drops the hooks that it never calls.
+const HOOKS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp,--gc-sections";
+
+pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<(), Error> {
     let mut stubs = BTreeSet::new();
     let mut per_thread = BTreeSet::new();
     loop {
@@ -23,6 +25,7 @@ pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<b
             "-Xcompiler",
             "-no-pie,-pthread",
         ]);
+        nvcc.args(["-Xlinker", HOOKS]);
         nvcc.args(objects).args(&recipe.flags.link).args(["-ldl", "-o"]).arg(executable);
         if !stubs.is_empty() {
             let path = recipe.folder.join("unsupported.c");
@@ -34,7 +37,7 @@ pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<b
         }
         let message = match run(&mut nvcc) {
             Err(Error::Build(message)) => message,
-            other => return other.map(|_| !per_thread.is_empty()),
+            other => return other.map(drop),
         };
         let mut mended = false;
         for name in undefined_symbols(&message).filter(|name| is_nvidias(name)) {

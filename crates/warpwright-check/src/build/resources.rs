@@ -6,6 +6,8 @@ use std::collections::HashMap;
 pub struct Optimized {
     pub ptx: String,
     pub kernels: HashMap<String, Resources>,
+    /// The stack frame of each function that was not inlined.
+    pub frame_bytes: HashMap<String, u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -23,6 +25,10 @@ impl Optimized {
             let stack_bytes = number_before(" bytes stack frame").unwrap_or(0);
             Some((name.to_owned(), Resources { registers: number_before(" registers")?, stack_bytes }))
         });
-        Optimized { ptx, kernels: kernels.collect() }
+        let frames = log.split("Function properties for ").skip(1).filter_map(|section| {
+            let mut words = section.split_whitespace();
+            Some((words.next()?.to_owned(), words.next()?.parse().ok()?))
+        });
+        Optimized { ptx, kernels: kernels.collect(), frame_bytes: frames.collect() }
     }
 }

@@ -1,13 +1,19 @@
-//! The user's process: talking to it, sharing memory with it, and reading its debug information.
+//! The user's processes: talking to them, sharing memory with them, and reading their debug information.
 
-mod channel;
+mod family;
 mod fatbin;
+mod headroom;
+mod images;
 mod locals;
+mod process;
 mod shared;
 mod symbols;
 
-pub use channel::{Process, Protection, Request};
+pub use family::{Family, Root};
 pub use fatbin::read_ptx;
+pub use headroom::Headroom;
+pub use images::Images;
 pub use locals::{Local, Size, locals_at};
+pub use process::{Incoming, Process};
 pub use shared::{Mapping, PAGE, SharedFile};
 pub use symbols::Symbols;

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 
 use warpwright_sim::HostMemory;
 
-/// The unit in which memory is mapped and protected.
+/// The unit in which memory is mapped.
 pub const PAGE: u64 = 4096;
 
 /// A file in memory that only grows. Parts that are no longer mapped take no space.
@@ -71,19 +71,23 @@ impl Mapping {
         unsafe { HostMemory::new(self.start, self.length) }
     }
 
-    /// A copy of the bytes.
-    pub fn snapshot(&self) -> Vec<u8> {
-        let mut bytes = vec![0; self.length];
-        // SAFETY: both ranges are `length` bytes long, and the vector is new.
-        unsafe { ptr::copy_nonoverlapping(self.start.as_ptr(), bytes.as_mut_ptr(), self.length) };
+    /// A copy of `length` bytes from `offset`.
+    pub fn read(&self, offset: usize, length: usize) -> Vec<u8> {
+        assert!(offset + length <= self.length);
+        let mut bytes = vec![0; length];
+        // SAFETY: the range is mapped, and the vector is new.
+        unsafe { ptr::copy_nonoverlapping(self.start.as_ptr().add(offset), bytes.as_mut_ptr(), length) };
         bytes
     }
 
-    pub fn overwrite(&mut self, bytes: &[u8]) {
-        // SAFETY: it writes no more than is mapped, and no slice of a mapping exists that `bytes` could be.
-        unsafe {
-            ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.as_ptr(), bytes.len().min(self.length))
-        };
+    pub fn write(&mut self, offset: usize, bytes: &[u8]) {
+        assert!(offset + bytes.len() <= self.length);
+        // SAFETY: the range is mapped, and no slice of a mapping exists that `bytes` could be.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), self.start.as_ptr().add(offset), bytes.len()) };
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.length as u64
     }
 }
 

@@ -2,53 +2,73 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
-use addr2line::Loader;
-
-use crate::build::Program;
+use super::Images;
 use crate::report::Location;
 
+/// Folders that hold NVIDIA's template libraries, wherever the user keeps a copy.
+const LIBRARY_FOLDERS: [&str; 3] = ["cub", "thrust", "libcudacxx"];
+
+#[derive(Clone)]
+enum File {
+    /// With its name in reports.
+    Users(PathBuf),
+    /// A library's header, whose line may explain a fault.
+    Library(PathBuf),
+    /// A header that only wraps an instruction, or a file that has gone.
+    Hidden,
+}
+
 pub struct Symbols {
-    pub executable: Vec<u8>,
-    debug_information: Loader,
+    pub images: Images,
     foreign_folders: Vec<PathBuf>,
-    /// The name in reports of each file, or `None` if the file is not the user's.
-    names: RefCell<HashMap<PathBuf, Option<PathBuf>>>,
+    /// The sources, by their real paths, with the names that they were given by.
+    given: HashMap<PathBuf, PathBuf>,
+    files: RefCell<HashMap<String, File>>,
 }
 
 impl Symbols {
-    /// Files in `sources` keep the names that they were given by.
-    pub fn new(program: &Program, sources: &[PathBuf]) -> io::Result<Self> {
-        let given = sources.iter().filter_map(|path| Some((path.canonicalize().ok()?, Some(path.clone()))));
-        Ok(Symbols {
-            executable: std::fs::read(&program.executable)?,
-            debug_information: Loader::new(&program.executable)
-                .map_err(|error| io::Error::other(error.to_string()))?,
-            foreign_folders: program.foreign_folders.clone(),
-            names: RefCell::new(given.collect()),
-        })
+    pub fn new(foreign_folders: &[PathBuf], sources: &[PathBuf]) -> Self {
+        let given = sources.iter().filter_map(|path| Some((path.canonicalize().ok()?, path.clone())));
+        Symbols {
+            images: Images::default(),
+            foreign_folders: foreign_folders.to_vec(),
+            given: given.collect(),
+            files: RefCell::default(),
+        }
     }
 
     /// The location, if it is in a file of the user's.
     pub fn location(&self, file: &str, line: u32) -> Option<Location> {
-        let path = Path::new(file).canonicalize().ok().filter(|_| line > 0)?;
-        let mut names = self.names.borrow_mut();
-        let name = names.entry(path).or_insert_with_key(|path| {
-            let here = env::current_dir().unwrap_or_default();
-            let is_foreign = self.foreign_folders.iter().any(|folder| path.starts_with(folder));
-            (!is_foreign).then(|| path.strip_prefix(here).unwrap_or(path).to_owned())
-        });
-        Some(Location { file: name.clone()?, line })
+        match self.file(file) {
+            File::Users(file) if line > 0 => Some(Location { file, line }),
+            _ => None,
+        }
+    }
+
+    /// The location, if it is in a library's header.
+    pub fn library_location(&self, file: &str, line: u32) -> Option<Location> {
+        match self.file(file) {
+            File::Library(file) if line > 0 => Some(Location { file, line }),
+            _ => None,
+        }
+    }
+
+    /// Whether a location is in a file that was named to the checker, and not in a header.
+    pub fn is_in_source(&self, location: &Location) -> bool {
+        self.given.values().any(|source| *source == location.file)
     }
 
     /// The user's lines in a backtrace, innermost first.
     pub fn callers(&self, return_addresses: &[u64]) -> Vec<Location> {
         let mut locations = Vec::new();
         let mut in_stub = false;
-        for address in return_addresses {
-            let Ok(mut frames) = self.debug_information.find_frames(address - 1) else { continue };
+        for &address in return_addresses {
+            let Some(image) = self.images.at(address) else { continue };
+            let Some(lines) = &image.debug_information else { continue };
+            let Ok(mut frames) = lines.find_frames(address - 1 - image.bias) else { continue };
             while let Ok(Some(frame)) = frames.next() {
                 // A launch passes through a generated stub, and then a function with the kernel's own lines.
                 let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
@@ -59,5 +79,29 @@ impl Symbols {
             }
         }
         locations
+    }
+
+    fn file(&self, name: &str) -> File {
+        self.files.borrow_mut().entry(name.to_owned()).or_insert_with(|| self.classify(name)).clone()
+    }
+
+    fn classify(&self, name: &str) -> File {
+        let Ok(path) = Path::new(name).canonicalize() else { return File::Hidden };
+        if let Some(given) = self.given.get(&path) {
+            return File::Users(given.clone());
+        }
+        let here = env::current_dir().unwrap_or_default();
+        let shown = path.strip_prefix(here).unwrap_or(&path).to_owned();
+        let folder = path.parent().unwrap_or(&path);
+        if self.foreign_folders.iter().any(|foreign| path.starts_with(foreign)) {
+            let is_intrinsic = folder.ends_with("crt") || folder.join("cuda_runtime.h").exists();
+            return if is_intrinsic { File::Hidden } else { File::Library(shown) };
+        }
+        // The user's own project may lie in a folder of such a name.
+        let is_library = |ancestor: &Path| {
+            LIBRARY_FOLDERS.iter().any(|library| ancestor.ends_with(library))
+                && !self.given.keys().any(|source| source.starts_with(ancestor))
+        };
+        if folder.ancestors().any(is_library) { File::Library(shown) } else { File::Users(shown) }
     }
 }

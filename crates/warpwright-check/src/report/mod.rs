@@ -1,10 +1,18 @@
 //! The result of a check, and its forms for people and for programs.
 
+mod advice;
+mod explain;
 mod machine;
+mod reporter;
 mod text;
 pub mod wording;
 
 use std::path::PathBuf;
+
+pub(crate) use reporter::Reporter;
+
+/// A kernel's address below this is a null pointer plus an index.
+pub(crate) const NULL_PAGES: u64 = 1 << 22;
 
 /// What a check found, and how much of the program it covers.
 #[derive(Debug, Default)]
@@ -25,7 +33,7 @@ pub enum Verdict {
     Clean,
     /// There is at least one error.
     Faulty,
-    /// There is no error in the part that was checked, but the budget ran out or a feature is unsupported.
+    /// There is no error in the part that was checked, but some part was not.
     Incomplete,
 }
 
@@ -40,7 +48,7 @@ pub(crate) struct Coverage {
     pub slowest: Option<(String, f64)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Gap {
     pub message: String,
     pub location: Option<Location>,
@@ -97,9 +105,15 @@ impl Finding {
     }
 
     /// Marks the first of the user's lines in a call stack as a place of the fault, and its caller as context.
-    pub fn at(mut self, stack: &[Location], text: impl Into<String>) -> Self {
+    pub fn at(self, stack: &[Location], text: impl Into<String>) -> Self {
+        self.through(stack, None, text)
+    }
+
+    /// As `at`, with the line of a library's header that acted for the user's.
+    pub fn through(mut self, stack: &[Location], library: Option<Location>, text: impl Into<String>) -> Self {
         let Some((location, callers)) = stack.split_first() else { return self.note(text) };
         self.labels.push(Label { location: location.clone(), text: text.into(), is_primary: true });
+        self = self.context(library.as_slice(), "by way of this line of the library");
         match callers.first() {
             Some(caller) if self.labels.iter().all(|label| label.location != *caller) => {
                 self.context(callers, "called from here")
@@ -147,6 +161,27 @@ impl Finding {
 }
 
 impl Report {
+    pub(crate) fn new(card: &'static str) -> Self {
+        Report { coverage: Coverage { card, ..Coverage::default() }, ..Report::default() }
+    }
+
+    /// Adds what was found in another process of the run.
+    pub(crate) fn merge(&mut self, other: Report) {
+        other.findings.into_iter().for_each(|finding| self.add(finding));
+        self.findings.sort_by_key(|finding| finding.severity);
+        for gap in other.gaps {
+            if !self.gaps.contains(&gap) {
+                self.gaps.push(gap);
+            }
+        }
+        let (ours, theirs) = (&mut self.coverage, other.coverage);
+        ours.launches += theirs.launches;
+        ours.threads += theirs.threads;
+        ours.instructions += theirs.instructions;
+        ours.calls += theirs.calls;
+        ours.slowest = ours.slowest.take().into_iter().chain(theirs.slowest).max_by(|a, b| a.1.total_cmp(&b.1));
+    }
+
     /// Whether the program is clean, faulty, or not wholly checked.
     pub fn verdict(&self) -> Verdict {
         if self.count(Severity::Error) > 0 {

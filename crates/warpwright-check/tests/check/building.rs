@@ -40,6 +40,20 @@ fn several_sources_link_their_device_code_and_faults_name_the_right_file() {
 }
 
 #[test]
+fn the_hosts_accesses_are_followed_when_only_a_header_shares_memory() {
+    let files = [
+        ("share.h", "inline int* share() { int* p; cudaMallocManaged(&p, 4); return p; }"),
+        (
+            "main.cu",
+            "#include <share.h>\n__global__ void k(int* p) { *p = 1; }\n\
+             int main() { int* p = share(); k<<<1, 1>>>(p);\n return *p; }",
+        ),
+    ];
+    let run = check_files(&files, &[]).unwrap();
+    assert!(run.names("race", 4), "{}", run.text);
+}
+
+#[test]
 fn old_code_runs_with_a_note_and_warnings() {
     let run = check("programs/old_tutorial", |_| {});
     run.assert_clean("ok\n");

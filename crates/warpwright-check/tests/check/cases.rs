@@ -1,17 +1,34 @@
 //! Programs with one mistake each, their mended twins, and clean programs that tempt a false alarm.
 
-use crate::{check, fixed};
+use warpwright_check::{Options, Program};
+
+use crate::{Run, check, fixed, options_for, path_of, run};
+
+/// Checks a case on 1, 2 and 7 threads, which must not differ in anything.
+fn check_on_any_threads(case: &str, adjust: impl FnOnce(&mut Options)) -> Run {
+    let mut options = options_for(&[path_of(case)]);
+    adjust(&mut options);
+    let program = Program::build(&options).unwrap();
+    let [one, others @ ..] = [1, 2, 7].map(|threads| {
+        options.threads = threads;
+        run(&options, |options| program.check(options, &mut |_| {})).unwrap()
+    });
+    for other in others {
+        assert_eq!((&other.text, &other.stdout), (&one.text, &one.stdout));
+    }
+    one
+}
 
 macro_rules! faulty {
-    ($($name:ident),* $(,)?) => {$(
+    ($folder:literal: $($name:ident),* $(,)?) => {$(
         mod $name {
             use super::*;
 
-            const CASE: &str = concat!("cases/", stringify!($name));
+            const CASE: &str = concat!($folder, "/", stringify!($name));
 
             #[test]
             fn is_reported() {
-                let run = check(CASE, |_| {});
+                let run = check_on_any_threads(CASE, |_| {});
                 run.assert_names_a_mark_of(CASE);
                 insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
                     insta::assert_snapshot!(stringify!($name), run.text);
@@ -27,15 +44,16 @@ macro_rules! faulty {
 }
 
 macro_rules! clean {
-    ($($name:ident),* $(,)?) => {$(
+    ($folder:literal: $($name:ident),* $(,)?) => {$(
         #[test]
         fn $name() {
-            check(concat!("cases/", stringify!($name)), |_| {}).assert_clean("ok\n");
+            check_on_any_threads(concat!($folder, "/", stringify!($name)), |_| {}).assert_clean("ok\n");
         }
     )*};
 }
 
 faulty![
+    "cases":
     brightness_pitched,
     color_block_size,
     compact_bright_pixels,
@@ -60,7 +78,60 @@ faulty![
     zoom_bilinear,
 ];
 
-clean![clean_keypoint_records, clean_last_block_sum, clean_saturation_flag, clean_vertical_difference];
+clean!["cases": clean_keypoint_records, clean_last_block_sum, clean_saturation_flag, clean_vertical_difference];
+
+faulty![
+    "cases/ordering":
+    async_tile_transpose,
+    dependent_launch,
+    device_heap_scratch,
+    digit_block_registers,
+    distinct_labels,
+    flood_fill_recursion,
+    forgotten_stream_argument,
+    histogram_two_streams,
+    logged_stages_streams,
+    managed_image_struct,
+    normalize_by_peak,
+    overread_hides_later_race,
+    per_stream_totals,
+    pool_alloc_other_stream,
+    prefetch_device_memory,
+    query_as_wait,
+    queue_reader_no_fence,
+    registered_readback,
+    rows_then_readback,
+    running_total_chunks,
+    scratch_freed_early,
+    scroll_in_place,
+    texture_written_in_kernel,
+    timing_not_ready,
+    upload_then_nonblocking,
+    volatile_tree_sum,
+];
+
+clean!["cases/ordering": clean_callback_gate, clean_host_does_border, clean_memset_pinned, clean_progress_flag];
+
+faulty!["cases/reach": forked_worker];
+
+clean!["cases/reach": clean_launch_ex, clean_timing_loop];
+
+/// CUDA does not promise what a stale read gives, and a card's clock is its own.
+#[test]
+fn the_probe_gets_an_h100s_answers() {
+    let run = check("cases/card/probe", |options| options.gpu = "h100".into());
+    let recorded = include_str!("../cases/card/h100.txt");
+    assert_eq!(run.stdout.lines().count(), recorded.lines().count(), "{}", run.text);
+    for (ours, real) in run.stdout.lines().zip(recorded.lines()) {
+        if real.starts_with("stale reads") {
+            assert!(run.text.contains("`cudaMemcpy` and `lastWord`, on different streams, race"), "{}", run.text);
+        } else if let Some(limits) = real.strip_prefix("NVIDIA H100 80GB HBM3") {
+            assert!(ours.ends_with(limits), "{ours}");
+        } else {
+            assert_eq!(ours.strip_suffix(" ms)").map_or(ours, |timed| timed.rsplit_once(" (").unwrap().0), real);
+        }
+    }
+}
 
 #[test]
 fn the_manual_shows_real_reports() {

@@ -1,10 +1,10 @@
-//! The budget, the watchdog and the choice of card.
+//! The budget, the choice of kernels, the watchdog and the choice of card.
 
 use std::time::Duration;
 
-use warpwright_check::{Options, Verdict};
+use warpwright_check::{Options, Progress, Verdict};
 
-use crate::{check, fixed, path_of, try_check};
+use crate::{check, fixed, options_for, path_of, run, try_check};
 
 fn small_budget(options: &mut Options) {
     options.budget = Some(Duration::from_millis(200));
@@ -23,6 +23,61 @@ fn past_the_budget_no_value_is_trusted() {
     });
     assert_eq!((run.report.verdict(), run.stdout.as_str()), (Verdict::Incomplete, ""), "{}", run.text);
     assert!(run.text.contains("partly checked"));
+}
+
+#[test]
+fn the_budget_runs_out_at_the_same_place_on_any_threads() {
+    let [one, seven] = [1, 7].map(|threads| {
+        check("programs/over_budget", |options| {
+            small_budget(options);
+            options.threads = threads;
+        })
+    });
+    assert!(one.text.contains("ran out"));
+    assert_eq!(one.text, seven.text);
+}
+
+#[test]
+fn progress_names_the_kernel_and_its_share() {
+    let mut options = options_for(&[path_of("programs/over_budget")]);
+    small_budget(&mut options);
+    let mut shares = Vec::new();
+    let mut listen = |progress: Progress| {
+        if let Progress::Kernel { name: "number", done, blocks: 65_792, .. } = progress {
+            shares.push(done);
+        }
+    };
+    run(&options, |options| warpwright_check::check(options, &mut listen)).unwrap();
+    assert!(shares.is_sorted() && shares.first() < shares.last(), "{shares:?}");
+}
+
+#[test]
+fn kernels_that_are_left_out_run_unchecked_and_are_named() {
+    let case = "cases/ordering/overread_hides_later_race";
+    let only = |pattern: &str| check(case, |options| options.kernels = vec![pattern.into()]);
+    let kinds = |run: &crate::Run| run.findings("error").into_iter().map(|(kind, _)| kind).collect::<Vec<_>>();
+    assert_eq!(kinds(&only("nextValue")), ["out-of-bounds"]);
+    assert_eq!(kinds(&only("rev?rse")), ["race"]);
+
+    let none = check(case, |options| {
+        fixed(options);
+        options.kernels = vec!["no?such".into()];
+    });
+    assert_eq!((none.report.verdict(), none.stdout.as_str()), (Verdict::Incomplete, "ok\n"));
+    assert!(none.text.contains("`nextValue`") && none.text.contains("matches no kernel"), "{}", none.text);
+}
+
+#[test]
+fn a_limit_within_the_estimates_error_is_a_warning() {
+    let run = check("../benches/watchdog", |options| {
+        options.gpu = "h100".into();
+        options.arguments = vec!["plane-fit-368".into()];
+        // An H100 took 24 ms.
+        options.watchdog = Some(Duration::from_millis(24));
+        small_budget(options);
+    });
+    assert_eq!((run.findings("error").len(), run.findings("warning")[0].0.as_str()), (0, "watchdog"));
+    assert!(run.text.contains("the time lies between"), "{}", run.text);
 }
 
 #[test]

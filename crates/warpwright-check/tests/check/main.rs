@@ -1,8 +1,10 @@
 //! Checks whole programs. These tests need nvcc and a host compiler, and no GPU.
 
 mod building;
+mod cache;
 mod cases;
 mod limits;
+mod ordering;
 mod programs;
 
 use std::fs;
@@ -19,16 +21,35 @@ struct Run {
     stdout: String,
 }
 
-fn try_check(sources: &[PathBuf], adjust: impl FnOnce(&mut Options)) -> Result<Run, Error> {
-    let stdout = tempfile::NamedTempFile::new().unwrap();
+/// With the flags that the first source asks for, in a line that starts with `// flags:`.
+fn options_for(sources: &[PathBuf]) -> Options {
     let mut options = Options::new(sources.to_vec());
+    options.cache = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("builds"));
+    let text = sources.first().and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
+    let mut flags = text.lines().filter_map(|line| line.strip_prefix("// flags: ")).flat_map(str::split_whitespace);
+    while let Some(flag) = flags.next() {
+        match flag {
+            "--gpu" => options.gpu = flags.next().unwrap().into(),
+            _ => options.nvcc_flags.push(flag.into()),
+        }
+    }
+    options
+}
+
+/// Makes a check, and keeps what the program prints.
+fn run(options: &Options, check: impl FnOnce(&Options) -> Result<Report, Error>) -> Result<Run, Error> {
+    let stdout = tempfile::NamedTempFile::new().unwrap();
+    let mut options = options.clone();
     options.stdout = Some(stdout.path().to_owned());
-    // How far a budget reaches depends on the machine's load.
-    options.budget = None;
-    adjust(&mut options);
-    let report = warpwright_check::check(&options, &mut |_| {})?;
+    let report = check(&options)?;
     let json = serde_json::from_str(&report.json()).unwrap();
     Ok(Run { text: report.text(false), report, json, stdout: fs::read_to_string(stdout).unwrap() })
+}
+
+fn try_check(sources: &[PathBuf], adjust: impl FnOnce(&mut Options)) -> Result<Run, Error> {
+    let mut options = options_for(sources);
+    adjust(&mut options);
+    run(&options, |options| warpwright_check::check(options, &mut |_| {}))
 }
 
 /// Checks `tests/NAME.cu`.
@@ -71,9 +92,16 @@ impl Run {
         self.findings("error").iter().any(|(found, lines)| found == kind && lines.contains(&line))
     }
 
+    /// Each mistake is named at one of the lines that bear its mark.
     #[track_caller]
     fn assert_names_a_mark_of(&self, name: &str) {
-        assert!(marks(name).iter().any(|(kind, line)| self.names(kind, *line)), "{}", self.text);
+        let marks = marks(name);
+        assert!(!marks.is_empty());
+        for (mistake, _) in &marks {
+            let mut lines = marks.iter().filter(|(mark, _)| mark == mistake).map(|(_, line)| *line);
+            let is_named = lines.any(|line| mistake.split(" or ").any(|kind| self.names(kind, line)));
+            assert!(is_named, "no {mistake} at a marked line:\n{}", self.text);
+        }
     }
 
     #[track_caller]

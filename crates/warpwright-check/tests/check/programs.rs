@@ -68,6 +68,16 @@ fn thrust_and_cub_sum_scan_and_sort() {
 }
 
 #[test]
+fn a_fault_in_a_library_is_at_the_users_call_with_the_headers_line_after_it() {
+    for finding in check_all_marks("programs/library_faults").json["findings"].as_array().unwrap() {
+        let files: Vec<_> =
+            finding["locations"].as_array().unwrap().iter().map(|at| at["file"].as_str().unwrap()).collect();
+        assert!(files[0].ends_with("library_faults.cu"), "{files:?}");
+        assert!(files.iter().any(|file| file.contains("/cub/")), "{files:?}");
+    }
+}
+
+#[test]
 fn errors_have_the_codes_of_a_real_card() {
     let run = check("programs/error_codes", |options| options.gpu = "h100".into());
     let recorded = fs::read_to_string("tests/programs/error_codes.txt").unwrap();

@@ -24,15 +24,21 @@ pub struct Arguments {
     /// The program's .cu, .cpp and .c files
     #[arg(required = true, value_name = "FILE")]
     sources: Vec<PathBuf>,
-    /// The card whose limits and speed apply, from 9800gx2 and k2000 to h100
+    /// The card to build for, whose limits and speed apply, from 9800gx2 and k2000 to h100
     #[arg(long, value_name = "CARD", default_value = Options::DEFAULT_GPU)]
     gpu: String,
     /// The longest that a launch may take on that card; 0 for no limit
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = limit)]
     watchdog: Duration,
-    /// The time to simulate in full, after which only a sample of blocks is checked; 0 for no limit
+    /// The work to simulate in full, in seconds at a nominal rate, after which only a sample of blocks is checked; 0 for no limit
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = limit)]
     budget: Duration,
+    /// The cores to simulate on; 0 for all. The report does not depend on it
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    threads: usize,
+    /// Check only the kernels with this in their names (* and ? match anything); the others run unchecked
+    #[arg(long, value_name = "PATTERN")]
+    kernel: Vec<String>,
     /// Write the findings as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -63,10 +69,13 @@ impl Arguments {
         options.nvcc_flags = self.nvcc;
         options.arguments = self.arguments;
         options.gpu = self.gpu;
+        options.threads = self.threads;
+        options.kernels = self.kernel;
         [options.watchdog, options.budget] =
             [self.watchdog, self.budget].map(|time| Some(time).filter(|t| !t.is_zero()));
 
         let mut bar = Bar { shown: None, host_ran_at: Instant::now() };
+        exit_when_allocation_fails();
         let checked = warpwright_check::check(&options, &mut |progress| bar.update(progress));
         bar.update(Progress::Host);
         let report = checked.map_err(|error| match error {
@@ -89,6 +98,24 @@ impl Arguments {
     }
 }
 
+/// The checker stops short of a memory limit by itself, but a single allocation can pass one, and Rust then aborts.
+fn exit_when_allocation_fails() {
+    extern "C" fn on_abort(_: libc::c_int) {
+        if io::Error::last_os_error().kind() != io::ErrorKind::OutOfMemory {
+            return;
+        }
+        let message =
+            "error: the checker ran out of memory: give it more, or run the program on a smaller input\n";
+        // SAFETY: both calls are allowed in a signal handler, and the bytes are the message's.
+        unsafe {
+            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
+            libc::_exit(Status::Unavailable as i32);
+        }
+    }
+    // SAFETY: the handler has the right signature, and takes no lock.
+    unsafe { libc::signal(libc::SIGABRT, on_abort as *const () as libc::sighandler_t) };
+}
+
 /// Shows only while the program cannot print, so that the two never share a line.
 struct Bar {
     shown: Option<ProgressBar>,
@@ -101,9 +128,10 @@ impl Bar {
             Progress::Building => {
                 self.show("{spinner} building").enable_steady_tick(Duration::from_millis(100))
             }
-            Progress::Kernel { name, done, blocks } if self.host_ran_at.elapsed() > QUIET_TIME => {
-                let bar = self.show("{msg} {wide_bar} {human_pos}/{human_len} blocks, {elapsed}");
-                bar.set_message(name.to_owned());
+            Progress::Kernel { name, done, blocks, findings } if self.host_ran_at.elapsed() > QUIET_TIME => {
+                let bar = self.show("{prefix} {wide_bar} {percent}% of {human_len} blocks, {elapsed}, {msg}");
+                bar.set_prefix(name.to_owned());
+                bar.set_message(format!("findings so far: {findings}"));
                 bar.set_length(blocks);
                 bar.set_position(done);
             }

@@ -1,6 +1,7 @@
 //! `check` as a command. Its own crate tests what it finds.
 
 use std::fs::{self, File};
+use std::process::Command;
 
 use serde_json::Value;
 
@@ -42,6 +43,30 @@ fn streams_and_arguments_pass_through_and_only_errors_fail() {
         );
         assert_eq!(read("r.sarif")["runs"][0]["results"][0]["ruleId"], kind);
     }
+}
+
+#[test]
+fn a_kernel_that_is_left_out_is_named() {
+    let folder = Folder::new();
+    folder.write("store.cu", PROGRAM);
+    folder.write("input", "4");
+    for (pattern, status, words) in [("st*e", 1, "out-of-bounds"), ("load", 3, "left out `store`")] {
+        let line = format!("check store.cu -DCOUNT=4 --threads 3 --kernel {pattern} -- word");
+        let output = folder.command(&line).stdin(File::open(folder.path("input")).unwrap()).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(status) && stderr.contains(words), "{stderr}");
+    }
+}
+
+#[test]
+fn at_a_memory_limit_the_check_ends_with_its_cause() {
+    let folder = Folder::new();
+    folder.write("hungry.cu", "int main() { for (void* p; !cudaMalloc(&p, 50 << 20);) cudaMemset(p, 1, 50 << 20); }");
+    let mut limited = Command::new("sh");
+    limited.args(["-c", "ulimit -d 600000 && exec \"$0\" check hungry.cu", env!("CARGO_BIN_EXE_warpwright")]);
+    let output = limited.current_dir(folder.path("")).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(3) && stderr.contains("ran out of memory"), "{stderr}");
 }
 
 #[test]

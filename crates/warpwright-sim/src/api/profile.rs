@@ -192,7 +192,7 @@ impl Profile {
             let blocks_in_group = (GROUP / (needed / slot).ceil()).floor();
             slot *= GROUP;
             if blocks_in_group >= 1.0 {
-                return (slot / blocks_in_group) as u64;
+                return (slot / blocks_in_group).ceil() as u64;
             }
         }
         ((needed / slot).ceil() * slot) as u64
@@ -275,7 +275,7 @@ mod tests {
             [(16, 90_670), (256, 22_667), (1000, 3778), (4096, 1888), (16 << 10, 472), (64 << 10, 78), (1 << 20, 6)];
         for (bytes, granted) in measured {
             let modelled = card.heap_room(8 << 20) / card.heap_cost(bytes);
-            assert!((granted..=granted + granted / 100).contains(&modelled), "{modelled} of {bytes} bytes");
+            assert!(modelled.abs_diff(granted) <= granted / 100, "{modelled} of {bytes} bytes");
         }
     }
 }

@@ -1,19 +1,13 @@
 //! Compiled kernels on disk. An entry is a checksum and the code; a damaged one is a miss.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::path::Path;
+use std::{fs, io};
 
+pub(crate) use warpwright_toolkit::cache_folder as folder;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Result;
-
-/// `WARPWRIGHT_CACHE_DIR`, or `warpwright` in the user's cache folder.
-pub(crate) fn folder() -> Option<PathBuf> {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_caches = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    variable("WARPWRIGHT_CACHE_DIR").or_else(|| Some(user_caches()?.join("warpwright")))
-}
 
 /// The code stored under `key`, which must hold everything that `compile` depends on.
 pub(super) fn get_or_compile(

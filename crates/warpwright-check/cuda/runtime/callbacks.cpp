@@ -1,0 +1,148 @@
+// Host functions on streams. Each runs on a thread of its own, and holds its stream until it returns.
+//
+// A callback can tell the host that its stream has got this far, by a flag in ordinary memory. So what it writes is
+// remembered, and a thread that reads any of it has waited for the stream.
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include <atomic>
+
+#include "host.h"
+
+namespace warpwright {
+namespace {
+
+// How long the caller stands still for a callback. One that takes longer probably waits for the caller.
+constexpr int kPatienceMicroseconds = 250000, kGatePatienceMicroseconds = 2000, kGlanceMicroseconds = 50;
+constexpr size_t kSignalSlots = 4096;
+
+struct Closure {
+    cudaHostFn_t host_function;
+    cudaStreamCallback_t stream_callback;
+    void* data;
+    cudaStream_t stream;
+    u64 number;
+    cudaError_t status;
+    // The caller and the callback's thread. The last to let go deletes it.
+    std::atomic<int> owners;
+
+    void release() {
+        if (--owners == 0) delete this;
+    }
+};
+
+// Addresses that callbacks have written. A later one takes the slot, since a flag is written last.
+struct {
+    std::atomic<const char*> address;
+    std::atomic<u64> callback;
+} signals[kSignalSlots];
+std::atomic<bool> has_callbacks;
+
+thread_local u64 own_callback, last_heard;
+// The callback's own stack ends here.
+thread_local const char* stack_top;
+thread_local const char* previous_read;
+thread_local const char* last_shared_store;
+
+auto& signal_slot(const char* address) { return signals[(u64)address * 0x9e3779b97f4a7c15 >> 52]; }
+
+void hear(const char* address) {
+    auto& signal = signal_slot(address);
+    if (!address || signal.address != address) return;
+    const u64 callback = signal.callback;
+    if (callback == own_callback) return;
+    // While the callback runs, it may have done more since it was last heard from.
+    if (own_callback == 0) signal.address = nullptr;
+    if (own_callback == 0 || callback != last_heard) tell(HeardFrom{callback});
+    last_heard = callback;
+}
+
+void forget_signal(const char* address) {
+    auto& signal = signal_slot(address);
+    if (signal.address == address) signal.address = nullptr;
+}
+
+void* run_callback(void* boxed) {
+    Closure* const closure = (Closure*)boxed;
+    Turn{};  // lets the reply arrive that turns the hooks on
+    stack_top = (const char*)__builtin_frame_address(0);
+    own_callback = closure->number;
+    if (closure->stream_callback) closure->stream_callback(closure->stream, closure->status, closure->data);
+    else if (closure->status == cudaSuccess) closure->host_function(closure->data);
+    tell(CallbackEnded{own_callback});
+    closure->release();
+    return nullptr;
+}
+
+// Most callbacks end at once. Letting them keeps the run in the program's order, in which every access is checked.
+void stand_still_for(const Closure& closure) {
+    static std::atomic<const void*> known_gate;
+    const void* function = closure.host_function ? (void*)closure.host_function : (void*)closure.stream_callback;
+    const int patience = function == known_gate ? kGatePatienceMicroseconds : kPatienceMicroseconds;
+    for (int waited = 0, glance = kGlanceMicroseconds; closure.owners > 1; waited += glance, glance += glance / 4) {
+        if (waited > patience) return known_gate.store(function);
+        usleep(glance);
+    }
+}
+
+cudaError_t queue_callback(const char* api, Closure* closure) {
+    closure->owners = 2;
+    bool has_started = false;
+    const cudaError_t error = request(api, QueueCallback{.stream = closure->stream, .closure = closure}, &has_started);
+    if (has_started) stand_still_for(*closure);
+    if (error != cudaSuccess) closure->release();
+    closure->release();
+    return error;
+}
+
+}  // namespace
+
+void start_callback(const StartCallback& command) {
+    Closure* const closure = (Closure*)command.closure;
+    closure->number = command.callback;
+    closure->status = (cudaError_t)command.status;
+    has_callbacks = true;
+    pthread_t thread;
+    if (pthread_create(&thread, nullptr, run_callback, closure) != 0) abort();
+    pthread_detach(thread);
+}
+
+u64 running_callback() { return own_callback; }
+
+void listen_for_callbacks(const char* address, bool is_write, bool is_shared) {
+    if (!has_callbacks.load(std::memory_order_relaxed)) return;
+    // A hook runs before its load, so a callback may have written between the two.
+    hear(previous_read);
+    previous_read = is_write ? nullptr : address;
+    if (!is_write) return hear(address);
+
+    const bool is_on_own_stack = address < stack_top && address > (const char*)__builtin_frame_address(0);
+    if (!own_callback || is_on_own_stack) return forget_signal(address);
+    if (is_shared) {
+        // Only the last can be a flag. The others are results, whose reader must have waited.
+        forget_signal(last_shared_store);
+        last_shared_store = address;
+    }
+    auto& signal = signal_slot(address);
+    signal.callback = own_callback;
+    signal.address = address;
+}
+
+void announce_callback() {
+    if (own_callback && !Turn::is_mine()) tell(HeardFrom{own_callback});
+}
+
+}  // namespace warpwright
+
+using namespace warpwright;
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+    if (!function) return refuse(__func__, cudaErrorInvalidValue, "the function is null");
+    return queue_callback(__func__, new Closure{.host_function = function, .data = data, .stream = stream});
+}
+
+cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned) {
+    if (!callback) return refuse(__func__, cudaErrorInvalidValue, "the function is null");
+    return queue_callback(__func__, new Closure{.stream_callback = callback, .data = data, .stream = stream});
+}

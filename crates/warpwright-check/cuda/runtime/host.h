@@ -1,0 +1,45 @@
+// What the channel needs from the parts that watch the host code.
+#pragma once
+
+#include "channel.h"
+
+namespace warpwright {
+
+// The status when the checker has gone, or has stopped the program.
+constexpr int kDismissed = 125;
+
+// connection.cpp
+extern int checker, shared_file;
+extern bool has_used_cuda;
+// Tells the checker of this process, unless that has been done.
+void introduce();
+bool is_known_to_checker();
+
+// host.cpp
+void watch_for_crashes();
+void limit_processor_time(u64 seconds);
+u32 live_threads();
+void forget_other_threads();
+// Starts a detached thread that is not counted among the program's.
+void start_own_thread(void* (*function)(void*));
+// The size of the block that malloc or new returned at exactly this address, or 0 if there is none on record.
+size_t heap_block_size(const void* start);
+
+// accesses.cpp
+// Hands over the logged `HostAccess` records. They stay valid for the rest of the turn.
+Bytes take_accesses();
+void update_watching(const Watching& watching);
+// Where managed and pinned buffers lie.
+Span shared_addresses();
+
+// callbacks.cpp
+void start_callback(const StartCallback& command);
+// The number of the callback that this thread runs, or 0.
+u64 running_callback();
+// Follows what callbacks write, and tells the checker when another thread reads it.
+// `is_shared` says that the address is in managed or pinned memory.
+void listen_for_callbacks(const char* address, bool is_write, bool is_shared);
+// For a call by which a callback may wake another thread.
+void announce_callback();
+
+}  // namespace warpwright

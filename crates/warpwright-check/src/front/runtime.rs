@@ -1,0 +1,114 @@
+//! The runtime API's requests, each as a call on the device.
+
+use super::crash;
+use crate::device::{Device, Served};
+use crate::host::read_ptx;
+use crate::protocol::{Code, Message, Refuse, Request, Wire};
+
+/// Matches requests to their handlers. The compiler checks that each gives the answer that its request declares.
+macro_rules! handle {
+    ($request:expr, $($name:ident($fields:pat) => $handler:expr,)* _ => $otherwise:expr $(,)?) => {
+        match $request {
+            $(Request::$name($fields) => Ok(words_of_answer::<crate::protocol::$name>($handler)),)*
+            _ => $otherwise,
+        }
+    };
+}
+
+fn words_of_answer<M: Message>(answer: impl Into<M::Answer>) -> Vec<u64> {
+    let mut words = Vec::new();
+    answer.into().put(&mut words);
+    words
+}
+
+/// Serves the requests that work whatever state the device is in, and passes on the rest.
+pub fn answer(device: &mut Device, request: Request) -> Served<Vec<u64>> {
+    handle! { request,
+        Start(start) => device.welcome(start.is_forked_late),
+        End(end) => device.shut_down(end.status)?,
+        Signal(signal) => crash::report_signal(device, signal)?,
+
+        RegisterModule(module) => {
+            let ptx = read_ptx(&mut device.process, module.fatbin)?;
+            device.load_module(&ptx.ok_or_else(|| device.unsupported("kernels that were compiled beforehand"))?)?
+        },
+        RegisterKernel(kernel) => {
+            let name = device.process.read_text(kernel.name)?;
+            device.register_kernel(kernel.module, kernel.stub, name)
+        },
+        RegisterVariable(variable) => {
+            let name = device.process.read_text(variable.name)?;
+            device.register_variable(variable.module, variable.shadow, &name, variable.is_managed)?
+        },
+
+        NameSite(name) => device.name_site(name.site),
+        Watch(watch) => device.window_at(watch.address),
+        Advance(_) => device.advance()?,
+        CallbackEnded(ended) => device.end_callback(ended.callback)?,
+        HeardFrom(heard) => device.hear_from(heard.callback),
+
+        Ping(_) => device.check_not_forked()?,
+        Unsupported(_) => stop_at_call(device)?,
+        Reset(_) => device.reset()?,
+        DescribeCard(card) => device.describe_card(card.device, card.name)?,
+        _ => device.call(|device| answer_call(device, request)),
+    }
+}
+
+fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
+    handle! { request,
+        Status(_) => (),
+        Refuse(refuse) => refuse_call(device, refuse)?,
+        SetLimit(set) => device.set_limit(set.limit, set.value)?,
+        GetLimit(get) => device.limit(get.limit),
+
+        Allocate(allocate) => device.allocate(allocate.storage, allocate.bytes)?,
+        AllocateAsync(allocate) => device.allocate_on_stream(allocate.bytes, allocate.stream)?,
+        Free(free) => device.free(free.storage, free.address)?,
+        FreeAsync(free) => device.free_on_stream(free.address, free.stream)?,
+        FreeMemory(_) => device.gpu.free_bytes(),
+        Register(register) => device.register(register.address, register.bytes)?,
+        Unregister(unregister) => device.unregister(unregister.address)?,
+        DevicePointer(pointer) => device.device_pointer(pointer.address)?,
+        TypeOfMemory(pointer) => device.memory_type(pointer.address),
+        FindVariable(find) => device.variable(find.shadow)?,
+        Advise(advice) => device.advise(advice)?,
+        CopyMemory(copy) => device.copy(copy)?,
+        FillMemory(fill) => device.fill(fill)?,
+
+        CreateTexture(texture) => device.create_texture(texture)?,
+        DestroyTexture(texture) => device.destroy_texture(texture.handle)?,
+
+        LaunchKernel(launch) => device.launch(launch)?,
+        DescribeKernel(kernel) => device.describe_kernel(kernel.stub)?,
+        AllowShared(allow) => device.allow_shared(allow.stub, allow.bytes)?,
+        Occupancy(asked) => device.occupancy(asked.stub, asked.threads as u32, asked.shared_bytes)?,
+
+        CreateStream(create) => device.streams.create(&mut device.gpu, create.is_blocking),
+        DestroyStream(destroy) => device.streams.destroy(destroy.stream)?,
+        IsBlocking(asked) => device.lane(asked.stream)?.is_blocking,
+        CreateEvent(create) => device.events.create(&mut device.gpu, create.has_timing),
+        DestroyEvent(destroy) => device.events.destroy(destroy.event)?,
+        RecordEvent(record) => device.record_event(record.event, record.stream)?,
+        StreamWaitEvent(wait) => device.wait_event(wait.stream, wait.event)?,
+        QueueCallback(callback) => device.queue_callback(callback.stream, callback.closure)?,
+        SynchronizeDevice(_) => device.synchronize()?,
+        SynchronizeStream(wait) => {
+            let lane = device.lane(wait.stream)?;
+            device.synchronize_stream(lane)?
+        },
+        SynchronizeEvent(wait) => device.synchronize_event(wait.event)?,
+        QueryStream(query) => device.query_stream(query.stream)?,
+        QueryEvent(query) => device.query_event(query.event)?,
+        ElapsedMilliseconds(between) => device.elapsed_milliseconds(between.start, between.end)?,
+        _ => Err(device.stop(super::GARBLED.into(), None)),
+    }
+}
+
+fn stop_at_call(device: &Device) -> Served {
+    Err(device.unsupported(&format!("`{}`", device.reporter.api(device.caller.tag))))
+}
+
+fn refuse_call(device: &mut Device, Refuse { code, reason }: Refuse) -> Served {
+    Err(Code(code).because(device.process.read_text(reason)?).into())
+}

@@ -1,0 +1,134 @@
+//! Collects a run's findings, and knows the lines from which the program called CUDA.
+
+use std::collections::HashMap;
+
+use warpwright_sim::{Buffer, Frame, MemoryKind};
+
+use super::wording::{bytes, plain_name};
+use super::{Finding, Gap, Location, Report, Severity};
+use crate::host::Symbols;
+
+/// A place from which the program called the runtime. The simulator knows it by its index, as a tag.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Site {
+    api: String,
+    frames: Vec<u64>,
+}
+
+pub struct Reporter {
+    pub report: Report,
+    pub symbols: Symbols,
+    sites: Vec<Site>,
+    tags: HashMap<Site, u64>,
+    /// Failures that a sound program may meet and handle, such as a full card, with the tags of their calls.
+    setbacks: Vec<(u64, Finding)>,
+}
+
+impl Reporter {
+    pub fn new(report: Report, symbols: Symbols) -> Self {
+        Reporter { report, symbols, sites: vec![Site::default()], tags: HashMap::new(), setbacks: Vec::new() }
+    }
+
+    /// The number of a call's place. It is never 0, which stands for no place.
+    pub fn tag(&mut self, api: String, frames: Vec<u64>) -> u64 {
+        *self.tags.entry(Site { api, frames }).or_insert_with_key(|site| {
+            self.symbols.images.learn(&site.frames);
+            self.sites.push(site.clone());
+            self.sites.len() as u64 - 1
+        })
+    }
+
+    /// The user's lines that led to a call, innermost first.
+    pub fn callers(&self, tag: u64) -> Vec<Location> {
+        self.symbols.callers(self.frames(tag))
+    }
+
+    pub fn frames(&self, tag: u64) -> &[u64] {
+        &self.sites[tag as usize].frames
+    }
+
+    /// The function that was called, or words such as "the host".
+    pub fn api(&self, tag: u64) -> &str {
+        &self.sites[tag as usize].api
+    }
+
+    /// The user's lines in a kernel's stack, innermost first. Between the first and the first in a source, lines
+    /// of headers are left out.
+    pub fn device_callers(&self, stack: &[Frame]) -> Vec<Location> {
+        let mut lines: Vec<_> =
+            stack.iter().filter_map(|frame| self.symbols.location(&frame.file, frame.line)).collect();
+        lines.dedup();
+        if let Some(source @ 2..) = lines.iter().position(|line| self.symbols.is_in_source(line)) {
+            lines.drain(1..source);
+        }
+        lines
+    }
+
+    pub fn add(&mut self, finding: Finding) {
+        self.report.add(finding);
+    }
+
+    pub fn add_setback(&mut self, tag: u64, finding: Finding) {
+        match self.setbacks.iter_mut().find(|(earlier, _)| *earlier == tag) {
+            Some((_, earlier)) => earlier.count += 1,
+            None => self.setbacks.push((tag, finding)),
+        }
+    }
+
+    /// Forgets the failures of a call that the program repeats until it succeeds.
+    pub fn withdraw_setback(&mut self, tag: u64) {
+        self.setbacks.retain(|(earlier, _)| *earlier != tag);
+    }
+
+    pub fn gap(&self, tag: u64, message: String, help: Option<&'static str>) -> Gap {
+        Gap { message, location: self.callers(tag).into_iter().next(), help }
+    }
+
+    /// The report of a run that has ended. A setback is an error only if the program did not get over it.
+    pub fn finish(mut self) -> Report {
+        let has_failed = self.report.exit_status.is_some_and(|status| status != 0);
+        let severity = if has_failed { Severity::Error } else { Severity::Warning };
+        for (_, finding) in self.setbacks {
+            self.report.add(finding.with_severity(severity));
+        }
+        self.report.findings.sort_by_key(|finding| finding.severity);
+        self.report
+    }
+
+    /// Marks where a buffer was allocated and freed.
+    pub fn with_history(&self, finding: Finding, buffer: &Buffer) -> Finding {
+        let allocated =
+            finding.context(&self.callers(buffer.tag), format!("{} allocated here", bytes(buffer.bytes)));
+        allocated.context(&self.callers(buffer.freed.unwrap_or(0)), "freed here")
+    }
+
+    /// Such as "device buffer `dImage`".
+    pub fn buffer_name(&self, buffer: &Buffer) -> String {
+        let name = buffer.name.as_deref().map(plain_name).or_else(|| {
+            let call = self.callers(buffer.tag).into_iter().next()?;
+            variable_allocated_in(&call.source_line())
+        });
+        let noun = match buffer.kind {
+            MemoryKind::Array => "CUDA array",
+            MemoryKind::Managed => "managed buffer",
+            MemoryKind::Pinned => "pinned buffer",
+            MemoryKind::Heap => return "a block from malloc in a kernel".into(),
+            MemoryKind::Global => "device variable",
+            MemoryKind::Constant => "constant variable",
+            MemoryKind::Shared => "shared variable",
+            MemoryKind::DynamicShared => return "dynamic shared memory".into(),
+            MemoryKind::Local => return "a local variable".into(),
+            MemoryKind::Parameters => return "the kernel's parameters".into(),
+            _ => "device buffer",
+        };
+        name.map_or(format!("a {noun}"), |name| format!("{noun} `{name}`"))
+    }
+}
+
+/// The `image` of `cudaMalloc((void**)&image, size)`.
+fn variable_allocated_in(line: &str) -> Option<String> {
+    let (_, call) = line.split_once("cudaMalloc").or(line.split_once("cudaHostAlloc"))?;
+    let (_, argument) = call.split(',').next()?.split_once('&')?;
+    let name = argument.trim_matches([' ', '(', ')']);
+    (!name.is_empty()).then(|| name.to_owned())
+}
