@@ -11,10 +11,11 @@ mod build;
 mod device;
 mod front;
 mod host;
+mod kernel;
 mod protocol;
 mod report;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -24,16 +25,20 @@ use std::time::Duration;
 
 use warpwright_sim::Profile;
 
-pub use build::Program;
+use build::Toolkit;
+pub use build::{Program, Source};
 use device::Setting;
 use host::Family;
+pub use kernel::{Argument, Kernel, Launch};
+use report::{Gap, Subject};
 pub use report::{Report, Verdict};
 
 /// What to check, and for which card. Start from [`Options::new`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The program's `.cu`, `.cpp` and `.c` files, and any objects or archives of host code.
+    /// The program's `.cu`, `.cpp` and `.c` files, and any objects or archives of host code. With none, the
+    /// arguments are a command, which is checked with all that it builds and runs.
     pub sources: Vec<PathBuf>,
     /// Flags as for nvcc, such as `-DN=4` and `-Iinclude`. Those that set the optimisation level are dropped.
     pub nvcc_flags: Vec<String>,
@@ -50,7 +55,9 @@ pub struct Options {
     pub threads: usize,
     /// Shell patterns for parts of the names of the kernels to check. With none, all are.
     pub kernels: Vec<String>,
-    /// A folder in which to keep compiled sources between checks.
+    /// No fault of a kernel makes later calls fail.
+    pub keep_going: bool,
+    /// A folder in which to keep compiled sources and the stand-in toolkit between checks.
     pub cache: Option<PathBuf>,
     /// A file for the program's standard output, which is otherwise this process's.
     pub stdout: Option<PathBuf>,
@@ -71,7 +78,8 @@ impl Options {
             budget: Some(Duration::from_secs(60)),
             threads: 0,
             kernels: Vec::new(),
-            cache: warpwright_toolkit::cache_folder().map(|folder| folder.join("builds")),
+            keep_going: false,
+            cache: warpwright_toolkit::cache_folder(),
             stdout: None,
         }
     }
@@ -136,9 +144,43 @@ pub type Listener<'a> = &'a mut (dyn FnMut(Progress) + Send);
 /// Builds and runs a program, with this process's rights, environment and standard streams.
 pub fn check(options: &Options, progress: Listener) -> Result<Report, Error> {
     progress(Progress::Building);
+    if let ([], [program, arguments @ ..]) = (&options.sources[..], &options.arguments[..]) {
+        return check_command(options, program, arguments, progress);
+    }
     let program = Program::build(options)?;
     progress(Progress::Host);
     program.run(options, progress, &|| program.remove_files())
+}
+
+fn check_command(
+    options: &Options,
+    program: &OsStr,
+    arguments: &[OsString],
+    progress: Listener,
+) -> Result<Report, Error> {
+    let card = options.card()?;
+    let toolkit = Toolkit::prepare(options, card)?;
+    progress(Progress::Host);
+    let mut command = options.with_output(Command::new(program))?;
+    toolkit.offer_to(command.args(arguments))?;
+    let family = Family::start(command)
+        .map_err(|error| Error::Usage(format!("cannot run {}: {error}", program.display())))?;
+    let setting = Setting {
+        options,
+        card,
+        progress: &for_any_thread(progress),
+        foreign_folders: &toolkit.foreign_folders,
+        optimized: &[],
+        toolkit: Some(&toolkit),
+    };
+    let mut report = front::serve(family, setting, &|| {})?;
+    report.subject = Subject::Command;
+    if report.verdict() == Verdict::Clean && report.coverage.calls + report.coverage.compiled == 0 {
+        let message = "neither a CUDA build nor a CUDA call reached the checker".into();
+        let help = Some("let the command build the project from clean, with the nvcc that is on PATH");
+        report.gaps.push(Gap { message, location: None, help });
+    }
+    Ok(report)
 }
 
 impl Program {
@@ -162,6 +204,7 @@ impl Program {
             progress: &for_any_thread(progress),
             foreign_folders: &self.foreign_folders,
             optimized: &self.optimized,
+            toolkit: None,
         };
         let mut report = front::serve(Family::start(options.with_output(command)?)?, setting, on_start)?;
         report.notes.clone_from(&self.notes);

@@ -212,4 +212,10 @@ cudaError_t cudaGetLastError() {
 }
 
 // The target of every CUDA function that the program links to and this runtime lacks.
-extern "C" void warpwright_unsupported(const char* name) { warpwright::unsupported(name); }
+extern "C" int warpwright_unsupported(const char* name) { return warpwright::unsupported(name); }
+
+// The target of every function of the stand-in driver. The program goes on, as on a machine without a card.
+extern "C" int warpwright_driver(const char* name) {
+    warpwright::tell(warpwright::CallDriver{}, name);
+    return cudaErrorNoDevice;  // the driver has the same number
+}

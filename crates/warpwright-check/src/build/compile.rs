@@ -8,13 +8,18 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::SystemTime;
 
+use warpwright_sim::Profile;
+
 use super::cache::{Cache, Compiled, Inputs};
 use super::flags::Flags;
 use super::{Optimized, embedded, hooks, is_cuda};
 use crate::Error;
 
 /// For the user's host code. Stack probes make a huge frame fault at the guard page, not in whatever lies beyond it.
-const HOST_FLAGS: &str = "-O0,-fstack-clash-protection,-fno-sanitize=address";
+pub const HOST_FLAGS: &str = "-O0,-fstack-clash-protection,-fno-sanitize=address";
+
+/// The oldest target that CUDA 13 has.
+const OLDEST_ARCHITECTURE: u32 = 75;
 
 /// One way of compiling the program.
 pub struct Recipe<'a> {
@@ -45,7 +50,14 @@ enum Job<'a> {
     Optimized(usize, &'a Path),
 }
 
-impl Recipe<'_> {
+impl<'a> Recipe<'a> {
+    pub fn new(nvcc: &'a Path, folder: &'a Path, flags: &'a Flags, card: &Profile) -> Self {
+        let (major, minor) = card.compute_capability;
+        let card_architecture = (major * 10 + minor).max(OLDEST_ARCHITECTURE);
+        let architecture = flags.architecture_for(card_architecture).max(OLDEST_ARCHITECTURE);
+        Recipe { nvcc, folder, flags, cache: None, architecture, card_architecture, legacy: false, hooked: false }
+    }
+
     /// Returns the object files, and the optimised build of each `.cu` file.
     pub fn compile(&self, sources: &[PathBuf]) -> Result<(Vec<PathBuf>, Vec<Optimized>), Error> {
         let units: Vec<_> = sources.iter().map(|path| Unit::Source(path)).chain([Unit::Runtime]).collect();
@@ -112,9 +124,7 @@ impl Recipe<'_> {
             Job::Object(index, unit) => make(self.checked_compiler(unit), "-c", index, "o"),
             Job::Optimized(index, source) => {
                 make(self.compiler_for(source), "-ptx", index, "ptx")?;
-                let log =
-                    run(self.ptxas().arg(self.file(index, "ptx")).arg("-o").arg(self.file(index, "cubin")))?;
-                Ok(fs::write(self.file(index, "log"), log)?)
+                Ok(fs::write(self.file(index, "log"), self.assemble(&self.file(index, "ptx"))?)?)
             }
         }
     }
@@ -143,10 +153,21 @@ impl Recipe<'_> {
         }
     }
 
+    /// Returns what ptxas says of each kernel in a file of the scratch folder.
+    pub fn assemble(&self, ptx: &Path) -> Result<String, Error> {
+        run(self.ptxas().arg(ptx).arg("-o").arg(ptx.with_extension("cubin")))
+    }
+
+    /// The flags for PTX of the chosen target, and no machine code.
+    pub fn target_flags(&self) -> [String; 2] {
+        ["arch", "code"].map(|flag| format!("-{flag}=compute_{}", self.architecture))
+    }
+
     fn ptxas(&self) -> Command {
         let mut ptxas = Command::new(self.nvcc.with_file_name("ptxas"));
         ptxas.arg("-v").arg(format!("-arch=sm_{}", self.card_architecture.max(self.architecture)));
         ptxas.args(self.flags.max_registers.map(|count| format!("-maxrregcount={count}")));
+        ptxas.args(self.flags.relocatable.then_some("--compile-only"));
         ptxas
     }
 
@@ -156,10 +177,9 @@ impl Recipe<'_> {
         nvcc
     }
 
-    fn compiler_for(&self, source: &Path) -> Command {
+    pub fn compiler_for(&self, source: &Path) -> Command {
         let mut nvcc = self.nvcc();
-        let target = self.architecture;
-        nvcc.args([format!("-arch=compute_{target}"), format!("-code=compute_{target}")]);
+        nvcc.args(self.target_flags());
         nvcc.args(["-w", "--extended-lambda", "--expt-relaxed-constexpr"]).args(&self.flags.compile);
         let mut last_resorts = vec![embedded::FALLBACK_HEADERS];
         if self.legacy {
@@ -191,7 +211,7 @@ pub fn run(tool: &mut Command) -> Result<String, Error> {
 }
 
 /// Works on several items at a time. The error is that of the first item in order, so that it repeats.
-fn in_parallel<I: Sync, T: Send>(
+pub fn in_parallel<I: Sync, T: Send>(
     items: &[I],
     work: impl Fn(&I) -> Result<T, Error> + Sync,
 ) -> Result<Vec<T>, Error> {

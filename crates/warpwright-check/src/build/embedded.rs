@@ -5,6 +5,7 @@ use std::{fs, io};
 
 /// The one translation unit of the stand-in runtime.
 pub const RUNTIME: &str = "runtime/all.cpp";
+pub const STAND_IN_NVCC: &str = "toolkit/nvcc.cpp";
 /// Headers that a toolkit has and pip's wheels may lack.
 pub const FALLBACK_HEADERS: &str = "fallback";
 pub const LEGACY_HEADERS: &str = "legacy";
@@ -16,8 +17,8 @@ macro_rules! files {
     ($($path:literal),* $(,)?) => { [$(($path, include_str!(concat!("../../cuda/", $path)))),*] };
 }
 
-pub fn unpack(folder: &Path) -> io::Result<()> {
-    let files = files![
+pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
+    files![
         "runtime/accesses.h",
         "runtime/channel.h",
         "runtime/host.h",
@@ -37,14 +38,19 @@ pub fn unpack(folder: &Path) -> io::Result<()> {
         "fallback/cuda_profiler_api.h",
         "legacy/legacy.h",
         "legacy/cutil.h",
-    ];
-    for subfolder in ["runtime", FALLBACK_HEADERS, LEGACY_HEADERS] {
+        "toolkit/nvcc.cpp",
+    ]
+    .into_iter()
+}
+
+pub fn unpack(folder: &Path) -> io::Result<()> {
+    for subfolder in ["runtime", "toolkit", FALLBACK_HEADERS, LEGACY_HEADERS] {
         fs::create_dir(folder.join(subfolder))?;
     }
     let mut runtime = String::new();
-    for (path, text) in files {
+    for (path, text) in files() {
         fs::write(folder.join(path), text)?;
-        if path.ends_with(".cpp") {
+        if path.starts_with("runtime/") && path.ends_with(".cpp") {
             runtime += &format!("#include \"../{path}\"\n");
         }
     }

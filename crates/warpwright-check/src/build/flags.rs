@@ -11,8 +11,8 @@ pub struct Flags {
     /// For the user's sources.
     pub compile: Vec<String>,
     pub link: Vec<String>,
-    /// The newest target that a flag names, such as 86.
-    pub architecture: Option<u32>,
+    /// The targets that the flags name, such as 86.
+    architectures: Vec<u32>,
     pub max_registers: Option<u32>,
     pub relocatable: bool,
     pub host_compiler: Option<PathBuf>,
@@ -21,7 +21,7 @@ pub struct Flags {
 }
 
 /// Flags whose value may be the next argument.
-const TAKES_VALUE: &[&str] = &[
+pub const TAKES_VALUE: &[&str] = &[
     "D",
     "U",
     "I",
@@ -51,6 +51,11 @@ const TAKES_VALUE: &[&str] = &[
     "x",
     "MF",
     "MT",
+    "output-file",
+    "ptxas-options",
+    "dopt",
+    "compress-mode",
+    "Xfatbin",
 ];
 
 /// The stand-in runtime takes the place of the first ones. Calls into the others are named as unsupported.
@@ -72,6 +77,12 @@ impl Flags {
         Ok(flags)
     }
 
+    /// Of the targets named, the one that a card of this architecture would run, or else the oldest.
+    pub fn architecture_for(&self, card: u32) -> u32 {
+        let named = self.architectures.iter().copied();
+        named.clone().filter(|&target| target <= card).max().or(named.min()).unwrap_or(card)
+    }
+
     fn add(&mut self, argument: &str, name: &str, value: Option<&str>) -> Result<(), Error> {
         let text = value.unwrap_or_default();
         let whole = match value {
@@ -85,9 +96,8 @@ impl Flags {
             // The cache asks for the list of headers itself.
             "MD" | "MMD" | "MP" | "MF" | "MT" => {}
             "arch" | "gpu-architecture" | "gencode" | "generate-code" => {
-                let numbers =
-                    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
-                self.architecture = self.architecture.max(numbers.max());
+                let numbers = text.split(|c: char| !c.is_ascii_digit());
+                self.architectures.extend(numbers.filter_map(|digits| digits.parse::<u32>().ok()));
             }
             "rdc" | "relocatable-device-code" => self.relocatable = text == "true",
             "dc" => self.relocatable = true,
@@ -117,7 +127,7 @@ impl Flags {
 }
 
 /// A flag's name without hyphens, and its value if that is attached.
-fn split(argument: &str) -> (&str, Option<&str>) {
+pub fn split(argument: &str) -> (&str, Option<&str>) {
     let bare = argument.trim_start_matches('-');
     let is_short =
         !argument.starts_with("--") && bare.starts_with(['D', 'U', 'I', 'L', 'l', 'O']) && bare != "lineinfo";
@@ -144,7 +154,8 @@ mod tests {
         .unwrap();
         assert_eq!(flags.compile, ["-D", "N=4", "-I", "inc", "-std", "c++20", "--use_fast_math"]);
         assert_eq!(flags.link, ["-l", "m"]);
-        assert_eq!((flags.architecture, flags.max_registers, flags.relocatable), (Some(86), Some(32), true));
+        assert_eq!((flags.max_registers, flags.relocatable), (Some(32), true));
+        assert_eq!([61, 75, 90].map(|card| flags.architecture_for(card)), [70, 70, 86]);
     }
 
     #[test]

@@ -8,6 +8,8 @@ use object::{Object, ObjectSymbol};
 
 /// The thread sanitizer's flag puts a call before each load and store, which `cuda/runtime/hooks.cpp` answers.
 pub const FLAGS: &str = "-fsanitize=thread,-U__SANITIZE_THREAD__";
+/// Sends the program's calls of these functions there too.
+pub const LINKER_FLAGS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp";
 
 const CAUSES: [&str; 7] = [
     "cudaMallocManaged",

@@ -5,10 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::compile::{Recipe, run};
+use super::hooks;
 use crate::Error;
-
-/// Sends the program's calls of these functions to `cuda/runtime/hooks.cpp`, and drops the hooks that it never calls.
-const HOOKS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp,--gc-sections";
 
 pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<(), Error> {
     let mut stubs = BTreeSet::new();
@@ -25,7 +23,7 @@ pub fn link(recipe: &Recipe, objects: &[PathBuf], executable: &Path) -> Result<(
             "-Xcompiler",
             "-no-pie,-pthread",
         ]);
-        nvcc.args(["-Xlinker", HOOKS]);
+        nvcc.args(["-Xlinker", hooks::LINKER_FLAGS, "-Xlinker", "--gc-sections"]);
         nvcc.args(objects).args(&recipe.flags.link).args(["-ldl", "-o"]).arg(executable);
         if !stubs.is_empty() {
             let path = recipe.folder.join("unsupported.c");
@@ -68,7 +66,7 @@ fn undefined_symbols(message: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Such as `cudaGraphLaunch`, `cuInit` or `cublasSgemm_v2`. A C++ function has a parameter list, and is the user's.
-fn is_nvidias(name: &str) -> bool {
+pub fn is_nvidias(name: &str) -> bool {
     let prefixes = [
         "cuda", "__cuda", "cu", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nppi", "nvrtc",
     ];

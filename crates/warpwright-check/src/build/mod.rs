@@ -10,7 +10,10 @@ mod flags;
 mod hooks;
 mod legacy;
 mod link;
+mod lone;
 mod resources;
+mod toolkit;
+mod wrapper;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -22,10 +25,10 @@ use warpwright_sim::Profile;
 use crate::{Error, Options};
 use compile::Recipe;
 use flags::Flags;
+pub use lone::{DeviceCode, Source};
 pub use resources::{Optimized, Resources};
-
-/// The oldest target that CUDA 13 has.
-const OLDEST_ARCHITECTURE: u32 = 75;
+pub use toolkit::Toolkit;
+pub use wrapper::Invocation;
 
 /// A program that is ready to be checked.
 pub struct Program {
@@ -40,35 +43,18 @@ pub struct Program {
 
 pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
     let texts = read_sources(&options.sources)?;
-    let flags = Flags::parse(&options.nvcc_flags)?;
-    let nvcc = warpwright_toolkit::nvcc().ok_or_else(|| {
-        Error::Unavailable(format!(
-            "nvcc was not found. Install it with:\n  {}",
-            warpwright_toolkit::INSTALL_COMMAND
-        ))
-    })?;
-    let new_folder = || tempfile::Builder::new().prefix("warpwright-").tempdir();
+    let mut flags = Flags::parse(&options.nvcc_flags)?;
+    let nvcc = find_nvcc()?;
     let scratch = new_folder()?;
     embedded::unpack(scratch.path())?;
-    let sources =
-        if flags.relocatable { unite(&options.sources, scratch.path())? } else { options.sources.clone() };
+    let is_united = std::mem::take(&mut flags.relocatable);
+    let sources = if is_united { unite(&options.sources, scratch.path())? } else { options.sources.clone() };
     let (binaries, sources): (Vec<_>, Vec<_>) = sources.into_iter().partition(|path| is_binary(path));
 
-    let (major, minor) = card.compute_capability;
-    let card_architecture = (major * 10 + minor).max(OLDEST_ARCHITECTURE);
-    let mut recipe = Recipe {
-        nvcc: &nvcc,
-        folder: scratch.path(),
-        flags: &flags,
-        cache: options
-            .cache
-            .as_deref()
-            .and_then(|cache| cache::Cache::open(cache, scratch.path(), &nvcc, &flags)),
-        architecture: flags.architecture.unwrap_or(card_architecture).max(OLDEST_ARCHITECTURE),
-        card_architecture,
-        legacy: false,
-        hooked: hooks::seem_needed(&texts),
-    };
+    let mut recipe = Recipe::new(&nvcc, scratch.path(), &flags, card);
+    let builds = options.cache.as_deref().map(|cache| cache.join("builds"));
+    recipe.cache = builds.and_then(|builds| cache::Cache::open(&builds, scratch.path(), &nvcc, &flags));
+    recipe.hooked = hooks::seem_needed(&texts);
     let mut notes = Vec::new();
     let (mut objects, mut optimized) = match recipe.compile(&sources) {
         Err(Error::Build(message)) if legacy::beyond_help(&message).is_none() => {
@@ -103,6 +89,16 @@ impl Program {
         // It fails when another process of the program has been here.
         let _ = fs::remove_dir_all(self.folder.path());
     }
+}
+
+fn find_nvcc() -> Result<PathBuf, Error> {
+    let command = warpwright_toolkit::INSTALL_COMMAND;
+    let missing = || Error::Unavailable(format!("nvcc was not found. Install it with:\n  {command}"));
+    warpwright_toolkit::nvcc().ok_or_else(missing)
+}
+
+fn new_folder() -> std::io::Result<TempDir> {
+    tempfile::Builder::new().prefix("warpwright-").tempdir()
 }
 
 /// The text of all the sources, which also proves that they can be read.

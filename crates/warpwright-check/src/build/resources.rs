@@ -17,6 +17,14 @@ pub struct Resources {
 }
 
 impl Optimized {
+    /// The section in which a build within a command keeps them: each PTX and each log, ended by a zero byte.
+    pub const SECTION: &str = ".warpwright";
+
+    pub fn from_section(section: &[u8]) -> Vec<Self> {
+        let mut texts = section.split(|&byte| byte == 0).map(String::from_utf8_lossy);
+        std::iter::from_fn(|| Some(Optimized::new(texts.next()?.into_owned(), &texts.next()?))).collect()
+    }
+
     /// Reads the log of `ptxas -v`.
     pub fn new(ptx: String, log: &str) -> Self {
         let kernels = log.split("Compiling entry function '").skip(1).filter_map(|section| {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use warpwright_sim::{Buffer, Error as SimError};
 
 use super::{Device, Served};
+use crate::Options;
 use crate::protocol::Code;
 use crate::report::{Finding, Gap, Location};
 
@@ -60,8 +61,9 @@ impl From<io::Error> for Failure {
 }
 
 /// Whether a kernel has died since the device was last reset.
-#[derive(Default)]
 pub struct Health {
+    /// The user has asked that no fault be fatal.
+    is_immune: bool,
     /// Its error. No work runs after it.
     pub fatal: Option<Code>,
     /// The program has learnt of it, by waiting. Every call now returns it.
@@ -70,7 +72,14 @@ pub struct Health {
 }
 
 impl Health {
+    pub fn new(options: &Options) -> Self {
+        Health { is_immune: options.keep_going, fatal: None, is_known: false, deadline: None }
+    }
+
     pub fn kill(&mut self, code: Code) {
+        if self.is_immune {
+            return;
+        }
         self.fatal.get_or_insert(code);
         if code == Code::TIMEOUT {
             self.deadline = Some(Instant::now() + LAST_WORDS);

@@ -13,6 +13,7 @@ mod failure;
 mod host_access;
 mod host_memory;
 mod launch;
+mod lone;
 mod memory;
 mod modules;
 mod streams;
@@ -26,7 +27,7 @@ use std::time::Instant;
 
 use warpwright_sim::{Profile, Simulator};
 
-use crate::build::Optimized;
+use crate::build::{Optimized, Toolkit};
 use crate::host::{Headroom, Process, SharedFile, Symbols};
 use crate::protocol::{Code, Welcome};
 use crate::report::{Report, Reporter};
@@ -59,6 +60,8 @@ pub struct Setting<'a> {
     /// Folders whose sources are not the user's.
     pub foreign_folders: &'a [PathBuf],
     pub optimized: &'a [Arc<Optimized>],
+    /// What a command builds with.
+    pub toolkit: Option<&'a Toolkit>,
 }
 
 pub struct Device<'a> {
@@ -69,6 +72,7 @@ pub struct Device<'a> {
     pub caller: Caller,
     pub streams: streams::Streams,
     pub events: events::Events,
+    pub toolkit: Option<&'a Toolkit>,
 
     card: Profile,
     options: &'a Options,
@@ -90,7 +94,7 @@ pub struct Device<'a> {
 
 impl<'a> Device<'a> {
     pub fn new(setting: Setting<'a>, process: Process) -> io::Result<Self> {
-        let Setting { options, card, progress, foreign_folders, optimized } = setting;
+        let Setting { options, card, progress, foreign_folders, optimized, toolkit } = setting;
         let mut gpu = Simulator::new(card);
         gpu.set_threads(options.threads);
         Ok(Device {
@@ -101,13 +105,14 @@ impl<'a> Device<'a> {
             caller: Caller::default(),
             streams: Default::default(),
             events: Default::default(),
+            toolkit,
             card,
             options,
             is_forked_late: false,
             progress,
             backlog: Default::default(),
             callbacks: Default::default(),
-            health: Default::default(),
+            health: failure::Health::new(options),
             host_memory: host_memory::HostMemory::new(SharedFile::new()?),
             host_watch: Default::default(),
             launches: launch::Launches::new(options),
@@ -120,7 +125,8 @@ impl<'a> Device<'a> {
     pub fn welcome(&mut self, is_forked_late: bool) -> Welcome {
         self.is_forked_late = is_forked_late;
         Welcome {
-            host_seconds: self.host_seconds(),
+            // A command may be a whole test suite.
+            host_seconds: if self.toolkit.is_some() { 0 } else { self.host_seconds() },
             checker: std::process::id(),
             shared_file: self.host_memory.descriptor(),
         }
@@ -156,7 +162,7 @@ impl<'a> Device<'a> {
     pub fn reset(&mut self) -> Served {
         self.advance()?;
         self.await_backlog(!self.backlog.is_empty())?;
-        self.health = Default::default();
+        self.health = failure::Health::new(self.options);
         self.synchronize()?;
         self.release_everything()?;
         self.limits = card::Limits::reset(&mut self.gpu);

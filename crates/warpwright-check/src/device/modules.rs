@@ -51,6 +51,10 @@ impl Modules {
 }
 
 impl Device<'_> {
+    pub fn add_optimized(&mut self, builds: Vec<Optimized>) {
+        self.modules.optimized.extend(builds.into_iter().map(Arc::new));
+    }
+
     /// Returns the module's handle.
     pub fn load_module(&mut self, ptx: &str) -> Served<u64> {
         let module = self.gpu.load(ptx).map_err(|error| self.failure_from(error))?;

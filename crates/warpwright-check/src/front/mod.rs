@@ -2,6 +2,7 @@
 
 mod crash;
 mod runtime;
+mod toolkit;
 
 use std::io::{self, ErrorKind};
 use std::os::unix::net::UnixStream;

@@ -1,6 +1,7 @@
 //! The runtime API's requests, each as a call on the device.
 
-use super::crash;
+use super::{crash, toolkit};
+use crate::build::Optimized;
 use crate::device::{Device, Served};
 use crate::host::read_ptx;
 use crate::protocol::{Code, Message, Refuse, Request, Wire};
@@ -28,10 +29,10 @@ pub fn answer(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         End(end) => device.shut_down(end.status)?,
         Signal(signal) => crash::report_signal(device, signal)?,
 
-        RegisterModule(module) => {
-            let ptx = read_ptx(&mut device.process, module.fatbin)?;
-            device.load_module(&ptx.ok_or_else(|| device.unsupported("kernels that were compiled beforehand"))?)?
-        },
+        Compile(compile) => toolkit::compile(device, compile.room)?,
+        CallDriver(_) => toolkit::call_driver(device),
+
+        RegisterModule(module) => register_module(device, module.fatbin)?,
         RegisterKernel(kernel) => {
             let name = device.process.read_text(kernel.name)?;
             device.register_kernel(kernel.module, kernel.stub, name)
@@ -103,6 +104,16 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         ElapsedMilliseconds(between) => device.elapsed_milliseconds(between.start, between.end)?,
         _ => Err(device.stop(super::GARBLED.into(), None)),
     }
+}
+
+fn register_module(device: &mut Device, fatbin: u64) -> Served<u64> {
+    let Some(ptx) = read_ptx(&mut device.process, fatbin)? else {
+        let message = "the program has kernels that were compiled outside the checker".into();
+        return Err(device.stop(message, Some(toolkit::BUILD_AGAIN)));
+    };
+    let section = device.reporter.symbols.images.take_section(fatbin, Optimized::SECTION);
+    device.add_optimized(Optimized::from_section(&section));
+    device.load_module(&ptx)
 }
 
 fn stop_at_call(device: &Device) -> Served {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use object::{Object, ObjectKind, ObjectSymbol, ReadCache};
+use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache};
 
 /// Libraries here hold no line of the user's.
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -20,8 +20,9 @@ pub struct Image {
     pub debug_information: Option<Loader>,
     /// It was built so that stream 0 means the calling thread's stream.
     has_per_thread_streams: bool,
-    /// It is the stand-in runtime, and nothing else.
-    is_runtime: bool,
+    /// It is the stand-in runtime or driver, and nothing else.
+    is_stand_in: bool,
+    is_section_taken: bool,
 }
 
 #[derive(Default)]
@@ -54,8 +55,29 @@ impl Images {
 
     /// Whether the code that made a call means its thread's stream by stream 0.
     pub fn has_per_thread_streams(&self, backtrace: &[u64]) -> bool {
-        let mut images = backtrace.iter().filter_map(|&address| self.at(address));
-        images.find(|image| !image.is_runtime).is_some_and(|image| image.has_per_thread_streams)
+        self.caller(backtrace).is_some_and(|image| image.has_per_thread_streams)
+    }
+
+    /// The file whose code made a call, for a report.
+    pub fn caller_name(&self, backtrace: &[u64]) -> String {
+        let path = self.caller(backtrace).and_then(|image| image.path.canonicalize().ok());
+        path.and_then(|path| Some(format!("`{}`", path.file_name()?.display()))).unwrap_or("a program".into())
+    }
+
+    /// A section of the image that holds an address. It is given only once.
+    pub fn take_section(&mut self, address: u64, name: &str) -> Vec<u8> {
+        self.learn(&[address]);
+        let image = self.known.iter_mut().find(|image| image.addresses.contains(&address));
+        let read = |image: &mut Image| {
+            image.is_section_taken = true;
+            let contents = ReadCache::new(File::open(&image.path).ok()?);
+            Some(object::File::parse(&contents).ok()?.section_by_name(name)?.data().ok()?.to_vec())
+        };
+        image.filter(|image| !image.is_section_taken).and_then(read).unwrap_or_default()
+    }
+
+    fn caller(&self, backtrace: &[u64]) -> Option<&Image> {
+        backtrace.iter().filter_map(|&address| self.at(address)).find(|image| !image.is_stand_in)
     }
 
     fn read_image(&self, address: u64) -> Option<Image> {
@@ -70,7 +92,8 @@ impl Images {
             bias: 0,
             debug_information: None,
             has_per_thread_streams: false,
-            is_runtime: false,
+            is_stand_in: false,
+            is_section_taken: false,
         };
         // This link works even if the file has been removed.
         let executable = self.folder.join("exe");
@@ -92,8 +115,7 @@ impl Image {
         let Ok(file) = object::File::parse(&contents) else { return };
         if file.kind() == ObjectKind::Dynamic {
             self.bias = self.addresses.start;
-            let mut exported = file.dynamic_symbols().filter(|symbol| symbol.is_definition());
-            self.is_runtime = exported.any(|symbol| symbol.name() == Ok("warpwright_unsupported"));
+            self.is_stand_in = file.dynamic_symbols().any(|symbol| symbol.name() == Ok("warpwright_driver"));
         }
         let mut names = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| symbol.name().ok());
         self.has_per_thread_streams = names.any(|name| name.ends_with("_ptsz") || name.ends_with("_ptds"));

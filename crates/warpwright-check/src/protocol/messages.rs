@@ -49,6 +49,9 @@ protocol! {
             shared_file: i32,
         }
 
+        /// Words that each end in a zero byte, or else a message.
+        Compilation { bytes: u64, has_failed: bool }
+
         Card {
             major: u32,
             minor: u32,
@@ -141,6 +144,11 @@ protocol! {
             frame_base: Address,
             stack_limit: u64,
         } -> Nothing;
+
+        /// From the stand-in nvcc. The command to run in its place is written to `room`.
+        Compile { room: Text } -> Compilation;
+        /// From the stand-in driver, which does nothing.
+        CallDriver {} -> Nothing;
 
         RegisterModule { fatbin: Address } -> u64;
         RegisterKernel { module: u64, stub: Address, name: Text } -> Nothing;

@@ -45,9 +45,12 @@ impl Reporter {
 
     /// The user's lines in the kernel, or for a copy or a library's kernel, on the host.
     pub(super) fn lines_of(&self, access: &Access) -> Vec<Location> {
-        Some(self.device_callers(&access.stack))
-            .filter(|lines| !lines.is_empty())
-            .unwrap_or_else(|| self.callers(access.tag))
+        let lines = self.device_callers(&access.stack);
+        match &self.ptx_file {
+            _ if !lines.is_empty() => lines,
+            Some(file) if access.ptx_line > 0 => vec![Location { file: file.clone(), line: access.ptx_line }],
+            _ => self.callers(access.tag),
+        }
     }
 
     /// The line of a library's header that made the access for the user's code.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Finding, Label, Report, Severity};
 
 pub fn json(report: &Report) -> Value {
-    let location = |label: &Label| json!({"file": label.location.file.to_string_lossy(), "line": label.location.line, "label": label.text});
+    let location = |label: &Label| json!({"file": report.shown(&label.location.file).to_string_lossy(), "line": label.location.line, "label": label.text});
     let findings = report.findings.iter().map(|finding| {
         json!({
             "kind": finding.kind,

@@ -7,7 +7,7 @@ mod reporter;
 mod text;
 pub mod wording;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use reporter::Reporter;
 
@@ -24,6 +24,18 @@ pub struct Report {
     pub(crate) coverage: Coverage,
     /// The program's own, or `None` if the checker stopped it.
     pub(crate) exit_status: Option<i32>,
+    pub(crate) subject: Subject,
+    /// A scratch folder, whose files are shown by their bare names.
+    pub(crate) hidden_folder: Option<PathBuf>,
+}
+
+/// What was checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Subject {
+    #[default]
+    Program,
+    Command,
+    Kernel,
 }
 
 /// A report in a word.
@@ -35,6 +47,8 @@ pub enum Verdict {
     Faulty,
     /// There is no error in the part that was checked, but some part was not.
     Incomplete,
+    /// A command has failed, and the checker has seen no reason.
+    Failed,
 }
 
 #[derive(Debug, Default)]
@@ -44,6 +58,8 @@ pub(crate) struct Coverage {
     pub threads: u64,
     pub instructions: u64,
     pub calls: u64,
+    /// The CUDA sources that a command built.
+    pub compiled: u64,
     /// The kernel with the longest estimate, and that estimate in seconds.
     pub slowest: Option<(String, f64)>,
 }
@@ -55,7 +71,7 @@ pub(crate) struct Gap {
     pub help: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Location {
     pub file: PathBuf,
     pub line: u32,
@@ -179,6 +195,7 @@ impl Report {
         ours.threads += theirs.threads;
         ours.instructions += theirs.instructions;
         ours.calls += theirs.calls;
+        ours.compiled += theirs.compiled;
         ours.slowest = ours.slowest.take().into_iter().chain(theirs.slowest).max_by(|a, b| a.1.total_cmp(&b.1));
     }
 
@@ -186,10 +203,12 @@ impl Report {
     pub fn verdict(&self) -> Verdict {
         if self.count(Severity::Error) > 0 {
             Verdict::Faulty
-        } else if self.gaps.is_empty() {
-            Verdict::Clean
-        } else {
+        } else if !self.gaps.is_empty() {
             Verdict::Incomplete
+        } else if self.subject == Subject::Command && self.exit_status != Some(0) {
+            Verdict::Failed
+        } else {
+            Verdict::Clean
         }
     }
 
@@ -216,6 +235,10 @@ impl Report {
         }
     }
 
+    fn shown<'a>(&self, file: &'a Path) -> &'a Path {
+        self.hidden_folder.as_ref().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(file)
+    }
+
     fn count(&self, severity: Severity) -> u64 {
         self.findings.iter().filter(|finding| finding.severity == severity).count() as u64
     }
@@ -228,6 +251,6 @@ impl Location {
     }
 }
 
-fn read_source(path: &std::path::Path) -> String {
+fn read_source(path: &Path) -> String {
     String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
 }

@@ -1,6 +1,7 @@
 //! Collects a run's findings, and knows the lines from which the program called CUDA.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use warpwright_sim::{Buffer, Frame, MemoryKind};
 
@@ -13,11 +14,17 @@ use crate::host::Symbols;
 struct Site {
     api: String,
     frames: Vec<u64>,
+    /// For a call from another language, in place of the frames.
+    line: Option<Location>,
 }
 
 pub struct Reporter {
     pub report: Report,
     pub symbols: Symbols,
+    /// The file of the device code, if the user wrote it as PTX.
+    pub ptx_file: Option<PathBuf>,
+    /// By the tag of their allocation.
+    buffer_names: HashMap<u64, String>,
     sites: Vec<Site>,
     tags: HashMap<Site, u64>,
     /// Failures that a sound program may meet and handle, such as a full card, with the tags of their calls.
@@ -26,12 +33,28 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(report: Report, symbols: Symbols) -> Self {
-        Reporter { report, symbols, sites: vec![Site::default()], tags: HashMap::new(), setbacks: Vec::new() }
+        Reporter { report, symbols, ptx_file: None, buffer_names: HashMap::new(), sites: vec![Site::default()], tags: HashMap::new(), setbacks: Vec::new() }
     }
 
     /// The number of a call's place. It is never 0, which stands for no place.
     pub fn tag(&mut self, api: String, frames: Vec<u64>) -> u64 {
-        *self.tags.entry(Site { api, frames }).or_insert_with_key(|site| {
+        self.tag_site(Site { api, frames, line: None })
+    }
+
+    pub fn tag_line(&mut self, api: &str, line: Option<(PathBuf, u32)>) -> u64 {
+        let line = line.map(|(file, line)| Location { file, line });
+        self.tag_site(Site { api: api.into(), frames: Vec::new(), line })
+    }
+
+    /// A tag for the allocation of a buffer that has this name.
+    pub fn tag_buffer(&mut self, name: String) -> u64 {
+        let tag = self.tag(format!("the upload of {name}"), Vec::new());
+        self.buffer_names.insert(tag, name);
+        tag
+    }
+
+    fn tag_site(&mut self, site: Site) -> u64 {
+        *self.tags.entry(site).or_insert_with_key(|site| {
             self.symbols.images.learn(&site.frames);
             self.sites.push(site.clone());
             self.sites.len() as u64 - 1
@@ -40,7 +63,8 @@ impl Reporter {
 
     /// The user's lines that led to a call, innermost first.
     pub fn callers(&self, tag: u64) -> Vec<Location> {
-        self.symbols.callers(self.frames(tag))
+        let Site { frames, line, .. } = &self.sites[tag as usize];
+        line.clone().map_or_else(|| self.symbols.callers(frames), |line| vec![line])
     }
 
     pub fn frames(&self, tag: u64) -> &[u64] {
@@ -104,6 +128,9 @@ impl Reporter {
 
     /// Such as "device buffer `dImage`".
     pub fn buffer_name(&self, buffer: &Buffer) -> String {
+        if let Some(name) = self.buffer_names.get(&buffer.tag) {
+            return name.clone();
+        }
         let name = buffer.name.as_deref().map(plain_name).or_else(|| {
             let call = self.callers(buffer.tag).into_iter().next()?;
             variable_allocated_in(&call.source_line())

@@ -5,18 +5,19 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::wording::{counted, number, seconds};
-use super::{Finding, Gap, Label, Report, Severity, Verdict, read_source};
+use super::{Finding, Gap, Label, Report, Severity, Subject, Verdict, read_source};
 
 const WIDTH: usize = 160;
 
 pub fn render(report: &Report, color: bool) -> String {
     let renderer = if color { Renderer::styled() } else { Renderer::plain() }.term_width(WIDTH);
     let notes = report.notes.iter().map(|note| Group::with_title(Level::NOTE.primary_title(note)));
-    let groups = notes.chain(report.findings.iter().map(finding)).chain(report.gaps.iter().map(gap));
+    let findings = report.findings.iter().map(|each| finding(report, each));
+    let groups = notes.chain(findings).chain(report.gaps.iter().map(|each| gap(report, each)));
     groups.map(|group| renderer.render(&[group]) + "\n\n").collect::<String>() + &summary(report)
 }
 
-fn finding(finding: &Finding) -> Group<'_> {
+fn finding<'a>(report: &Report, finding: &'a Finding) -> Group<'a> {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -24,6 +25,7 @@ fn finding(finding: &Finding) -> Group<'_> {
     let repeats = (finding.count > 1).then(|| format!("this happened {} times", number(finding.count)));
     let notes = finding.notes.iter().cloned().chain(repeats);
     with_excerpts(
+        report,
         Group::with_title(level.primary_title(&finding.message).id(finding.kind)),
         finding.ranked_labels(),
     )
@@ -31,16 +33,16 @@ fn finding(finding: &Finding) -> Group<'_> {
     .elements(finding.help.iter().map(|help| Level::HELP.message(printable(help))))
 }
 
-fn gap(gap: &Gap) -> Group<'_> {
+fn gap<'a>(report: &Report, gap: &'a Gap) -> Group<'a> {
     let label =
         gap.location.clone().map(|location| Label { location, text: String::new(), is_primary: true });
     let title = Level::WARNING.with_name("incomplete").primary_title(&gap.message);
-    with_excerpts(Group::with_title(title), label.iter())
+    with_excerpts(report, Group::with_title(title), label.iter())
         .elements(gap.help.map(|help| Level::HELP.message(help)))
 }
 
 /// Adds one excerpt for each file, in the order in which the labels first name them.
-fn with_excerpts<'a, 'b>(mut group: Group<'a>, labels: impl Iterator<Item = &'b Label>) -> Group<'a> {
+fn with_excerpts<'a, 'b>(report: &Report, mut group: Group<'a>, labels: impl Iterator<Item = &'b Label>) -> Group<'a> {
     let mut labels: Vec<_> = labels.collect();
     while let Some(file) = labels.first().map(|label| &label.location.file) {
         let source = read_source(file);
@@ -51,8 +53,11 @@ fn with_excerpts<'a, 'b>(mut group: Group<'a>, labels: impl Iterator<Item = &'b 
             Some(kind.span(code_of_line(&source, label.location.line)?).label(text))
         });
         let annotations: Vec<_> = annotations.collect();
-        group =
-            group.element(Snippet::source(source).path(file.display().to_string()).annotations(annotations));
+        let path = report.shown(file).display().to_string();
+        // A line of Python may have no file.
+        if !annotations.is_empty() {
+            group = group.element(Snippet::source(source).path(path).annotations(annotations));
+        }
     }
     group
 }
@@ -73,19 +78,24 @@ fn printable(text: &str) -> String {
 fn summary(report: &Report) -> String {
     let coverage = &report.coverage;
     let mut text = match report.verdict() {
-        Verdict::Clean => "no errors".to_owned(),
+        Verdict::Clean | Verdict::Failed => "no errors".to_owned(),
         Verdict::Faulty => counted(report.count(Severity::Error), "error"),
         Verdict::Incomplete => "partly checked, with no errors so far".to_owned(),
     };
     if report.count(Severity::Warning) > 0 {
         text += &format!(", {}", counted(report.count(Severity::Warning), "warning"));
     }
+    let subject = if report.subject == Subject::Command { "command" } else { "program" };
     text += &match report.exit_status {
-        Some(status) => format!("; the program exited with status {status}\n"),
-        None => "; the program was stopped\n".to_owned(),
+        _ if report.subject == Subject::Kernel => "\n".to_owned(),
+        Some(status) => format!("; the {subject} exited with status {status}\n"),
+        None => format!("; the {subject} was stopped\n"),
     };
     if report.verdict() == Verdict::Faulty {
         return text;
+    }
+    if coverage.compiled > 0 {
+        text += &format!("built {} for the checker\n", counted(coverage.compiled, "CUDA source"));
     }
     text += &format!(
         "checked {} and {} ({}, {}) on a simulated {}\n",

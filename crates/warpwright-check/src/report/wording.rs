@@ -59,6 +59,13 @@ fn join(values: [u32; 3], filler: u32, separator: &str) -> String {
     values[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join(separator)
 }
 
+/// The name within a mangled one, with its scope and its template arguments.
+pub fn full_name(mangled: &str) -> String {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type().no_params();
+    let symbol = cpp_demangle::Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| mangled.to_owned())
+}
+
 /// The unqualified name within a mangled one, without template arguments or parameters.
 pub fn plain_name(mangled: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_return_type();

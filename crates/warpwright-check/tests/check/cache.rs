@@ -39,7 +39,7 @@ impl Project {
 
     /// An entry that is stored again is a new file.
     fn entries(&self) -> Vec<u64> {
-        let entries = fs::read_dir(self.0.path().join("cache")).unwrap();
+        let entries = fs::read_dir(self.0.path().join("cache/builds")).unwrap();
         let mut files: Vec<_> = entries.map(|entry| entry.unwrap().metadata().unwrap().ino()).collect();
         files.sort();
         files

@@ -3,6 +3,7 @@
 mod building;
 mod cache;
 mod cases;
+mod commands;
 mod limits;
 mod ordering;
 mod programs;
@@ -24,7 +25,7 @@ struct Run {
 /// With the flags that the first source asks for, in a line that starts with `// flags:`.
 fn options_for(sources: &[PathBuf]) -> Options {
     let mut options = Options::new(sources.to_vec());
-    options.cache = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("builds"));
+    options.cache = Some(env!("CARGO_TARGET_TMPDIR").into());
     let text = sources.first().and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
     let mut flags = text.lines().filter_map(|line| line.strip_prefix("// flags: ")).flat_map(str::split_whitespace);
     while let Some(flag) = flags.next() {

@@ -14,15 +14,18 @@ use crate::outcome::{Failure, Outcome, Status};
 /// It builds the program with nvcc, runs the host code natively and the kernels on a simulator, and reports each
 /// fault with its line. The program runs with your rights, as if you had started it. Flags that are not listed here
 /// (-D, -I, -std, -arch and so on) go to nvcc.
+///
+/// With no FILE, it runs the command after --, and checks every CUDA program that this builds and runs.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   warpwright check blur.cu
   warpwright check main.cpp kernels.cu -Iinclude -DTILE=32 --json report.json -- photo.pgm
-  warpwright check fit.cu --gpu k2000 --watchdog 5")]
+  warpwright check fit.cu --gpu k2000 --watchdog 5
+  warpwright check -- make test")]
 pub struct Arguments {
     /// The program's .cu, .cpp and .c files
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required_unless_present = "arguments", value_name = "FILE")]
     sources: Vec<PathBuf>,
     /// The card to build for, whose limits and speed apply, from 9800gx2 and k2000 to h100
     #[arg(long, value_name = "CARD", default_value = Options::DEFAULT_GPU)]
@@ -39,6 +42,9 @@ pub struct Arguments {
     /// Check only the kernels with this in their names (* and ? match anything); the others run unchecked
     #[arg(long, value_name = "PATTERN")]
     kernel: Vec<String>,
+    /// Let no fault of a kernel make later calls fail, as a test suite needs
+    #[arg(long)]
+    keep_going: bool,
     /// Write the findings as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -48,7 +54,7 @@ pub struct Arguments {
     /// Pass this to nvcc, whatever it looks like
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     nvcc: Vec<String>,
-    /// Arguments for the program
+    /// Arguments for the program; with no FILE, a command
     #[arg(last = true, value_name = "ARGUMENTS")]
     arguments: Vec<OsString>,
 }
@@ -71,6 +77,7 @@ impl Arguments {
         options.gpu = self.gpu;
         options.threads = self.threads;
         options.kernels = self.kernel;
+        options.keep_going = self.keep_going;
         [options.watchdog, options.budget] =
             [self.watchdog, self.budget].map(|time| Some(time).filter(|t| !t.is_zero()));
 
@@ -93,6 +100,7 @@ impl Arguments {
         Ok(match report.verdict() {
             Verdict::Clean => Status::Fine,
             Verdict::Faulty => Status::Finding,
+            Verdict::Failed => Status::BadInput,
             Verdict::Incomplete => Status::Unavailable,
         })
     }
@@ -182,7 +190,7 @@ pub fn mark_nvcc_flags(mut words: Vec<OsString>) -> Vec<OsString> {
         if is_nvcc_flag || (follows_nvcc_flag && !is_own && !is_source(Path::new(word))) {
             *word = format!("--nvcc={text}").into();
         }
-        (is_own_value, follows_nvcc_flag) = (is_own && name == text, is_nvcc_flag);
+        (is_own_value, follows_nvcc_flag) = (is_own && name == text && name != "--keep-going", is_nvcc_flag);
     }
     words
 }

@@ -65,6 +65,14 @@ enum Part<'a> {
 
 impl Device<'_> {
     pub fn launch(&mut self, asked: LaunchKernel) -> Served {
+        self.launch_with(asked, |device, kernel| device.read_parameters(kernel, asked.arguments))
+    }
+
+    pub(super) fn launch_with(
+        &mut self,
+        asked: LaunchKernel,
+        parameters: impl FnOnce(&mut Self, Kernel) -> Served<Vec<u8>>,
+    ) -> Served {
         self.admit_local_memory(asked.stub)?;
         let entry = self.entry(asked.stub)?;
         let lane = self.lane(asked.stream)?;
@@ -72,7 +80,7 @@ impl Device<'_> {
             grid: asked.grid.into(),
             block: asked.block.into(),
             shared_bytes: asked.shared_bytes.try_into().unwrap_or(u32::MAX),
-            parameters: self.read_parameters(entry.kernel, asked.arguments)?,
+            parameters: parameters(self, entry.kernel)?,
             call: Call { stream: lane.stream, tag: self.caller.tag },
             cooperative: asked.is_cooperative,
             programmatic: asked.is_programmatic,

@@ -1,0 +1,195 @@
+//! The stand-in toolkit that a command builds with.
+//!
+//! It is a folder of links to the real one, but for `nvcc` and the CUDA runtime and driver libraries. Build systems
+//! remember its place, and programs load its runtime from there, so it is kept in the cache under a lasting name.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::fs;
+use std::hash::Hash;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+use warpwright_sim::Profile;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::compile::{Recipe, run};
+use super::flags::Flags;
+use super::link::is_nvidias;
+use super::{embedded, find_nvcc, foreign_folders, hooks, new_folder};
+use crate::{Error, Options, protocol};
+
+/// The real nvcc, under a name in the stand-in toolkit. It takes the folder of that name for its home.
+pub const REAL_NVCC: &str = "bin/nvcc.real";
+const RUNTIME: &str = "lib64/libcudart.so";
+const DRIVER_FOLDER: &str = "lib64/stubs";
+
+pub struct Toolkit {
+    pub(super) folder: PathBuf,
+    pub(super) scratch: TempDir,
+    pub(super) card: Profile,
+    /// Flags to add to every compilation.
+    pub(super) flags: Vec<String>,
+    pub foreign_folders: Vec<PathBuf>,
+}
+
+impl Toolkit {
+    pub fn prepare(options: &Options, card: Profile) -> Result<Self, Error> {
+        let flags = Flags::parse(&options.nvcc_flags)?;
+        let nvcc = find_nvcc()?.canonicalize()?;
+        let scratch = new_folder()?;
+        let lasting = options.cache.as_deref().map(|cache| cache.join("toolkits"));
+        let shelf = lasting.filter(|shelf| fs::create_dir_all(shelf).is_ok()).unwrap_or(scratch.path().into());
+        let folder = std::path::absolute(shelf.join(name_for(&nvcc)))?;
+        if !folder.exists() {
+            let draft = tempfile::tempdir_in(&shelf)?;
+            embedded::unpack(scratch.path())?;
+            let recipe = Recipe::new(&nvcc, scratch.path(), &flags, &card);
+            link_to_real(&nvcc, draft.path())?;
+            build_stand_ins(&recipe, draft.path(), &folder)?;
+            // Another check may have been quicker.
+            fs::rename(draft.path(), &folder).or_else(|error| folder.exists().then_some(()).ok_or(error))?;
+        }
+        let mut foreign_folders = foreign_folders(&nvcc, &flags);
+        foreign_folders.push(folder.canonicalize()?);
+        Ok(Toolkit { folder, scratch, card, flags: options.nvcc_flags.clone(), foreign_folders })
+    }
+
+    /// Makes the usual ways of finding a toolkit lead here.
+    pub fn offer_to(&self, command: &mut Command) -> Result<(), Error> {
+        for variable in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT"] {
+            command.env(variable, &self.folder);
+        }
+        command.env("CUDACXX", self.folder.join("bin/nvcc"));
+        let searches = [
+            ("PATH", &["bin"][..]),
+            ("LD_LIBRARY_PATH", &[DRIVER_FOLDER]),
+            // For a makefile that gives the host's compiler a toolkit that is not there.
+            ("LIBRARY_PATH", &["lib64", DRIVER_FOLDER]),
+            ("CPLUS_INCLUDE_PATH", &["include"]),
+        ];
+        for (variable, ours) in searches {
+            let theirs = env::var_os(variable).filter(|value| !value.is_empty());
+            let ours = ours.iter().map(|part| self.folder.join(part));
+            let joined = env::join_paths(ours.chain(theirs.iter().flat_map(env::split_paths)));
+            let unfit = |_| Error::Usage("the cache's path has a colon: set WARPWRIGHT_CACHE_DIR".into());
+            command.env(variable, joined.map_err(unfit)?);
+        }
+        Ok(())
+    }
+}
+
+fn name_for(nvcc: &Path) -> String {
+    let mut hasher = Xxh3::new();
+    (nvcc, fs::metadata(nvcc).map(|file| file.len()).ok(), protocol::header()).hash(&mut hasher);
+    // This file says how the rest is put together.
+    embedded::files().chain([("", include_str!("toolkit.rs"))]).for_each(|file| file.hash(&mut hasher));
+    format!("{:016x}", hasher.digest())
+}
+
+fn link_to_real(nvcc: &Path, draft: &Path) -> Result<(), Error> {
+    let root = nvcc.ancestors().nth(2).unwrap_or(nvcc);
+    let homes = [root.join(format!("targets/{}-linux", env::consts::ARCH)), root.to_owned()];
+    let home = homes.iter().find(|home| home.join("include/cuda_runtime.h").exists());
+    let Some(home) = home.filter(|_| nvcc.with_file_name("nvcc.profile").exists()) else {
+        let (nvcc, command) = (nvcc.display(), warpwright_toolkit::INSTALL_COMMAND);
+        return Err(Error::Unavailable(format!("{nvcc} is not in a whole toolkit. Install one with:\n  {command}")));
+    };
+    for folder in ["bin", DRIVER_FOLDER, "include"] {
+        fs::create_dir_all(draft.join(folder))?;
+    }
+    let link_each = |from: PathBuf, to: &str, is_wanted: fn(&str) -> bool| {
+        let entries = fs::read_dir(from).into_iter().flatten().flatten();
+        let mut wanted = entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy()));
+        wanted.try_for_each(|entry| symlink(entry.path(), draft.join(to).join(entry.file_name())))
+    };
+    // A conda environment has all its programs and libraries in these folders.
+    let is_compilers = |name: &str| {
+        name != "nvcc" && ["nv", "__nv", "cu", "crt", "ptxas", "fatbinary", "bin2c"].iter().any(|start| name.starts_with(start))
+    };
+    link_each(root.join("bin"), "bin", is_compilers)?;
+    let is_other_library = |name: &str| {
+        !name.starts_with("libcuda") && ["libcu", "libnv", "libnpp"].iter().any(|start| name.starts_with(start))
+    };
+    link_each(home.join("lib"), "lib64", is_other_library)?;
+    link_each(home.join("include"), "include", |_| true)?;
+    for (path, text) in embedded::files() {
+        let name = Path::new(path).strip_prefix(embedded::FALLBACK_HEADERS).ok();
+        if let Some(missing) = name.map(|name| draft.join("include").join(name)).filter(|path| !path.exists()) {
+            fs::write(missing, text)?;
+        }
+    }
+    symlink(nvcc, draft.join(REAL_NVCC))?;
+    symlink(root.join("nvvm"), draft.join("nvvm"))?;
+    Ok(symlink("lib64", draft.join("lib"))?)
+}
+
+/// `folder` is where the draft will be.
+fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), Error> {
+    let header = |name| fs::read_to_string(draft.join("include").join(name));
+    let library = |output: &Path, name: &Path| {
+        let mut nvcc = linker(recipe, output);
+        nvcc.arg("-shared").arg("-Xlinker").arg(format!("'-soname={}'", name.display()));
+        nvcc
+    };
+    let runtime = draft.join(RUNTIME);
+
+    // A program may link to a function that it never calls, so each one is refused only when it is reached.
+    let (plain, mut per_thread) = functions_in(&header("cuda_runtime_api.h")?);
+    per_thread.insert("__cudaLaunchKernel_ptsz".into());
+    let stubs = write_stubs(recipe.folder.join("unsupported.c"), "warpwright_unsupported", &plain)?;
+    let mut nvcc = library(&runtime, &folder.join(RUNTIME));
+    nvcc.arg(recipe.folder.join(embedded::RUNTIME)).arg(stubs).args(["-ldl", "-latomic"]);
+    nvcc.args(["-Xlinker", hooks::LINKER_FLAGS, "-Xlinker", "-z,nodelete"]);
+    for renamed in per_thread {
+        let plain = renamed.rsplit_once('_').unwrap_or_default().0;
+        nvcc.arg("-Xlinker").arg(format!("--defsym={renamed}={plain}"));
+    }
+    run(&mut nvcc)?;
+    // Every part of a program has to use the one runtime, so the static one is a linker script for the shared.
+    fs::write(draft.join("lib64/libcudart_static.a"), format!("INPUT(\"{}\")\n", folder.join(RUNTIME).display()))?;
+    fs::write(draft.join("lib64/libcudadevrt.a"), "!<arch>\n")?;
+
+    let (plain, per_thread) = functions_in(&header("cuda.h")?);
+    let stubs = write_stubs(recipe.folder.join("driver.c"), "warpwright_driver", &(&plain | &per_thread))?;
+    let driver = draft.join(DRIVER_FOLDER).join("libcuda.so.1");
+    run(library(&driver, Path::new("libcuda.so.1")).arg(stubs).arg(&runtime))?;
+    symlink("libcuda.so.1", driver.with_extension(""))?;
+
+    run(linker(recipe, &draft.join("bin/nvcc")).arg(recipe.folder.join(embedded::STAND_IN_NVCC)).arg(&runtime)).map(drop)
+}
+
+fn linker(recipe: &Recipe, output: &Path) -> Command {
+    let mut nvcc = recipe.nvcc();
+    nvcc.args(["-w", "-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
+    nvcc.args(["-Xcompiler", "-O1,-fPIC,-pthread", "-o"]).arg(output);
+    nvcc
+}
+
+/// The functions that one of NVIDIA's headers declares, and their names for per-thread default streams.
+fn functions_in(header: &str) -> (BTreeSet<String>, BTreeSet<String>) {
+    let (mut plain, mut per_thread) = (BTreeSet::new(), BTreeSet::new());
+    let is_declaration = |line: &&str| {
+        ["CUDARTAPI ", "CUDAAPI ", "API_PT", "_v2", "_v3", "_v4"].iter().any(|mark| line.contains(mark))
+            && !line.trim_start().starts_with('*')
+    };
+    for line in header.lines().filter(is_declaration) {
+        let words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        for name in words.filter(|name| is_nvidias(name)) {
+            let is_wrapped = |macro_end: &str| line.contains(&format!("{macro_end}({name})"));
+            per_thread.extend(is_wrapped("PTDS").then(|| format!("{name}_ptds")));
+            per_thread.extend(is_wrapped("PTSZ").then(|| format!("{name}_ptsz")));
+            plain.insert(name.to_owned());
+        }
+    }
+    (plain, per_thread)
+}
+
+/// Defines each function, unless something else does, as a call of `target` with its name.
+fn write_stubs(path: PathBuf, target: &str, names: &BTreeSet<String>) -> Result<PathBuf, Error> {
+    let stub = |name| format!("__attribute__((weak)) int {name}(void) {{ return {target}(\"{name}\"); }}\n");
+    fs::write(&path, format!("int {target}(const char*);\n") + &names.iter().map(stub).collect::<String>())?;
+    Ok(path)
+}

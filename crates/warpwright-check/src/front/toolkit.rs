@@ -1,0 +1,43 @@
+//! The requests of the stand-in toolkit's nvcc and driver.
+
+use std::os::unix::ffi::OsStrExt;
+
+use crate::Error;
+use crate::build::Invocation;
+use crate::device::{Device, Served};
+use crate::protocol::{Compilation, Text};
+
+pub const BUILD_AGAIN: &str =
+    "build it from clean within the check, as in: warpwright check -- sh -c 'make clean all && ./program'";
+
+pub fn compile(device: &mut Device, room: Text) -> Served<Compilation> {
+    let (Some(toolkit), Some(process)) = (device.toolkit, device.process.id) else {
+        return Err(device.unsupported("a build within a program that was given as sources"));
+    };
+    let rewritten = Invocation::of_process(process).map_err(Error::from).and_then(|call| toolkit.rewrite(&call));
+    let has_failed = rewritten.is_err();
+    let mut text = match rewritten {
+        Ok((words, sources)) => {
+            device.reporter.report.coverage.compiled += sources as u64;
+            words.iter().flat_map(|word| [word.as_bytes(), &[0]]).collect::<Vec<_>>().concat()
+        }
+        Err(Error::Build(message)) => message.into_bytes(),
+        Err(error) => format!("nvcc: {error}").into_bytes(),
+    };
+    text.truncate(room.bytes as usize);
+    device.process.write(room.start, &text)?;
+    Ok(Compilation { bytes: text.len() as u64, has_failed })
+}
+
+/// NVIDIA's own runtime calls the driver too, so this is how a program that was built outside shows.
+pub fn call_driver(device: &mut Device) {
+    let reporter = &mut device.reporter;
+    let caller = reporter.symbols.images.caller_name(reporter.frames(device.caller.tag));
+    let message = format!(
+        "{caller} was not checked: it was built outside the checker, or uses the driver API, which the checker lacks"
+    );
+    let gap = reporter.gap(0, message, Some(BUILD_AGAIN));
+    if !reporter.report.gaps.contains(&gap) {
+        reporter.report.gaps.push(gap);
+    }
+}
