@@ -1,8 +1,8 @@
-"""The speed and memory of `warpwright check`, beside an older build of the command. It prints a Markdown table.
+"""The speed and memory of `warpwright check`, beside an older build of the command.
 
 python benchmarks/checker.py NEW_COMMAND OLD_COMMAND NVCC [WORD]
 
-With WORD, only the groups of rows whose function has it in its name are run.
+It prints a Markdown table. With WORD, only the groups of rows whose function has it in its name are run.
 """
 
 import os
@@ -100,7 +100,10 @@ def growth(*checkers: Checker) -> Iterator[Row]:
 
 
 def real_sizes(*checkers: Checker) -> Iterator[Row]:
-    for measure, workload, size in [("1080p pipeline", "pipeline", 1080), ("1024³ product", "multiply", 1024)]:
+    for measure, workload, size in [
+        ("1080p pipeline", "pipeline", 1080),
+        ("1024³ product", "multiply", 1024),
+    ]:
         runs = [checker.run(workload, size, 2) for checker in checkers]
         cells = [f"{run.seconds:.1f} s" if run.status == 0 else f"status {run.status}" for run in runs]
         yield Row(f"{measure}, on two cores", *cells)

@@ -5,6 +5,7 @@
 
 mod axes;
 mod call;
+mod check;
 mod declared;
 mod errors;
 mod height_maps;
@@ -27,6 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         call::Device,
+        check::CheckedKernel,
         declared::declarations,
         errors::{MismatchError, UnavailableError},
         height_maps::{read_height_map, write_height_map},

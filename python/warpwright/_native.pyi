@@ -14,6 +14,21 @@ class UnavailableError(RuntimeError): ...
 class MismatchError(RuntimeError): ...
 
 @final
+class CheckedKernel:
+    def __new__(
+        cls, text: str, path: _Path | None, name: str, flags: list[str], gpu: str | None, budget: float | None
+    ) -> CheckedKernel: ...
+    @property
+    def parameter_bytes(self) -> list[int]: ...
+    def launch(
+        self,
+        shape: tuple[Sequence[int], Sequence[int], int],
+        arguments: Sequence[tuple[int, int] | bytes],
+        buffers: list[bytes],
+        caller: tuple[str, int] | None,
+    ) -> tuple[str, str, str, list[bytes]]: ...
+
+@final
 class Device:
     def __new__(cls, settings: _Options) -> Device: ...
 

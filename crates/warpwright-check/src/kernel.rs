@@ -8,8 +8,8 @@ use warpwright_sim::Simulator;
 use crate::build::{DeviceCode, Source};
 use crate::device::{Device, Failure, Setting};
 use crate::host::Process;
-use crate::report::wording::{counted, full_name, plain_name};
 use crate::report::Subject;
+use crate::report::wording::{counted, full_name, plain_name};
 use crate::{Error, Options, Report};
 
 /// A compiled kernel. Each launch gets a new device, so its `__device__` variables start afresh.
@@ -62,7 +62,8 @@ impl Kernel {
         let module = gpu.load(&code.ptx).map_err(unloadable)?;
         let entry = choose_entry(gpu.kernel_names(module), name)?;
         let kernel = gpu.kernel(module, &entry).map_err(unloadable)?;
-        let parameter_bytes = gpu.kernel_info(kernel).parameters.iter().map(|parameter| parameter.bytes).collect();
+        let parameter_bytes =
+            gpu.kernel_info(kernel).parameters.iter().map(|parameter| parameter.bytes).collect();
         options.sources = vec![code.source.clone()];
         Ok(Kernel { code, options, entry, parameter_bytes })
     }
@@ -109,7 +110,9 @@ impl Kernel {
             let given = match argument {
                 Argument::Value(bytes) => bytes.len(),
                 Argument::Pointer { buffer, .. } if *buffer < launch.buffers.len() => size_of::<u64>(),
-                Argument::Pointer { .. } => return Err(Error::Usage(format!("args[{index}] names no buffer"))),
+                Argument::Pointer { .. } => {
+                    return Err(Error::Usage(format!("args[{index}] names no buffer")));
+                }
             };
             if given != wanted {
                 return Err(Error::Usage(format!(
@@ -135,10 +138,16 @@ fn choose_entry(entries: Vec<String>, name: &str) -> Result<String, Error> {
         match matching[..] {
             [] => {}
             [entry] => return Ok(entry.to_owned()),
-            _ => return Err(Error::Usage(format!("`{name}` is ambiguous: choose from {}", matching.join(", ")))),
+            _ => {
+                return Err(Error::Usage(format!(
+                    "`{name}` is ambiguous: choose from {}",
+                    matching.join(", ")
+                )));
+            }
         }
     }
     let known: Vec<_> = entries.iter().map(|entry| format!("`{}`", full_name(entry))).collect();
-    let known = if known.is_empty() { "none; name a template with its arguments".into() } else { known.join(", ") };
+    let known =
+        if known.is_empty() { "none; name a template with its arguments".into() } else { known.join(", ") };
     Err(Error::Usage(format!("the source has no kernel `{name}`. It has {known}")))
 }

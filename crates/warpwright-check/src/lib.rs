@@ -194,7 +194,12 @@ impl Program {
         self.run(options, progress, &|| {})
     }
 
-    fn run(&self, options: &Options, progress: Listener, on_start: &(dyn Fn() + Sync)) -> Result<Report, Error> {
+    fn run(
+        &self,
+        options: &Options,
+        progress: Listener,
+        on_start: &(dyn Fn() + Sync),
+    ) -> Result<Report, Error> {
         let mut command = Command::new(&self.executable);
         // Programs look for their data beside argv[0], so it names what nvcc would have left beside the source.
         command.arg0(Path::new(".").join(options.sources[0].with_extension(""))).args(&options.arguments);

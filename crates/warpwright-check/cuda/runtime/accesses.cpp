@@ -49,6 +49,14 @@ Window window_at(Address address) {
     return windows[windows_learnt++ % kMaxWindows] = window;
 }
 
+bool may_be_in_buffer(Address address) { return holds(watching.shared, address) || holds(watching.registered, address); }
+
+bool is_in_buffer(Address address) {
+    if (!may_be_in_buffer(address)) return false;
+    const Turn turn;
+    return window_at(address).is_buffer;
+}
+
 u64 site_of(const void* instruction, bool is_write) {
     u64 site = (u64)instruction * 4 + is_write * 2 + (running_callback() != 0);
     for (unsigned up = 0; up < kCallersInSite && up < call_stack.depth; ++up)
@@ -119,12 +127,13 @@ void* nudge_waiting_kernels(void*) {
 
 }  // namespace
 
-void inspect_access(const void* start, size_t size, bool is_write, const void* instruction) {
+void inspect_access(const void* start, size_t size, bool is_write, bool is_strong, const void* instruction) {
     if (Turn::is_mine() || size == 0) return;
-    const bool is_shared = holds(watching.shared, start);
-    listen_for_callbacks((const char*)start, is_write, is_shared);
+    // A callback's plain store to such a buffer is a result, whose reader must have waited. Any other may be a flag.
+    const bool is_result = is_write && !is_strong && running_callback() && is_in_buffer(start);
+    listen_for_callbacks((const char*)start, is_write, is_result);
     if (owes_advance) tell(Advance{});
-    if (!is_shared && !holds(watching.registered, start)) return;
+    if (!may_be_in_buffer(start)) return;
 
     const Turn turn;
     echo_last_read();

@@ -19,12 +19,14 @@ struct CallStack {
 extern bool is_watching;
 extern thread_local CallStack call_stack;
 
-void inspect_access(const void* start, size_t size, bool is_write, const void* instruction);
+// A strong access is atomic or volatile.
+void inspect_access(const void* start, size_t size, bool is_write, bool is_strong, const void* instruction);
 
 // Always inlined, so that the return address is that of the hook.
-__attribute__((always_inline)) inline void on_access(const volatile void* start, size_t size, bool is_write) {
+__attribute__((always_inline)) inline void on_access(const volatile void* start, size_t size, bool is_write,
+                                                     bool is_strong = false) {
     if (__atomic_load_n(&is_watching, __ATOMIC_RELAXED))
-        inspect_access((const void*)start, size, is_write, __builtin_return_address(0));
+        inspect_access((const void*)start, size, is_write, is_strong, __builtin_return_address(0));
 }
 
 }  // namespace warpwright

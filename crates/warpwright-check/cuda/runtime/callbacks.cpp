@@ -43,7 +43,6 @@ thread_local u64 own_callback, last_heard;
 // The callback's own stack ends here.
 thread_local const char* stack_top;
 thread_local const char* previous_read;
-thread_local const char* last_shared_store;
 
 auto& signal_slot(const char* address) { return signals[(u64)address * 0x9e3779b97f4a7c15 >> 52]; }
 
@@ -110,7 +109,7 @@ void start_callback(const StartCallback& command) {
 
 u64 running_callback() { return own_callback; }
 
-void listen_for_callbacks(const char* address, bool is_write, bool is_shared) {
+void listen_for_callbacks(const char* address, bool is_write, bool is_result) {
     if (!has_callbacks.load(std::memory_order_relaxed)) return;
     // A hook runs before its load, so a callback may have written between the two.
     hear(previous_read);
@@ -118,12 +117,7 @@ void listen_for_callbacks(const char* address, bool is_write, bool is_shared) {
     if (!is_write) return hear(address);
 
     const bool is_on_own_stack = address < stack_top && address > (const char*)__builtin_frame_address(0);
-    if (!own_callback || is_on_own_stack) return forget_signal(address);
-    if (is_shared) {
-        // Only the last can be a flag. The others are results, whose reader must have waited.
-        forget_signal(last_shared_store);
-        last_shared_store = address;
-    }
+    if (!own_callback || is_on_own_stack || is_result) return forget_signal(address);
     auto& signal = signal_slot(address);
     signal.callback = own_callback;
     signal.address = address;

@@ -26,10 +26,12 @@ void __tsan_vptr_update(void** at, void*) { on_access(at, sizeof *at, true); }
 void __tsan_atomic_thread_fence(int) { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 void __tsan_atomic_signal_fence(int) {}
 
-#define PLAIN(bytes)                                                            \
-    void __tsan_read##bytes(void* at) { on_access(at, bytes, false); }           \
-    void __tsan_write##bytes(void* at) { on_access(at, bytes, true); }           \
-    void __tsan_unaligned_read##bytes(void* at) { on_access(at, bytes, false); } \
+#define PLAIN(bytes)                                                                  \
+    void __tsan_volatile_read##bytes(void* at) { on_access(at, bytes, false, true); } \
+    void __tsan_volatile_write##bytes(void* at) { on_access(at, bytes, true, true); } \
+    void __tsan_read##bytes(void* at) { on_access(at, bytes, false); }                \
+    void __tsan_write##bytes(void* at) { on_access(at, bytes, true); }                \
+    void __tsan_unaligned_read##bytes(void* at) { on_access(at, bytes, false); }      \
     void __tsan_unaligned_write##bytes(void* at) { on_access(at, bytes, true); }
 PLAIN(1) PLAIN(2) PLAIN(4) PLAIN(8) PLAIN(16)
 #undef PLAIN
@@ -37,22 +39,22 @@ PLAIN(1) PLAIN(2) PLAIN(4) PLAIN(8) PLAIN(16)
 // Each is at least as strong as the order that was asked for.
 #define UPDATE(bits, name, builtin)                                                                      \
     uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t* at, uint##bits##_t value, int) { \
-        on_access(at, sizeof *at, false), on_access(at, sizeof *at, true);                               \
+        on_access(at, sizeof *at, false, true), on_access(at, sizeof *at, true, true);                   \
         return builtin(at, value, __ATOMIC_SEQ_CST);                                                     \
     }
 #define COMPARE(bits, name)                                                                                   \
     int __tsan_atomic##bits##_##name(volatile uint##bits##_t* at, uint##bits##_t* expected, uint##bits##_t value, \
                                      int, int) {                                                              \
-        on_access(at, sizeof *at, false), on_access(at, sizeof *at, true);                                    \
+        on_access(at, sizeof *at, false, true), on_access(at, sizeof *at, true, true);                        \
         return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);   \
     }
 #define ATOMIC(bits)                                                                                              \
     uint##bits##_t __tsan_atomic##bits##_load(const volatile uint##bits##_t* at, int) {                           \
-        on_access(at, sizeof *at, false);                                                                         \
+        on_access(at, sizeof *at, false, true);                                                                   \
         return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                                             \
     }                                                                                                             \
     void __tsan_atomic##bits##_store(volatile uint##bits##_t* at, uint##bits##_t value, int) {                    \
-        on_access(at, sizeof *at, true);                                                                          \
+        on_access(at, sizeof *at, true, true);                                                                    \
         __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                                            \
     }                                                                                                             \
     UPDATE(bits, exchange, __atomic_exchange_n) UPDATE(bits, fetch_add, __atomic_fetch_add)                       \

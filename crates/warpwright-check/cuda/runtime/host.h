@@ -37,8 +37,8 @@ void start_callback(const StartCallback& command);
 // The number of the callback that this thread runs, or 0.
 u64 running_callback();
 // Follows what callbacks write, and tells the checker when another thread reads it.
-// `is_shared` says that the address is in managed or pinned memory.
-void listen_for_callbacks(const char* address, bool is_write, bool is_shared);
+// A result is a store that cannot be a flag.
+void listen_for_callbacks(const char* address, bool is_write, bool is_result);
 // For a call by which a callback may wake another thread.
 void announce_callback();
 

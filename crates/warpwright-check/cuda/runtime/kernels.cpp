@@ -31,10 +31,7 @@ LaunchKernel launch_of(const void* kernel, const Configuration& c, void** argume
 
 extern "C" {
 
-void** __cudaRegisterFatBinary(void* wrapper) {
-    const void* fatbin = ((void**)wrapper)[1];
-    return (void**)enrol(RegisterModule{fatbin});
-}
+void** __cudaRegisterFatBinary(void* wrapper) { return (void**)enrol(RegisterModule{wrapper}); }
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
 char __cudaInitModule(void**) { return 1; }

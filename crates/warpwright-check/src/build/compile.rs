@@ -12,7 +12,7 @@ use warpwright_sim::Profile;
 
 use super::cache::{Cache, Compiled, Inputs};
 use super::flags::Flags;
-use super::{Optimized, embedded, hooks, is_cuda};
+use super::{Optimized, embedded, is_cuda};
 use crate::Error;
 
 /// For the user's host code. Stack probes make a huge frame fault at the guard page, not in whatever lies beyond it.
@@ -32,8 +32,8 @@ pub struct Recipe<'a> {
     pub card_architecture: u32,
     /// With the headers that supply what CUDA has dropped.
     pub legacy: bool,
-    /// With a hook before each access of the host code.
-    pub hooked: bool,
+    /// For a hook before each access of the host code.
+    pub hook_flags: Option<String>,
 }
 
 /// What becomes one object file.
@@ -55,7 +55,16 @@ impl<'a> Recipe<'a> {
         let (major, minor) = card.compute_capability;
         let card_architecture = (major * 10 + minor).max(OLDEST_ARCHITECTURE);
         let architecture = flags.architecture_for(card_architecture).max(OLDEST_ARCHITECTURE);
-        Recipe { nvcc, folder, flags, cache: None, architecture, card_architecture, legacy: false, hooked: false }
+        Recipe {
+            nvcc,
+            folder,
+            flags,
+            cache: None,
+            architecture,
+            card_architecture,
+            legacy: false,
+            hook_flags: None,
+        }
     }
 
     /// Returns the object files, and the optimised build of each `.cu` file.
@@ -138,8 +147,8 @@ impl<'a> Recipe<'a> {
             Unit::Source(source) => {
                 let mut nvcc = self.compiler_for(source);
                 nvcc.args(["-G", "-g", "--no-compress", "-Xcompiler", HOST_FLAGS]);
-                if self.hooked {
-                    nvcc.args(["-Xcompiler", hooks::FLAGS]);
+                if let Some(flags) = &self.hook_flags {
+                    nvcc.args(["-Xcompiler", flags]);
                 }
                 nvcc
             }

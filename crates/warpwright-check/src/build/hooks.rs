@@ -6,9 +6,9 @@ use std::path::Path;
 
 use object::{Object, ObjectSymbol};
 
-/// The thread sanitizer's flag puts a call before each load and store, which `cuda/runtime/hooks.cpp` answers.
-pub const FLAGS: &str = "-fsanitize=thread,-U__SANITIZE_THREAD__";
-/// Sends the program's calls of these functions there too.
+use super::compile::{Recipe, run};
+
+/// Sends the program's calls of these functions to `cuda/runtime/hooks.cpp`.
 pub const LINKER_FLAGS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp";
 
 const CAUSES: [&str; 7] = [
@@ -21,6 +21,17 @@ const CAUSES: [&str; 7] = [
     "cudaStreamAddCallback",
 ];
 
+/// The thread sanitizer's flag puts a call before each load and store, which `cuda/runtime/hooks.cpp` answers.
+pub fn flags(recipe: &Recipe) -> String {
+    // gcc has it from version 11.
+    const VOLATILE: &str = "--param=tsan-distinguish-volatile=1";
+    let flags = "-fsanitize=thread,-U__SANITIZE_THREAD__";
+    match run(recipe.nvcc().args(["-E", "-x", "c", "/dev/null", "-Xcompiler", VOLATILE])) {
+        Ok(_) => format!("{flags},{VOLATILE}"),
+        Err(_) => flags.to_owned(),
+    }
+}
+
 /// A guess from the sources' text, which saves a second compilation.
 pub fn seem_needed(text: &str) -> bool {
     text.contains("__managed__") || CAUSES.iter().any(|function| text.contains(function))
@@ -31,5 +42,7 @@ pub fn are_needed_by(path: &Path) -> bool {
     let bytes = fs::read(path).unwrap_or_default();
     let Ok(file) = object::File::parse(&*bytes) else { return true };
     let called = file.symbols().chain(file.dynamic_symbols()).filter(|symbol| symbol.is_undefined());
-    called.filter_map(|symbol| symbol.name().ok()).any(|name| CAUSES.iter().any(|cause| name.starts_with(cause)))
+    called
+        .filter_map(|symbol| symbol.name().ok())
+        .any(|name| CAUSES.iter().any(|cause| name.starts_with(cause)))
 }

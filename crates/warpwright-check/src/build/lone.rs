@@ -11,6 +11,7 @@ use super::compile::{Recipe, in_parallel, run};
 use super::flags::Flags;
 use super::{Optimized, embedded, find_nvcc, foreign_folders, new_folder, read_sources};
 use crate::Error;
+use crate::host::name_inlined_callers;
 
 /// CUDA C++ or PTX.
 #[derive(Clone, Copy, Debug)]
@@ -65,8 +66,11 @@ impl DeviceCode {
             folder,
             source,
             is_ptx,
-            ptx: fs::read_to_string(checked)?,
-            optimized: Arc::new(Optimized::new(fs::read_to_string(&optimized)?, &recipe.assemble(&optimized)?)),
+            ptx: name_inlined_callers(&fs::read_to_string(checked)?),
+            optimized: Arc::new(Optimized::new(
+                fs::read_to_string(&optimized)?,
+                &recipe.assemble(&optimized)?,
+            )),
             foreign_folders: foreign_folders(&nvcc, &flags),
         })
     }

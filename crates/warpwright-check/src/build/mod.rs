@@ -54,7 +54,7 @@ pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
     let mut recipe = Recipe::new(&nvcc, scratch.path(), &flags, card);
     let builds = options.cache.as_deref().map(|cache| cache.join("builds"));
     recipe.cache = builds.and_then(|builds| cache::Cache::open(&builds, scratch.path(), &nvcc, &flags));
-    recipe.hooked = hooks::seem_needed(&texts);
+    recipe.hook_flags = hooks::seem_needed(&texts).then(|| hooks::flags(&recipe));
     let mut notes = Vec::new();
     let (mut objects, mut optimized) = match recipe.compile(&sources) {
         Err(Error::Build(message)) if legacy::beyond_help(&message).is_none() => {
@@ -65,8 +65,10 @@ pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
         other => other,
     }
     .map_err(legacy::excuse)?;
-    if !recipe.hooked && objects.iter().chain(&binaries).any(|object| hooks::are_needed_by(object)) {
-        recipe.hooked = true;
+    if recipe.hook_flags.is_none()
+        && objects.iter().chain(&binaries).any(|object| hooks::are_needed_by(object))
+    {
+        recipe.hook_flags = Some(hooks::flags(&recipe));
         (objects, optimized) = recipe.compile(&sources)?;
     }
 

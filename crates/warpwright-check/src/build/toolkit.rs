@@ -32,6 +32,7 @@ pub struct Toolkit {
     pub(super) card: Profile,
     /// Flags to add to every compilation.
     pub(super) flags: Vec<String>,
+    pub(super) hook_flags: String,
     pub foreign_folders: Vec<PathBuf>,
 }
 
@@ -41,12 +42,13 @@ impl Toolkit {
         let nvcc = find_nvcc()?.canonicalize()?;
         let scratch = new_folder()?;
         let lasting = options.cache.as_deref().map(|cache| cache.join("toolkits"));
-        let shelf = lasting.filter(|shelf| fs::create_dir_all(shelf).is_ok()).unwrap_or(scratch.path().into());
+        let shelf =
+            lasting.filter(|shelf| fs::create_dir_all(shelf).is_ok()).unwrap_or(scratch.path().into());
         let folder = std::path::absolute(shelf.join(name_for(&nvcc)))?;
+        let recipe = Recipe::new(&nvcc, scratch.path(), &flags, &card);
         if !folder.exists() {
             let draft = tempfile::tempdir_in(&shelf)?;
             embedded::unpack(scratch.path())?;
-            let recipe = Recipe::new(&nvcc, scratch.path(), &flags, &card);
             link_to_real(&nvcc, draft.path())?;
             build_stand_ins(&recipe, draft.path(), &folder)?;
             // Another check may have been quicker.
@@ -54,7 +56,8 @@ impl Toolkit {
         }
         let mut foreign_folders = foreign_folders(&nvcc, &flags);
         foreign_folders.push(folder.canonicalize()?);
-        Ok(Toolkit { folder, scratch, card, flags: options.nvcc_flags.clone(), foreign_folders })
+        let hook_flags = hooks::flags(&recipe);
+        Ok(Toolkit { folder, scratch, card, flags: options.nvcc_flags.clone(), hook_flags, foreign_folders })
     }
 
     /// Makes the usual ways of finding a toolkit lead here.
@@ -95,7 +98,9 @@ fn link_to_real(nvcc: &Path, draft: &Path) -> Result<(), Error> {
     let home = homes.iter().find(|home| home.join("include/cuda_runtime.h").exists());
     let Some(home) = home.filter(|_| nvcc.with_file_name("nvcc.profile").exists()) else {
         let (nvcc, command) = (nvcc.display(), warpwright_toolkit::INSTALL_COMMAND);
-        return Err(Error::Unavailable(format!("{nvcc} is not in a whole toolkit. Install one with:\n  {command}")));
+        return Err(Error::Unavailable(format!(
+            "{nvcc} is not in a whole toolkit. Install one with:\n  {command}"
+        )));
     };
     for folder in ["bin", DRIVER_FOLDER, "include"] {
         fs::create_dir_all(draft.join(folder))?;
@@ -107,17 +112,22 @@ fn link_to_real(nvcc: &Path, draft: &Path) -> Result<(), Error> {
     };
     // A conda environment has all its programs and libraries in these folders.
     let is_compilers = |name: &str| {
-        name != "nvcc" && ["nv", "__nv", "cu", "crt", "ptxas", "fatbinary", "bin2c"].iter().any(|start| name.starts_with(start))
+        name != "nvcc"
+            && ["nv", "__nv", "cu", "crt", "ptxas", "fatbinary", "bin2c"]
+                .iter()
+                .any(|start| name.starts_with(start))
     };
     link_each(root.join("bin"), "bin", is_compilers)?;
     let is_other_library = |name: &str| {
-        !name.starts_with("libcuda") && ["libcu", "libnv", "libnpp"].iter().any(|start| name.starts_with(start))
+        !name.starts_with("libcuda")
+            && ["libcu", "libnv", "libnpp"].iter().any(|start| name.starts_with(start))
     };
     link_each(home.join("lib"), "lib64", is_other_library)?;
     link_each(home.join("include"), "include", |_| true)?;
     for (path, text) in embedded::files() {
         let name = Path::new(path).strip_prefix(embedded::FALLBACK_HEADERS).ok();
-        if let Some(missing) = name.map(|name| draft.join("include").join(name)).filter(|path| !path.exists()) {
+        if let Some(missing) = name.map(|name| draft.join("include").join(name)).filter(|path| !path.exists())
+        {
             fs::write(missing, text)?;
         }
     }
@@ -131,7 +141,7 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     let header = |name| fs::read_to_string(draft.join("include").join(name));
     let library = |output: &Path, name: &Path| {
         let mut nvcc = linker(recipe, output);
-        nvcc.arg("-shared").arg("-Xlinker").arg(format!("'-soname={}'", name.display()));
+        nvcc.arg("-shared").arg("-Xlinker").arg(format!("-soname={}", name.display()));
         nvcc
     };
     let runtime = draft.join(RUNTIME);
@@ -149,7 +159,10 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     }
     run(&mut nvcc)?;
     // Every part of a program has to use the one runtime, so the static one is a linker script for the shared.
-    fs::write(draft.join("lib64/libcudart_static.a"), format!("INPUT(\"{}\")\n", folder.join(RUNTIME).display()))?;
+    fs::write(
+        draft.join("lib64/libcudart_static.a"),
+        format!("INPUT(\"{}\")\n", folder.join(RUNTIME).display()),
+    )?;
     fs::write(draft.join("lib64/libcudadevrt.a"), "!<arch>\n")?;
 
     let (plain, per_thread) = functions_in(&header("cuda.h")?);
@@ -158,7 +171,10 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     run(library(&driver, Path::new("libcuda.so.1")).arg(stubs).arg(&runtime))?;
     symlink("libcuda.so.1", driver.with_extension(""))?;
 
-    run(linker(recipe, &draft.join("bin/nvcc")).arg(recipe.folder.join(embedded::STAND_IN_NVCC)).arg(&runtime)).map(drop)
+    run(linker(recipe, &draft.join("bin/nvcc"))
+        .arg(recipe.folder.join(embedded::STAND_IN_NVCC))
+        .arg(&runtime))
+    .map(drop)
 }
 
 fn linker(recipe: &Recipe, output: &Path) -> Command {

@@ -34,11 +34,39 @@ const DROPPED: &[&str] = &[
     "compress-mode",
 ];
 /// Flags that choose what nvcc writes, and where.
-const OUTPUTS: &[&str] =
-    &["o", "output-file", "c", "compile", "dc", "device-c", "lib", "shared", "run", "MD", "MMD", "MP", "MF", "MT"];
+const OUTPUTS: &[&str] = &[
+    "o",
+    "output-file",
+    "c",
+    "compile",
+    "dc",
+    "device-c",
+    "lib",
+    "shared",
+    "run",
+    "MD",
+    "MMD",
+    "MP",
+    "MF",
+    "MT",
+];
 /// With one of these, nvcc makes no host object.
-const OTHER_PHASES: &[&str] =
-    &["V", "version", "h", "help", "dryrun", "E", "M", "MM", "ptx", "cubin", "fatbin", "cuda", "dlink", "device-link"];
+const OTHER_PHASES: &[&str] = &[
+    "V",
+    "version",
+    "h",
+    "help",
+    "dryrun",
+    "E",
+    "M",
+    "MM",
+    "ptx",
+    "cubin",
+    "fatbin",
+    "cuda",
+    "dlink",
+    "device-link",
+];
 
 /// How the stand-in nvcc was called.
 pub struct Invocation {
@@ -68,7 +96,9 @@ impl Invocation {
         };
         let arguments = list("cmdline")?.into_iter().skip(1).map(String::from_utf8);
         Ok(Invocation {
-            arguments: arguments.collect::<Result<_, _>>().map_err(|_| io::Error::other("an argument is not UTF-8"))?,
+            arguments: arguments
+                .collect::<Result<_, _>>()
+                .map_err(|_| io::Error::other("an argument is not UTF-8"))?,
             environment: list("environ")?.into_iter().filter_map(variable).collect(),
             folder: fs::read_link(process.join("cwd"))?,
         })
@@ -82,7 +112,9 @@ impl Argument<'_> {
 
     fn input(&self) -> Option<&Path> {
         let path = Path::new(&self.words[0]);
-        let is_source = path.extension().is_some_and(|end| ["cu", "cpp", "cc", "cxx", "c"].iter().any(|known| end == *known));
+        let is_source = path
+            .extension()
+            .is_some_and(|end| ["cu", "cpp", "cc", "cxx", "c"].iter().any(|known| end == *known));
         (self.flag.is_none() && (is_source || is_binary(path))).then_some(path)
     }
 }
@@ -101,16 +133,19 @@ impl Toolkit {
         command.extend(arguments.iter().flat_map(|argument| argument.words).map(OsString::from));
         command.extend(recipe.target_flags().map(OsString::from));
         // Given to the preprocessor, the hooks' flag reaches the compiler, and links no sanitizer.
-        let host_flags = format!("{HOST_FLAGS},-Xpreprocessor,{}", hooks::FLAGS);
+        let host_flags = format!("{HOST_FLAGS},-Xpreprocessor,{}", self.hook_flags);
         command.extend(["-G", "-g", "--no-compress", "-Xcompiler", &host_flags].map(OsString::from));
         command.extend(["-Xlinker", hooks::LINKER_FLAGS].map(OsString::from));
         if arguments.iter().any(|argument| argument.is_among(OTHER_PHASES)) {
             return Ok((command, 0));
         }
 
-        let is_all_cuda = arguments.iter().any(|argument| argument.flag == Some("x") && argument.words.concat().ends_with("cu"));
+        let is_all_cuda = arguments
+            .iter()
+            .any(|argument| argument.flag == Some("x") && argument.words.concat().ends_with("cu"));
         let inputs = arguments.iter().filter_map(Argument::input);
-        let sources: Vec<_> = inputs.filter(|path| is_cuda(path) || (is_all_cuda && !is_binary(path))).collect();
+        let sources: Vec<_> =
+            inputs.filter(|path| is_cuda(path) || (is_all_cuda && !is_binary(path))).collect();
         let mut section = Vec::new();
         for source in &sources {
             section.extend(optimize(&recipe, call, &arguments, source)?.into_bytes());
@@ -134,13 +169,21 @@ fn arguments_in(mut words: &[String]) -> impl Iterator<Item = Argument<'_>> {
 }
 
 /// A source's part of [`Optimized::SECTION`].
-fn optimize(recipe: &Recipe, call: &Invocation, arguments: &[Argument], source: &Path) -> Result<String, Error> {
+fn optimize(
+    recipe: &Recipe,
+    call: &Invocation,
+    arguments: &[Argument],
+    source: &Path,
+) -> Result<String, Error> {
     let ptx = recipe.folder.join("optimized.ptx");
     let kept = arguments.iter().filter(|argument| argument.input().is_none() && !argument.is_among(OUTPUTS));
     let mut nvcc = Command::new(recipe.nvcc);
     nvcc.current_dir(&call.folder).env_clear().envs(call.environment.iter().cloned());
     nvcc.args(kept.flat_map(|argument| argument.words)).args(recipe.target_flags());
-    nvcc.args(recipe.flags.relocatable.then_some("-rdc=true")).args(["-w", "-ptx", "-o"]).arg(&ptx).arg(source);
+    nvcc.args(recipe.flags.relocatable.then_some("-rdc=true"))
+        .args(["-w", "-ptx", "-o"])
+        .arg(&ptx)
+        .arg(source);
     run(&mut nvcc)?;
     Ok(format!("{}\0{}\0", fs::read_to_string(&ptx)?, recipe.assemble(&ptx)?))
 }

@@ -148,7 +148,8 @@ impl Device<'_> {
             finding = self.reporter.with_history(finding, buffer);
         }
         finding.help = help;
-        let is_setback = [Code::OUT_OF_MEMORY, Code::INVALID_DEVICE, Code::NOT_READY, Code::NOT_INITIALIZED].contains(&code);
+        let is_setback = [Code::OUT_OF_MEMORY, Code::INVALID_DEVICE, Code::NOT_READY, Code::NOT_INITIALIZED]
+            .contains(&code);
         if is_setback && !is_ignored {
             self.reporter.add_setback(tag, finding);
         } else {

@@ -31,14 +31,17 @@ impl Device<'_> {
         };
         self.launch_with(asked, |device, kernel| Ok(device.lay_out(kernel, &launch.arguments, &addresses)))?;
         self.abandon_waiting_kernels()?;
-        for (buffer, address) in launch.buffers.iter_mut().zip(addresses).filter(|(buffer, _)| !buffer.is_empty()) {
+        for (buffer, address) in
+            launch.buffers.iter_mut().zip(addresses).filter(|(buffer, _)| !buffer.is_empty())
+        {
             self.gpu.peek(address, buffer).map_err(|error| self.failure_from(error))?;
         }
         Ok(())
     }
 
     fn upload(&mut self, launch: &Launch, index: usize) -> Served<u64> {
-        let points_to_it = |argument: &Argument| matches!(*argument, Argument::Pointer { buffer, .. } if buffer == index);
+        let points_to_it =
+            |argument: &Argument| matches!(*argument, Argument::Pointer { buffer, .. } if buffer == index);
         let position = launch.arguments.iter().position(points_to_it).unwrap_or_default();
         self.caller.tag = self.reporter.tag_buffer(format!("array `args[{position}]`"));
         let bytes = &launch.buffers[index];

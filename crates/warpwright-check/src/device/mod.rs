@@ -137,7 +137,9 @@ impl<'a> Device<'a> {
             return Ok(());
         }
         let refusal = Code::NOT_INITIALIZED.because("the process was forked after its parent had used CUDA");
-        Err(refusal.help("fork before the first CUDA call, or let the child start a program with exec").into())
+        Err(refusal
+            .help("fork before the first CUDA call, or let the child start a program with exec")
+            .into())
     }
 
     /// Serves a call that needs a working device.

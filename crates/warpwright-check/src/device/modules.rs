@@ -153,6 +153,11 @@ impl Device<'_> {
         })
     }
 
+    /// Older cards ignore a request for a programmatic launch. Code for a newer card implies one.
+    pub(super) fn may_start_early(&self, entry: &Entry) -> bool {
+        self.card.compute_capability.0 >= 9 || self.modules.architectures[&entry.module] >= 90
+    }
+
     /// The largest block that the card accepts for a kernel.
     pub(super) fn most_threads(&self, entry: &Entry) -> u32 {
         let fits =

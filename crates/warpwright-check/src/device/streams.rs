@@ -88,7 +88,12 @@ impl Device<'_> {
     /// The stream that the calling thread means by a handle.
     pub fn lane(&mut self, handle: StreamHandle) -> Served<Lane> {
         match handle {
-            0 if self.reporter.symbols.images.has_per_thread_streams(self.reporter.frames(self.caller.tag)) => {
+            0 if self
+                .reporter
+                .symbols
+                .images
+                .has_per_thread_streams(self.reporter.frames(self.caller.tag)) =>
+            {
                 self.lane(PER_THREAD_STREAM)
             }
             0 | LEGACY_STREAM => Ok(Lane::LEGACY),

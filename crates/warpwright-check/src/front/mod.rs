@@ -87,7 +87,9 @@ fn serve_requests(device: &mut Device, mut incoming: Incoming, root: &Root) -> b
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock => None,
                 ErrorKind::InvalidData => Some(GARBLED),
-                ErrorKind::TimedOut => Some("a process was still running after the program had ended, and was stopped"),
+                ErrorKind::TimedOut => {
+                    Some("a process was still running after the program had ended, and was stopped")
+                }
                 _ => return true,
             },
         };

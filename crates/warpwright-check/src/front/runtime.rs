@@ -32,7 +32,7 @@ pub fn answer(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         Compile(compile) => toolkit::compile(device, compile.room)?,
         CallDriver(_) => toolkit::call_driver(device),
 
-        RegisterModule(module) => register_module(device, module.fatbin)?,
+        RegisterModule(module) => register_module(device, module.wrapper)?,
         RegisterKernel(kernel) => {
             let name = device.process.read_text(kernel.name)?;
             device.register_kernel(kernel.module, kernel.stub, name)
@@ -106,12 +106,12 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
     }
 }
 
-fn register_module(device: &mut Device, fatbin: u64) -> Served<u64> {
-    let Some(ptx) = read_ptx(&mut device.process, fatbin)? else {
+fn register_module(device: &mut Device, wrapper: u64) -> Served<u64> {
+    let Some(ptx) = read_ptx(&mut device.process, wrapper)? else {
         let message = "the program has kernels that were compiled outside the checker".into();
         return Err(device.stop(message, Some(toolkit::BUILD_AGAIN)));
     };
-    let section = device.reporter.symbols.images.take_section(fatbin, Optimized::SECTION);
+    let section = device.reporter.symbols.images.take_section(wrapper, Optimized::SECTION);
     device.add_optimized(Optimized::from_section(&section));
     device.load_module(&ptx)
 }

@@ -69,7 +69,8 @@ impl Family {
                 let _ = root.end.set((self.child.wait().unwrap_or_default(), Instant::now()));
             }
             let results = servers.into_iter().map(|server| server.join());
-            let results = results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let results =
+                results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             Ok((accepted?, results.collect()))
         })
     }

@@ -2,16 +2,30 @@
 
 use std::io;
 
-use super::Process;
+use super::{Process, name_inlined_callers};
 
 const HEADER_BYTES: u64 = 16;
 const PTX_ENTRY: u64 = 1;
 const COMPRESSED: u64 = 0xa000;
+/// The version of a wrapper that comes from a device link, and lists the fat binaries that went into it.
+const LINKED_VERSION: u64 = 2;
 
-/// The first uncompressed PTX entry of the fat binary at `address`.
-pub fn read_ptx(process: &mut Process, address: u64) -> io::Result<Option<String>> {
+/// The PTX behind the wrapper that nvcc registers: the first uncompressed entry of each of its fat binaries.
+pub fn read_ptx(process: &mut Process, wrapper: u64) -> io::Result<Option<String>> {
+    let [magic_and_version, fatbin, list] = process.read_words(wrapper, 3)?[..] else { return Ok(None) };
+    if magic_and_version >> 32 != LINKED_VERSION {
+        return read_fatbin(process, fatbin);
+    }
+    let mut files = Vec::new();
+    while let fatbin @ 1.. = process.read_words(list + 8 * files.len() as u64, 1)?[0] {
+        files.push(read_fatbin(process, fatbin)?);
+    }
+    Ok(files.into_iter().map(|ptx| Some(ptx? + "\n")).collect())
+}
+
+fn read_fatbin(process: &mut Process, address: u64) -> io::Result<Option<String>> {
     let length = process.read_words(address, 2)?[1];
-    Ok(find_ptx(&process.read_vec(address + HEADER_BYTES, length)?))
+    Ok(find_ptx(&process.read_vec(address + HEADER_BYTES, length)?).map(|ptx| name_inlined_callers(&ptx)))
 }
 
 fn find_ptx(mut entries: &[u8]) -> Option<String> {

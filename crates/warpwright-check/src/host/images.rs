@@ -36,7 +36,8 @@ pub struct Images {
 impl Images {
     pub fn of(process: u32) -> io::Result<Self> {
         let folder = PathBuf::from(format!("/proc/{process}"));
-        File::open(folder.join("maps")).map_err(|error| io::Error::other(format!("{}: {error}", folder.display())))?;
+        File::open(folder.join("maps"))
+            .map_err(|error| io::Error::other(format!("{}: {error}", folder.display())))?;
         Ok(Images { folder, known: Vec::new() })
     }
 

@@ -106,7 +106,8 @@ impl Process {
 
     /// Ends a program that waits in a request, giving it a moment to flush its output.
     pub fn dismiss(&mut self) {
-        if self.tell(protocol::Quit {}).is_ok() && !await_input(self.socket.get_ref(), Duration::from_secs(2)) {
+        if self.tell(protocol::Quit {}).is_ok() && !await_input(self.socket.get_ref(), Duration::from_secs(2))
+        {
             self.kill();
         }
     }

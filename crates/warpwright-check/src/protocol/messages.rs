@@ -150,7 +150,7 @@ protocol! {
         /// From the stand-in driver, which does nothing.
         CallDriver {} -> Nothing;
 
-        RegisterModule { fatbin: Address } -> u64;
+        RegisterModule { wrapper: Address } -> u64;
         RegisterKernel { module: u64, stub: Address, name: Text } -> Nothing;
         RegisterVariable { module: u64, shadow: Address, name: Text, is_managed: bool } -> Address;
 

@@ -25,7 +25,11 @@ using Address = const void*;
 using StreamHandle = const void*;
 using EventHandle = const void*;
 ";
-    format!("{start}constexpr char kAddressVariable[] = \"{}\";\n{}}}\n", address_variable(), messages::declarations())
+    format!(
+        "{start}constexpr char kAddressVariable[] = \"{}\";\n{}}}\n",
+        address_variable(),
+        messages::declarations()
+    )
 }
 
 /// The environment variable that names the checker's socket. A runtime of another protocol looks for another.

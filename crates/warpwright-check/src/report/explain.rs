@@ -151,6 +151,7 @@ impl Reporter {
             (_, action) if access.bytes > 0 => {
                 format!("{} {}", verb(action), counted(access.bytes.into(), "byte"))
             }
+            (_, Action::Read) => "reads it".to_owned(),
             _ => "gets here".to_owned(),
         };
         format!("thread {} of block {} {deed}", index(thread), index(block))

@@ -196,7 +196,8 @@ impl Report {
         ours.instructions += theirs.instructions;
         ours.calls += theirs.calls;
         ours.compiled += theirs.compiled;
-        ours.slowest = ours.slowest.take().into_iter().chain(theirs.slowest).max_by(|a, b| a.1.total_cmp(&b.1));
+        ours.slowest =
+            ours.slowest.take().into_iter().chain(theirs.slowest).max_by(|a, b| a.1.total_cmp(&b.1));
     }
 
     /// Whether the program is clean, faulty, or not wholly checked.

@@ -33,7 +33,15 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(report: Report, symbols: Symbols) -> Self {
-        Reporter { report, symbols, ptx_file: None, buffer_names: HashMap::new(), sites: vec![Site::default()], tags: HashMap::new(), setbacks: Vec::new() }
+        Reporter {
+            report,
+            symbols,
+            ptx_file: None,
+            buffer_names: HashMap::new(),
+            sites: vec![Site::default()],
+            tags: HashMap::new(),
+            setbacks: Vec::new(),
+        }
     }
 
     /// The number of a call's place. It is never 0, which stands for no place.

@@ -42,7 +42,11 @@ fn gap<'a>(report: &Report, gap: &'a Gap) -> Group<'a> {
 }
 
 /// Adds one excerpt for each file, in the order in which the labels first name them.
-fn with_excerpts<'a, 'b>(report: &Report, mut group: Group<'a>, labels: impl Iterator<Item = &'b Label>) -> Group<'a> {
+fn with_excerpts<'a, 'b>(
+    report: &Report,
+    mut group: Group<'a>,
+    labels: impl Iterator<Item = &'b Label>,
+) -> Group<'a> {
     let mut labels: Vec<_> = labels.collect();
     while let Some(file) = labels.first().map(|label| &label.location.file) {
         let source = read_source(file);

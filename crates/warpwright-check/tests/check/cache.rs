@@ -8,7 +8,8 @@ use tempfile::TempDir;
 
 use crate::try_check;
 
-const PROGRAM: &str = "#include <cstdio>\n#include <value.h>\nint main() { std::printf(\"%d\", VALUE + EXTRA); }";
+const PROGRAM: &str =
+    "#include <cstdio>\n#include <value.h>\nint main() { std::printf(\"%d\", VALUE + EXTRA); }";
 
 struct Project(TempDir);
 
@@ -31,7 +32,8 @@ impl Project {
         let folder = self.0.path();
         let run = try_check(&[folder.join("main.cpp")], |options| {
             options.cache = Some(folder.join("cache"));
-            options.nvcc_flags = ["first", "second"].map(|name| format!("-I{}", folder.join(name).display())).into();
+            options.nvcc_flags =
+                ["first", "second"].map(|name| format!("-I{}", folder.join(name).display())).into();
             options.nvcc_flags.push(format!("-DEXTRA={extra}"));
         });
         run.unwrap().stdout

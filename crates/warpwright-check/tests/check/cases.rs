@@ -19,6 +19,13 @@ fn check_on_any_threads(case: &str, adjust: impl FnOnce(&mut Options)) -> Run {
     one
 }
 
+/// The headers' place differs from one machine to the next.
+fn without_toolkit(text: &str) -> String {
+    let nvcc = warpwright_toolkit::nvcc().unwrap().canonicalize().unwrap();
+    let toolkit = nvcc.ancestors().nth(2).unwrap();
+    text.replace(toolkit.to_str().unwrap(), "CUDA")
+}
+
 macro_rules! faulty {
     ($folder:literal: $($name:ident),* $(,)?) => {$(
         mod $name {
@@ -31,7 +38,7 @@ macro_rules! faulty {
                 let run = check_on_any_threads(CASE, |_| {});
                 run.assert_names_a_mark_of(CASE);
                 insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
-                    insta::assert_snapshot!(stringify!($name), run.text);
+                    insta::assert_snapshot!(stringify!($name), without_toolkit(&run.text));
                 });
             }
 
@@ -124,11 +131,18 @@ fn the_probe_gets_an_h100s_answers() {
     assert_eq!(run.stdout.lines().count(), recorded.lines().count(), "{}", run.text);
     for (ours, real) in run.stdout.lines().zip(recorded.lines()) {
         if real.starts_with("stale reads") {
-            assert!(run.text.contains("`cudaMemcpy` and `lastWord`, on different streams, race"), "{}", run.text);
+            assert!(
+                run.text.contains("`cudaMemcpy` and `lastWord`, on different streams, race"),
+                "{}",
+                run.text
+            );
         } else if let Some(limits) = real.strip_prefix("NVIDIA H100 80GB HBM3") {
             assert!(ours.ends_with(limits), "{ours}");
         } else {
-            assert_eq!(ours.strip_suffix(" ms)").map_or(ours, |timed| timed.rsplit_once(" (").unwrap().0), real);
+            assert_eq!(
+                ours.strip_suffix(" ms)").map_or(ours, |timed| timed.rsplit_once(" (").unwrap().0),
+                real
+            );
         }
     }
 }

@@ -55,7 +55,8 @@ fn progress_names_the_kernel_and_its_share() {
 fn kernels_that_are_left_out_run_unchecked_and_are_named() {
     let case = "cases/ordering/overread_hides_later_race";
     let only = |pattern: &str| check(case, |options| options.kernels = vec![pattern.into()]);
-    let kinds = |run: &crate::Run| run.findings("error").into_iter().map(|(kind, _)| kind).collect::<Vec<_>>();
+    let kinds =
+        |run: &crate::Run| run.findings("error").into_iter().map(|(kind, _)| kind).collect::<Vec<_>>();
     assert_eq!(kinds(&only("nextValue")), ["out-of-bounds"]);
     assert_eq!(kinds(&only("rev?rse")), ["race"]);
 

@@ -27,7 +27,8 @@ fn options_for(sources: &[PathBuf]) -> Options {
     let mut options = Options::new(sources.to_vec());
     options.cache = Some(env!("CARGO_TARGET_TMPDIR").into());
     let text = sources.first().and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
-    let mut flags = text.lines().filter_map(|line| line.strip_prefix("// flags: ")).flat_map(str::split_whitespace);
+    let mut flags =
+        text.lines().filter_map(|line| line.strip_prefix("// flags: ")).flat_map(str::split_whitespace);
     while let Some(flag) = flags.next() {
         match flag {
             "--gpu" => options.gpu = flags.next().unwrap().into(),

@@ -89,7 +89,9 @@ impl Oracle {
     fn take(&mut self, index: usize, Step { verb, stream, first, second }: Step) {
         match verb {
             Verb::Load | Verb::CallbackLoad => self.queue(index, stream, &[(first, false)]),
-            Verb::Store | Verb::CallbackStore | Verb::FillAsync => self.queue(index, stream, &[(first, true)]),
+            Verb::Store | Verb::CallbackStore | Verb::FillAsync => {
+                self.queue(index, stream, &[(first, true)])
+            }
             Verb::HostLoad | Verb::HostStore => {
                 self.accesses.push((index, self.host.clone(), first, verb == Verb::HostStore));
                 self.host.insert(index);
@@ -171,8 +173,12 @@ impl Dice {
 /// A step on a few slots, so that accesses meet. `None` if it makes no sense.
 fn draw_step(dice: &mut Dice, slots: &[usize]) -> Option<Step> {
     use Verb::*;
-    let touching = [Load, Store, HostLoad, HostStore, CallbackLoad, CallbackStore, Copy, CopyAsync, Fill, FillAsync];
-    let ordering = [Record, Record, WaitEvent, WaitEvent, SyncDevice, SyncStream, SyncEvent, PollStream, PollEvent, AskOnce];
+    let touching =
+        [Load, Store, HostLoad, HostStore, CallbackLoad, CallbackStore, Copy, CopyAsync, Fill, FillAsync];
+    let ordering = [
+        Record, Record, WaitEvent, WaitEvent, SyncDevice, SyncStream, SyncEvent, PollStream, PollEvent,
+        AskOnce,
+    ];
     let stream = dice.below(STREAMS);
     if dice.below(3) == 0 {
         return Some(Step { verb: dice.pick(&ordering), stream, first: dice.below(EVENTS), second: 0 });
@@ -187,19 +193,29 @@ fn draw_step(dice: &mut Dice, slots: &[usize]) -> Option<Step> {
     makes_sense.then_some(step)
 }
 
+/// Steps are drawn a few at a time, and kept if they do not race. So a wait is often kept because it is needed.
 fn draw_sound_script(dice: &mut Dice) -> Vec<Step> {
-    let slots = [(); 3].map(|()| dice.below(2 * BUFFERS.len()));
+    let slots = [(); 2].map(|()| dice.below(2 * BUFFERS.len()));
     let mut script: Vec<Step> = Vec::new();
-    while script.len() < 12 {
-        let Some(step) = draw_step(dice, &slots) else { continue };
+    for attempt in 0.. {
+        let drawn: Vec<_> = (0..3).filter_map(|_| draw_step(dice, &slots)).collect();
+        let longer = [&script[..], &drawn].concat();
+        let needs_a_step = |index| Oracle::has_race(&without(&longer, index));
         // To ask twice from one place is to poll.
-        let asks_again = step.verb == Verb::AskOnce && script.iter().any(|step| step.verb == Verb::AskOnce);
-        script.push(step);
-        if asks_again || Oracle::has_race(&script) {
-            script.pop();
+        let asks_again = longer.iter().filter(|step| step.verb == Verb::AskOnce).count() > 1;
+        let is_telling = attempt % 8 == 0 || (script.len()..longer.len()).any(needs_a_step);
+        if !asks_again && is_telling && !Oracle::has_race(&longer) {
+            script = longer;
+        }
+        if script.len() >= 10 {
+            break;
         }
     }
     script
+}
+
+fn without(script: &[Step], index: usize) -> Vec<Step> {
+    [&script[..index], &script[index + 1..]].concat()
 }
 
 #[test]
@@ -210,11 +226,13 @@ fn a_call_orders_what_the_documentation_promises() {
     let (mut dice, mut verdicts) = (Dice(14), [0; 2]);
     for _ in 0..scripts {
         let sound = draw_sound_script(&mut dice);
-        let without = |index| [&sound[..index], &sound[index + 1..]].concat();
         let is_access = |verb| matches!(verb, Verb::Load | Verb::Store | Verb::HostLoad | Verb::HostStore);
-        let mutants = (0..sound.len()).filter(|&index| !is_access(sound[index].verb)).map(without);
+        let mutants = (0..sound.len())
+            .filter(|&index| !is_access(sound[index].verb))
+            .map(|index| without(&sound, index));
         for script in mutants.chain([sound.clone()]) {
-            let words = |step: &Step| format!("{:?} {} {} {}", step.verb, step.stream, step.first, step.second);
+            let words =
+                |step: &Step| format!("{:?} {} {} {}", step.verb, step.stream, step.first, step.second);
             options.arguments = script.iter().map(|step| words(step).into()).collect();
             let checked = run(&options, |options| program.check(options, &mut |_| {})).unwrap();
             let kinds = checked.json["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]);
@@ -231,7 +249,7 @@ fn a_call_orders_what_the_documentation_promises() {
 
 #[test]
 fn the_host_and_running_kernels_may_wait_for_each_other() {
-    for how in ["forgotten", "thread", "stream", "poll", "callback", "refill"] {
+    for how in ["forgotten", "thread", "stream", "poll", "callback", "result", "refill"] {
         let run = check("programs/handshakes", |options| {
             fixed(options);
             options.arguments = vec![how.into()];
@@ -265,8 +283,31 @@ fn spare_waits(name: &str) -> Vec<String> {
 
 #[test]
 fn every_wait_that_a_sound_program_needs_is_missed() {
-    for name in ["clean_host_does_border", "clean_memset_pinned", "logged_stages_streams", "scratch_freed_early"] {
+    let cases = [
+        "clean_host_does_border",
+        "clean_memset_pinned",
+        "forgotten_stream_argument",
+        "histogram_two_streams",
+        "managed_image_struct",
+        "per_stream_totals",
+        "query_as_wait",
+        "registered_readback",
+        "rows_then_readback",
+        "scratch_freed_early",
+        "timing_not_ready",
+    ];
+    for name in cases {
         assert_eq!(spare_waits(&format!("cases/ordering/{name}")), [""; 0], "{name}");
     }
-    assert_eq!(spare_waits("programs/clean_runtime_tour"), [""; 0]);
+    // A blocking copy follows it, and waits for the same work.
+    assert_eq!(spare_waits("cases/ordering/logged_stages_streams"), ["CHECK(cudaDeviceSynchronize());"]);
+    // The first precedes a release, the second follows a copy to pageable memory, and the third is only for printing.
+    assert_eq!(
+        spare_waits("programs/clean_runtime_tour"),
+        [
+            "cudaDeviceSynchronize();",
+            "cudaStreamSynchronize(cudaStreamPerThread);",
+            "cudaDeviceSynchronize();"
+        ]
+    );
 }

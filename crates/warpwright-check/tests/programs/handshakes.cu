@@ -24,6 +24,8 @@ __global__ void fill(int* frame) { frame[threadIdx.x] = 7; }
 __global__ void copy(const int* frame, int* out) { out[threadIdx.x] = frame[threadIdx.x]; }
 
 static void CUDART_CB markDone(void* done) { *static_cast<std::atomic<bool>*>(done) = true; }
+static void CUDART_CB storeFlag(void* flag) { *static_cast<volatile int*>(flag) = 1; }
+static void CUDART_CB storeResult(void* result) { *static_cast<int*>(result) = 1; }
 
 #ifdef FIXED
 constexpr bool kFixed = true;
@@ -72,6 +74,10 @@ int main(int, char** argv) {
         while (!done) {}
         if (frame[5] != 7) return 1;  // <- callback
         copy<<<1, kCount, 0, first>>>(frame, out);
+    } else if (how == "result") {
+        fill<<<1, kCount, 0, first>>>(out);
+        cudaLaunchHostFunc(first, kFixed ? storeFlag : storeResult, ready);
+        while (*static_cast<volatile int*>(ready) == 0) {}  // <- result
     } else if (how == "refill") {
         release();
         copy<<<1, kCount, 0, first>>>(frame, out);

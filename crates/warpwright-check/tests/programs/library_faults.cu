@@ -8,7 +8,7 @@ __global__ void sumTwice(const int* in, int* out) {
     using Reduce = cub::BlockReduce<int, kThreads>;
     __shared__ Reduce::TempStorage storage;
     const int sum = Reduce(storage).Sum(in[threadIdx.x]);
-    const int again = Reduce(storage).Sum(in[kThreads + threadIdx.x]);  // <- race
+    const int again = Reduce(storage).Sum(in[threadIdx.x] + 1);  // <- race
     if (threadIdx.x == 0) *out = sum + again;
 }
 

@@ -61,7 +61,10 @@ fn a_kernel_that_is_left_out_is_named() {
 #[test]
 fn at_a_memory_limit_the_check_ends_with_its_cause() {
     let folder = Folder::new();
-    folder.write("hungry.cu", "int main() { for (void* p; !cudaMalloc(&p, 50 << 20);) cudaMemset(p, 1, 50 << 20); }");
+    folder.write(
+        "hungry.cu",
+        "int main() { for (void* p; !cudaMalloc(&p, 50 << 20);) cudaMemset(p, 1, 50 << 20); }",
+    );
     let mut limited = Command::new("sh");
     limited.args(["-c", "ulimit -d 600000 && exec \"$0\" check hungry.cu", env!("CARGO_BIN_EXE_warpwright")]);
     let output = limited.current_dir(folder.path("")).output().unwrap();

@@ -88,11 +88,14 @@ impl<'a> Parser<'a> {
             return Err(self.lexer.error(format!("`{name}` is too large")));
         }
         // A definition takes the place of an earlier `.extern` declaration, so that older mentions find it.
-        let index = match self.scopes[0].get(name) {
-            Some(&Name::Symbol(Symbol::Variable(index))) if self.scopes.len() == 1 => index,
+        let index = match self.declared(name) {
+            Some(Name::Symbol(Symbol::Variable(index))) if self.scopes.len() == 1 => index,
             _ => self.module.variables.len(),
         };
-        self.declare(name, Name::Symbol(Symbol::Variable(index)));
+        match self.scopes.len() {
+            1 => self.declare_at_top(name, Symbol::Variable(index)),
+            _ => self.declare(name, Name::Symbol(Symbol::Variable(index))),
+        }
         let (space, align) = (head.space, head.align);
         let (initial, relocations) = (Vec::new(), Vec::new());
         let mut variable =
@@ -101,6 +104,7 @@ impl<'a> Parser<'a> {
             self.initializer(head.element, &mut variable)?;
         }
         match self.module.variables.get_mut(index) {
+            Some(_) if external => {}
             Some(declared) => *declared = variable,
             None => self.module.variables.push(variable),
         }

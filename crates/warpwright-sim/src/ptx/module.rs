@@ -29,10 +29,15 @@ pub(super) struct Parser<'a> {
     pub scopes: Vec<Map<&'a str, Name>>,
     pub opcodes: Map<&'a str, usize>,
     pub locations: Vec<RawLocation<'a>>,
+    /// What the files so far have made visible to each other.
+    linked: Map<&'a str, Name>,
+    /// That of the item in hand; empty if it is private to its file.
+    linkage: &'a str,
     files: Map<u32, Arc<str>>,
     strings: Map<&'a str, Arc<str>>,
 }
 
+/// The text may be several files, one after the other, which are then linked.
 pub fn parse(text: &str) -> Result<Module, Error> {
     let mut parser = Parser {
         lexer: Lexer::new(text),
@@ -40,6 +45,8 @@ pub fn parse(text: &str) -> Result<Module, Error> {
         scopes: vec![Map::default()],
         opcodes: Map::default(),
         locations: Vec::new(),
+        linked: Map::default(),
+        linkage: "",
         files: Map::default(),
         strings: Map::default(),
     };
@@ -49,14 +56,17 @@ pub fn parse(text: &str) -> Result<Module, Error> {
     while parser.lexer.token != Token::End {
         parser.item()?;
     }
-    Ok(parser.finish())
+    parser.end_file();
+    Ok(parser.module)
 }
 
 impl<'a> Parser<'a> {
     fn item(&mut self) -> Result<(), Error> {
         let mut external = false;
+        self.linkage = "";
         while let Token::Dot(linkage @ ("visible" | "extern" | "weak" | "common")) = self.lexer.token {
             external |= linkage == "extern";
+            self.linkage = linkage;
             self.lexer.advance();
         }
         let Token::Dot(directive) = self.lexer.token else { return Err(self.lexer.expected("a directive")) };
@@ -68,13 +78,28 @@ impl<'a> Parser<'a> {
         }
         self.lexer.advance();
         match directive {
-            "version" => self.lexer.literal().map(drop),
+            "version" => {
+                self.end_file();
+                self.lexer.literal().map(drop)
+            }
             "target" => self.target(),
             "address_size" if self.lexer.count()? == 64 => Ok(()),
             "address_size" => Err(self.unsupported("addresses that are not 64 bits wide")),
             "file" => self.file(),
             "section" => self.section(),
             _ => self.function(directive == "entry"),
+        }
+    }
+
+    /// What a name that is being declared at the top level means already.
+    pub fn declared(&self, name: &str) -> Option<Name> {
+        self.scopes[0].get(name).or(self.linked.get(name).filter(|_| !self.linkage.is_empty())).copied()
+    }
+
+    pub fn declare_at_top(&mut self, name: &'a str, symbol: Symbol) {
+        self.scopes[0].insert(name, Name::Symbol(symbol));
+        if !self.linkage.is_empty() {
+            self.linked.insert(name, Name::Symbol(symbol));
         }
     }
 
@@ -135,16 +160,17 @@ impl<'a> Parser<'a> {
         let mut function = Function { name: name.into(), entry, parameters, results, ..Function::default() };
         self.attributes(&mut function)?;
 
-        let index = match self.scopes[0].get(name) {
-            Some(&Name::Symbol(Symbol::Function(index))) => index,
+        let index = match self.declared(name) {
+            Some(Name::Symbol(Symbol::Function(index))) => index,
             _ => {
                 self.module.functions.push(Function { name: name.into(), ..Function::default() });
                 self.module.functions.len() - 1
             }
         };
-        self.scopes[0].insert(name, Name::Symbol(Symbol::Function(index)));
+        self.declare_at_top(name, Symbol::Function(index));
         if !self.lexer.eat(';') {
-            if self.module.functions[index].defined {
+            // Each file that uses an inline function has a copy of it.
+            if self.module.functions[index].defined && self.linkage != "weak" {
                 return Err(self.lexer.error(format!("`{name}` is defined twice")));
             }
             self.body(&mut function)?;
@@ -196,7 +222,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Module {
+    fn end_file(&mut self) {
         let locate = |raw: &RawLocation| Location {
             file: self.files.get(&raw.position[0]).cloned().unwrap_or_default(),
             line: raw.position[1],
@@ -205,8 +231,9 @@ impl<'a> Parser<'a> {
                 .inlined
                 .map(|(label, at)| (self.strings.get(label).cloned().unwrap_or_default(), at)),
         };
-        self.module.locations = self.locations.iter().map(locate).collect();
-        self.module
+        let own = &self.locations[self.module.locations.len()..];
+        self.module.locations.extend(own.iter().map(locate));
+        self.scopes[0].clear();
     }
 }
 

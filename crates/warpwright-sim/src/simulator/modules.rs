@@ -9,7 +9,7 @@ use crate::ptx::{self, Space, Symbol, Variable};
 use crate::{Buffer, Error, HostMemory, Kernel, MemoryKind, Module, Region};
 
 impl Simulator {
-    /// Parses a module and allocates its variables.
+    /// Parses a module and allocates its variables. Several files of PTX in one text are linked.
     pub fn load(&mut self, ptx: &str) -> Result<Module, Error> {
         self.add_module(ptx, None)
     }

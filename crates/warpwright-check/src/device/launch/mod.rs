@@ -83,7 +83,7 @@ impl Device<'_> {
             parameters: parameters(self, entry.kernel)?,
             call: Call { stream: lane.stream, tag: self.caller.tag },
             cooperative: asked.is_cooperative,
-            programmatic: asked.is_programmatic,
+            programmatic: asked.is_programmatic && self.may_start_early(&entry),
             entry,
         };
         self.admit(&order)?;
@@ -132,7 +132,8 @@ impl Device<'_> {
 
     /// Ends a launch whose wait nothing will end.
     pub(super) fn abandon_launch(&mut self, Suspended { order, tally, waiting }: Suspended) {
-        self.gpu.abandon(waiting);
+        // Its threads only poll, so they cannot reach anything that is unsupported.
+        let _ = self.gpu.abandon(waiting);
         self.report_faults(&order, &tally);
         self.health.kill(Code::TIMEOUT);
     }
