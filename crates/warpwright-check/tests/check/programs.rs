@@ -91,3 +91,11 @@ fn subtle_faults_are_found_and_their_mends_are_clean() {
     check_all_marks("programs/subtle_faults");
     check("programs/subtle_faults", fixed).assert_clean("ok\n");
 }
+
+#[test]
+#[ignore = "the race passes for the read-back idiom, and is only a warning"]
+fn a_missing_barrier_is_an_error_even_if_all_tiles_are_equal() {
+    let run = check("programs/subtle_faults", |options| options.nvcc_flags.push("-DUNIFORM".into()));
+    let (kind, line) = &marks("programs/subtle_faults")[0];
+    assert!(run.names(kind, *line), "{}", run.text);
+}

@@ -8,11 +8,17 @@ constexpr bool kFixed = false;
 #endif
 constexpr int kCount = 4096;
 
+#ifdef UNIFORM
+constexpr int kSlope = 0;
+#else
+constexpr int kSlope = 1;
+#endif
+
 __global__ void tiledProduct(const int* a, int* out) {
     __shared__ int tile[16][16];
     int sum = 0;
     for (int base = 0; base < 64; base += 16) {
-        tile[threadIdx.y][threadIdx.x] = a[threadIdx.y * 64 + base + threadIdx.x];  // <- race
+        tile[threadIdx.y][threadIdx.x] = a[threadIdx.y * 64 + base + threadIdx.x] + kSlope * base;  // <- race
         __syncthreads();
         for (int k = 0; k < 16; ++k) sum += tile[k][threadIdx.x];  // <- race
         if (kFixed) __syncthreads();
