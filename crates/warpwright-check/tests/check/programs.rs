@@ -93,7 +93,6 @@ fn subtle_faults_are_found_and_their_mends_are_clean() {
 }
 
 #[test]
-#[ignore = "the race passes for the read-back idiom, and is only a warning"]
 fn a_missing_barrier_is_an_error_even_if_all_tiles_are_equal() {
     let run = check("programs/subtle_faults", |options| options.nvcc_flags.push("-DUNIFORM".into()));
     let (kind, line) = &marks("programs/subtle_faults")[0];

@@ -1,4 +1,4 @@
-// A tiled, separable 17-tap convolution that compiles as CUDA and as OpenCL. PIXEL is the type of a pixel.
+// A tiled, separable 17-tap convolution that compiles as CUDA and as OpenCL.
 #ifdef __OPENCL_VERSION__
 #define KERNEL __kernel
 #define GLOBAL __global
@@ -21,7 +21,7 @@
 #define BLOCK_ROWS 8
 #define PADDED (TILE + 2 * RADIUS)
 
-KERNEL void convolve(GLOBAL const PIXEL* in, GLOBAL PIXEL* out, GLOBAL const float* taps, int side) {
+KERNEL void convolve(GLOBAL const float* in, GLOBAL float* out, GLOBAL const float* taps, int side) {
     SHARED float weights[TAPS], tile[PADDED][PADDED], rows[PADDED][TILE];
     const int tx = THREAD(0, x), ty = THREAD(1, y), left = BLOCK(0, x) * TILE, top = BLOCK(1, y) * TILE;
     if (ty == 0 && tx < TAPS) weights[tx] = taps[tx];

@@ -1,4 +1,4 @@
-//! The simulator against Oclgrind on one convolution, on one core with all checkers on, and its use of memory.
+//! The simulator against Oclgrind on one convolution, on one core with all checkers on.
 
 use std::path::Path;
 use std::process::Command;
@@ -20,13 +20,6 @@ fn cpu_seconds(who: libc::c_int) -> f64 {
     [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
 }
 
-fn peak_bytes() -> f64 {
-    let status = std::fs::read_to_string("/proc/self/status").expect("Linux's /proc");
-    let line =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("the peak of resident memory");
-    line.trim_end_matches("kB").trim().parse::<f64>().expect("a number") * 1024.0
-}
-
 fn output(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(
@@ -38,8 +31,9 @@ fn output(command: &mut Command) -> String {
 }
 
 /// Checks one launch, and returns its CPU seconds and thread instructions.
-fn simulate(ptx: &str, side: u32, pixel_bytes: u64) -> (f64, f64) {
-    let (mut gpu, bytes) = (Simulator::new(Profile::default()), u64::from(side * side) * pixel_bytes);
+fn simulate(ptx: &str, side: u32) -> (f64, f64) {
+    let (mut gpu, bytes) = (Simulator::new(Profile::default()), u64::from(side * side) * 4);
+    gpu.set_threads(1);
     let [input, out, taps] =
         [bytes, bytes, 17 * 4].map(|bytes| gpu.allocate(bytes, MemoryKind::Device, 0).unwrap());
     gpu.fill(Stream::DEFAULT, Region::linear(input, bytes), 0x40).unwrap();
@@ -65,7 +59,7 @@ fn oclgrind(folder: &Path, side: u32, options: &[&str]) -> (f64, String) {
     std::fs::write(folder.join("launch.sim"), launch).unwrap();
     let start = cpu_seconds(libc::RUSAGE_CHILDREN);
     let mut command = Command::new("oclgrind-kernel");
-    command.current_dir(folder).args(["--num-threads", "1", "--build-options", "-DPIXEL=float"]);
+    command.current_dir(folder).args(["--num-threads", "1"]);
     let printed = output(command.args(options).arg("launch.sim"));
     (cpu_seconds(libc::RUSAGE_CHILDREN) - start, printed)
 }
@@ -87,16 +81,9 @@ fn measure_oclgrind(folder: &Path) -> (f64, f64) {
 fn main() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("convolution.cu"), SOURCE).unwrap();
-    let compile = |pixel: &str, flag: &str| {
+    let compile = |flag: &str| {
         let mut nvcc = Command::new(warpwright_toolkit::nvcc().expect("nvcc"));
-        output(nvcc.current_dir(&folder).args([
-            "-ptx",
-            "-o",
-            "-",
-            flag,
-            &format!("-DPIXEL={pixel}"),
-            "convolution.cu",
-        ]))
+        output(nvcc.current_dir(&folder).args(["-ptx", "-o", "-", flag, "convolution.cu"]))
     };
     let row = |name: &str, pixels: f64, instructions: f64| {
         format!(
@@ -113,20 +100,10 @@ fn main() {
         ))
     );
     for (name, flag) in [("simulator, optimised", "-lineinfo"), ("simulator, -G", "-G")] {
-        let (ptx, pixels) = (compile("float", flag), 1024.0 * 1024.0);
-        let (seconds, instructions) = fastest(|| simulate(&ptx, 1024, 4));
+        let (ptx, pixels) = (compile(flag), 1024.0 * 1024.0);
+        let (seconds, instructions) = fastest(|| simulate(&ptx, 1024));
         let ratio =
             baseline.map_or(String::new(), |baseline| format!("{:>7.0}x", pixels / seconds / baseline.0));
         println!("{}{ratio}", row(name, pixels / seconds, instructions / pixels));
-    }
-    // The peak only rises, so the case that needs less comes first.
-    for (pixel, side, pixel_bytes) in [("float", 4096, 4), ("unsigned char", 8192, 1)] {
-        let (seconds, _) = simulate(&compile(pixel, "-lineinfo"), side, pixel_bytes);
-        let (peak, device) = (peak_bytes(), f64::from(2 * side * side) * pixel_bytes as f64);
-        println!(
-            "64 MiB of {pixel}, in and out: {seconds:.1} s, peak {:.0} MB, {:.1} bytes for each device byte",
-            peak / 1e6,
-            peak / device
-        );
     }
 }

@@ -68,6 +68,12 @@ operations! {
         let quotient = truncated(f64::from(a) / f64::from(b));
         (quotient | truth(b == 0), (a as u32).wrapping_sub(quotient.wrapping_mul(b as u32)) | truth(b == 0))
     });
+    /// As `divide`, by two to a power below 31.
+    halve = vector!(Arithmetic, |a: u32, n: u32| -> (u32, u32) { (a.wrapping_shr(n), a & !u32::MAX.wrapping_shl(n)) });
+    halve_signed = vector!(Arithmetic, |a: i32, n: u32| -> (i32, i32) {
+        let quotient = a.wrapping_add(a >> 31 & !(-1i32).wrapping_shl(n)).wrapping_shr(n);
+        (quotient, a.wrapping_sub(quotient.wrapping_shl(n)))
+    });
     divide_64 = serial!(Arithmetic, |a: u64, b: u64| -> (u64, u64) {
         a.checked_div(b).map_or((!0, !0), |quotient| (quotient, a % b))
     });

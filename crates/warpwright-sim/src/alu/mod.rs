@@ -3,6 +3,7 @@
 //! Every register is a row of 32 words, one for each lane. A 64-bit value takes two rows, a predicate is
 //! all zeros or all ones, and the bits above a narrower value are arbitrary.
 
+pub mod address;
 pub mod combine;
 pub mod float;
 pub mod integer;
@@ -196,7 +197,14 @@ pub fn each_lane(file: &mut File, operands: &Operands<u16>, [inputs, outputs]: [
 #[cfg(target_arch = "x86_64")]
 #[inline]
 pub fn has_wide_vectors() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+    static ANSWER: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+        is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2")
+            && is_x86_feature_detected!("popcnt")
+    });
+    *ANSWER
 }
 
 /// Runs `work`, which must be inlined, compiled for the widest vectors that the processor has.
@@ -204,7 +212,7 @@ pub fn has_wide_vectors() -> bool {
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if has_wide_vectors() {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
         fn wide<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -220,6 +228,25 @@ macro_rules! nested {
     ($first:tt, $($rest:tt),+) => { ($first, $crate::alu::nested!($($rest),+)) };
 }
 
+/// An [`Alu::run`] from a function that is always inlined, compiled for the widest vectors that the processor has.
+macro_rules! for_this_processor {
+    ($body:expr) => {{
+        use $crate::alu::{File, Operands};
+        #[allow(unused_mut)]
+        let mut run: fn(&mut File, &Operands<u16>) = $body;
+        #[cfg(target_arch = "x86_64")]
+        if $crate::alu::has_wide_vectors() {
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+            fn wide(file: &mut File, operands: &Operands<u16>) {
+                $body(file, operands)
+            }
+            // SAFETY: the processor has the features that `wide` is compiled for.
+            run = |file, operands| unsafe { wide(file, operands) };
+        }
+        run
+    }};
+}
+
 /// An [`Alu`] for a common operation, compiled to vector code: `vector!(Flow, |a: u32, b: u32| -> u32 { .. })`.
 macro_rules! vector {
     ($flow:ident, |$($name:ident: $ty:tt),+| -> $result:ty $body:block) => {{
@@ -227,17 +254,11 @@ macro_rules! vector {
         type Inputs = nested!($($ty),+);
         #[inline(always)]
         fn lane(nested!($($name),+): Inputs) -> $result $body
-        #[allow(unused_mut)]
-        let mut run: fn(&mut File, &Operands<u16>) = |file, operands| all_lanes(file, operands, lane);
-        #[cfg(target_arch = "x86_64")]
-        if $crate::alu::has_wide_vectors() {
-            #[target_feature(enable = "avx2,fma")]
-            fn wide(file: &mut File, operands: &Operands<u16>) {
-                all_lanes(file, operands, lane)
-            }
-            // SAFETY: the processor has the features that `wide` is compiled for.
-            run = |file, operands| unsafe { wide(file, operands) };
+        #[inline(always)]
+        fn whole(file: &mut File, operands: &Operands<u16>) {
+            all_lanes(file, operands, lane)
         }
+        let run = $crate::alu::for_this_processor!(whole);
         Alu { run, flow: Flow::$flow, inputs: Inputs::COUNT as u8, outputs: <$result>::COUNT as u8 }
     }};
 }
@@ -261,10 +282,12 @@ macro_rules! serial {
 macro_rules! operations {
     ($($(#[$doc:meta])* $name:ident = $alu:expr;)*) => {$(
         $(#[$doc])*
+        // One copy, since the optimiser knows an operation by its function's address.
+        #[inline(never)]
         pub fn $name() -> $crate::alu::Alu {
             $alu
         }
     )*};
 }
 
-pub(crate) use {nested, operations, serial, vector};
+pub(crate) use {for_this_processor, nested, operations, serial, vector};

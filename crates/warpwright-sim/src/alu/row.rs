@@ -81,11 +81,26 @@ impl Row {
     /// The lanes in which `test` holds.
     #[inline(always)]
     pub fn lanes_where(test: impl Fn(usize) -> bool) -> u32 {
-        let mut mask = 0;
-        for lane in 0..32 {
-            mask |= truth(test(lane)) & LANE_BITS.0[lane];
-        }
-        mask
+        Row::from_fn(|lane| truth(test(lane))).holding()
+    }
+
+    /// The lanes in which a predicate holds. The compiler does not find these instructions by itself.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn holding(&self) -> u32 {
+        use std::arch::x86_64::{__m128i, _mm_movemask_epi8, _mm_packs_epi16, _mm_packs_epi32};
+        let [low, high] = bytemuck::cast::<_, [[__m128i; 4]; 2]>(self.0);
+        // SAFETY: every x86-64 processor has SSE2.
+        let signs = |[a, b, c, d]: [__m128i; 4]| unsafe {
+            _mm_movemask_epi8(_mm_packs_epi16(_mm_packs_epi32(a, b), _mm_packs_epi32(c, d))) as u32
+        };
+        signs(low) | signs(high) << 16
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    #[inline(always)]
+    fn holding(&self) -> u32 {
+        (0..32).fold(0, |mask, lane| mask | self.0[lane] & LANE_BITS.0[lane])
     }
 
     /// The lanes that are not zero.
@@ -97,7 +112,11 @@ impl Row {
     /// Whether every lane has the word expected of it.
     #[inline(always)]
     pub fn all(&self, expected: impl Fn(usize) -> u32) -> bool {
-        (0..32).fold(0, |differences, lane| differences | self.0[lane] ^ expected(lane)) == 0
+        let mut differences = 0;
+        for lane in 0..32 {
+            differences |= self.0[lane] ^ expected(lane);
+        }
+        differences == 0
     }
 
     /// Takes `other` where the predicate holds.

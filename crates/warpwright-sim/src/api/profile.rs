@@ -271,8 +271,15 @@ mod tests {
     #[test]
     fn the_default_heap_grants_about_as_many_blocks_as_a_card_did() {
         let card = Profile::named("h200").unwrap();
-        let measured =
-            [(16, 90_670), (256, 22_667), (1000, 3778), (4096, 1888), (16 << 10, 472), (64 << 10, 78), (1 << 20, 6)];
+        let measured = [
+            (16, 90_670),
+            (256, 22_667),
+            (1000, 3778),
+            (4096, 1888),
+            (16 << 10, 472),
+            (64 << 10, 78),
+            (1 << 20, 6),
+        ];
         for (bytes, granted) in measured {
             let modelled = card.heap_room(8 << 20) / card.heap_cost(bytes);
             assert!(modelled.abs_diff(granted) <= granted / 100, "{modelled} of {bytes} bytes");

@@ -129,6 +129,7 @@ impl Point {
     }
 
     /// Whether no two threads within `scope` can race at these two points.
+    #[inline]
     pub fn gets_on_with(&self, other: &Point, scope: Scope) -> bool {
         let are_atomic = self.is_strong_with(other, scope) && !self.is_volatile() && !other.is_volatile();
         are_atomic || !self.writes() && !other.writes()

@@ -2,6 +2,7 @@
 
 use super::event::{MemoryAccess, Observer};
 use super::locate::{Addresses, Span, Target};
+use super::shapes::{SHAPES, Shape};
 use super::taint::Unknown;
 use super::{Company, Exec, Halt};
 use crate::Fault;
@@ -27,18 +28,15 @@ impl Default for Data {
 
 impl<O: Observer> Exec<'_, '_, O> {
     #[inline(always)]
-    pub fn load(&mut self, step: &Instruction<u16>, memory: Memory) {
+    pub fn load(&mut self, step: &Instruction<u16>, memory: Memory, shapes: &mut [Shape; SHAPES]) {
         if let Some(start) = self.local_rows(step.inputs(), memory)
             && self.load_local_rows(step.outputs(), start)
         {
             return;
         }
-        let (at, active) = (self.addresses(step.inputs(), memory.offset), self.file.active);
-        let (bytes, strength, mut pending) = (memory.bytes.into(), memory.manner.strength, active);
-        let first = self.locate(&at, &mut pending, bytes, false);
         // Most loads find initialised bytes in one buffer.
-        if let Some(span) = &first
-            && (pending, strength) == (0, Strength::Plain)
+        if memory.manner.strength == Strength::Plain
+            && let Some(span) = self.locate_all(step.inputs(), memory, false, shapes)
             && self.is_plain_to_read(span)
         {
             self.announce_read(span);
@@ -49,11 +47,17 @@ impl<O: Observer> Exec<'_, '_, O> {
             }
             return;
         }
-        let mut data = Data::default();
-        if let Some(span) = &first {
-            self.read_span(&at, span, strength, &mut data);
-        }
-        self.read(&at, pending, bytes, strength, &mut data);
+        self.load_with_care(step, memory);
+    }
+
+    #[inline(never)]
+    fn load_with_care(&mut self, step: &Instruction<u16>, memory: Memory) {
+        let (at, active) = (self.addresses(step.inputs(), memory.offset), self.file.active);
+        let (strength, mut data) = (memory.manner.strength, Data::default());
+        vectorized(
+            #[inline(always)]
+            || self.read(&at, active, memory.bytes.into(), strength, &mut data),
+        );
         if strength != Strength::Plain {
             self.note_poll(at.low[first_lane(active)]);
         }
@@ -99,6 +103,7 @@ impl<O: Observer> Exec<'_, '_, O> {
     }
 
     /// Reads into some lanes of `data`.
+    #[inline(always)]
     pub fn read(
         &mut self,
         at: &Addresses,
@@ -151,7 +156,7 @@ impl<O: Observer> Exec<'_, '_, O> {
 
     #[inline(always)]
     pub fn announce_read(&mut self, span: &Span) {
-        let access = span.access(self.point(), &|| 0);
+        let access = span.access(self.grid.program, self.point(), &|| 0);
         self.tell(|observer, actor| observer.accessed(actor, &access));
     }
 
@@ -167,15 +172,25 @@ impl<O: Observer> Exec<'_, '_, O> {
     }
 
     #[inline(always)]
-    pub fn store(&mut self, step: &Instruction<u16>, memory: Memory) {
+    pub fn store(&mut self, step: &Instruction<u16>, memory: Memory, shapes: &mut [Shape; SHAPES]) {
         let (values, active) = (&step.inputs()[2..], self.file.active);
         match self.local_rows(step.inputs(), memory) {
             Some(start) if !self.warp.taint.touches(values, active) => self.store_local_rows(values, start),
-            _ => {
-                let (at, mut data) = (self.addresses(step.inputs(), memory.offset), self.collect(values));
-                self.write(&at, active, memory.bytes.into(), memory.manner.strength, &mut data);
-            }
+            _ => vectorized(
+                #[inline(always)]
+                || self.store_elsewhere(step, memory, shapes),
+            ),
         }
+    }
+
+    #[inline(always)]
+    fn store_elsewhere(&mut self, step: &Instruction<u16>, memory: Memory, shapes: &mut [Shape; SHAPES]) {
+        let mut data = self.collect(&step.inputs()[2..]);
+        if let Some(span) = self.locate_all(step.inputs(), memory, true, shapes) {
+            return self.write_span(span, self.point(), memory.manner.strength, &mut data);
+        }
+        let at = self.addresses(step.inputs(), memory.offset);
+        self.write(&at, self.file.active, memory.bytes.into(), memory.manner.strength, &mut data);
     }
 
     #[inline(always)]
@@ -236,14 +251,7 @@ impl<O: Observer> Exec<'_, '_, O> {
                     continue;
                 }
             };
-            scatter(
-                &mut area.bytes_mut()[start..],
-                &spread.offsets,
-                spread.lanes,
-                size,
-                spread.pattern,
-                values,
-            );
+            scatter(&mut area.bytes_mut()[start..], spread, size, values);
             if area.uninitialized > 0 || states.is_some() {
                 area.scatter_states(start, spread, states.unwrap_or(&initialized));
             }
@@ -252,16 +260,16 @@ impl<O: Observer> Exec<'_, '_, O> {
 
     #[inline(always)]
     fn announce_write(&mut self, span: &Span, point: u32, strength: Strength, data: &Data) {
-        let (actor, run) = (self.actor(), &mut self.grid.run);
+        let (actor, program, run) = (self.actor(), self.grid.program, &mut self.grid.run);
         let (area, drafted) = match span.target {
-            Target::Local(_) => return run.observer.accessed(&actor, &span.access(point, &|| 0)),
+            Target::Local(_) => return run.observer.accessed(&actor, &span.access(program, point, &|| 0)),
             Target::Shared(slot) => (&self.block.shared[slot], None),
             Target::Global(index) | Target::ReadOnly(index) => {
                 (&self.grid.device.memory.allocations[index].area, Some(&run.draft))
             }
         };
         let changes = || changing_lanes(area, drafted, span, data);
-        let access: MemoryAccess = span.access(point, &changes);
+        let access: MemoryAccess = span.access(program, point, &changes);
         run.observer.accessed(&actor, &access);
         run.changes += u64::from(strength == Strength::Plain || changes() != 0);
     }

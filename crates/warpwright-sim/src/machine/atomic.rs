@@ -54,8 +54,8 @@ impl<O: Observer> Exec<'_, '_, O> {
                 self.follow_states(&at, &span, atomic, &operands, &mut old);
                 self.modify(&span, atomic, &operands, &mut old)
             };
-            let point = self.point();
-            self.tell(|observer, actor| observer.accessed(actor, &span.access(point, &|| changed)));
+            let (program, point) = (self.grid.program, self.point());
+            self.tell(|observer, actor| observer.accessed(actor, &span.access(program, point, &|| changed)));
             any_changed |= changed != 0;
         }
         self.grid.run.changes += u64::from(any_changed);
@@ -78,13 +78,22 @@ impl<O: Observer> Exec<'_, '_, O> {
     /// Returns the lanes that changed memory.
     #[inline(always)]
     fn modify(&mut self, span: &Span, atomic: Atomic, operands: &Data, olds: &mut Data) -> u32 {
-        let mut changed = 0;
-        for lane in lanes_in_order(span.spread.lanes, self.grid.run.schedule.is_backward()) {
+        let (spread, mut changed) = (&span.spread, 0);
+        let order = lanes_in_order(spread.lanes, self.grid.run.schedule.is_backward());
+        // Counters and histograms in shared memory are so common that they get code of their own.
+        if let (Target::Shared(slot), Atomic::Add, 4) = (span.target, atomic, spread.bytes) {
+            let bytes = &mut self.block.shared[slot].bytes_mut()[spread.base..];
+            for lane in order {
+                let word =
+                    bytes[spread.offsets[lane] as usize..].first_chunk_mut().expect("it has been located");
+                olds.words[0][lane] = u32::from_le_bytes(*word);
+                *word = olds.words[0][lane].wrapping_add(operands.words[0][lane]).to_le_bytes();
+            }
+            return operands.words[0].mask() & spread.lanes;
+        }
+        for lane in order {
             let (update, offset) = (update(atomic, span, operands, lane), span.spread.offset(lane));
             let [old, new] = match span.target {
-                // Words are so common that they get code of their own.
-                Target::Shared(slot) if update.bytes == 4 => Update { bytes: 4, ..update }
-                    .apply(&mut self.block.shared[slot].bytes_mut()[offset..][..4]),
                 Target::Shared(slot) => {
                     update.apply(&mut self.block.shared[slot].bytes_mut()[offset..][..update.bytes])
                 }

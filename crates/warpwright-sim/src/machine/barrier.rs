@@ -17,11 +17,11 @@ struct Gathering {
 }
 
 impl<O: Observer> Exec<'_, '_, O> {
+    #[inline(always)]
     pub fn barrier(&mut self, step: &Instruction<u16>, barrier: Barrier) -> Option<()> {
         let active = self.file.active;
-        let [number, threads] =
-            [0, 1].map(|input| self.file.get(step.operands.inputs[input])[first_lane(active)]);
-        let number = number % 16;
+        let operand = |input: usize| self.file.get(step.operands.inputs[input])[first_lane(active)];
+        let (number, threads) = (operand(0) % 16, operand(1));
         if barrier.kind != BarrierKind::Arrive {
             self.require_initialized(step.inputs(), Cause::UninitializedBranch);
             self.warp.park(self.pc, active, Wait::Barrier { number, threads });
@@ -59,7 +59,11 @@ impl Block {
 
     /// `None` unless the barrier is complete.
     fn gather(&self, barrier: usize) -> Option<Gathering> {
-        let mut gathering = Gathering { waiters: Vec::new(), expected: None, has_all_live_threads: true };
+        let mut gathering = Gathering {
+            waiters: Vec::with_capacity(self.warps.len()),
+            expected: None,
+            has_all_live_threads: true,
+        };
         let mut arrived = self.state.arrivals[barrier];
         let count = |group: &Group| match group.wait {
             Wait::Barrier { number, threads } if number as usize == barrier => Some(threads),
@@ -73,11 +77,9 @@ impl Block {
             }
             gathering.expected = warp.groups.first().and_then(count).filter(|&threads| threads > 0);
             arrived += 32;
-            gathering.waiters.extend(warp.groups.iter().map(|group| Waiter {
-                actor: self.actor(warp.index, group.pc),
-                lanes: group.lanes,
-                at_barrier: true,
-            }));
+            for &Group { pc, lanes, .. } in &warp.groups {
+                gathering.waiters.push(Waiter { actor: self.actor(warp.index, pc), lanes, at_barrier: true });
+            }
         }
         let enough =
             gathering.has_all_live_threads || gathering.expected.is_some_and(|expected| arrived >= expected);

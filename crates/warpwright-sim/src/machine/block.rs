@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use super::event::{Actor, Observer, Waiter};
 use super::job::{Job, coordinates};
+use super::shapes::{SHAPES, Shape};
 use super::taint::Origin;
 use super::warp::{Pause, Wait, Warp};
 use super::{Exec, Grid, Halt, Run};
@@ -79,6 +80,7 @@ impl Block {
         grid.run.observer.block_started(state.seat, index);
     }
 
+    #[inline(always)]
     pub fn exec<'a, 'g, O>(&'a mut self, warp: usize, grid: &'a mut Grid<'g, O>) -> Exec<'a, 'g, O> {
         let Warp { registers, state } = &mut self.warps[warp];
         let file = File::new(registers, grid.constants);
@@ -90,10 +92,12 @@ impl Block {
     }
 
     /// `next_turn` says how long a warp's turn may be.
+    #[inline(always)]
     pub fn round<O: Observer>(
         &mut self,
         grid: &mut Grid<O>,
-        next_turn: &mut dyn FnMut(&mut Run<O>) -> u64,
+        shapes: &mut [Shape; SHAPES],
+        next_turn: &mut impl FnMut(&mut Run<O>) -> u64,
     ) -> Round {
         let (mut looping, mut polling) = (false, false);
         for position in 0..self.warps.len() {
@@ -103,7 +107,7 @@ impl Block {
             if grid.run.halt.is_some() {
                 return Round::Advanced;
             }
-            match self.exec(warp, grid).run(turn) {
+            match self.exec(warp, grid).run(turn, shapes) {
                 Pause::TurnOver => looping = true,
                 Pause::Polling => polling = true,
                 Pause::Waiting => {}

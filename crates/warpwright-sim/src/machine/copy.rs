@@ -33,6 +33,7 @@ impl AsyncCopies {
 impl<O: Observer> Exec<'_, '_, O> {
     pub fn copy_async(&mut self, step: &Instruction<u16>, bytes: usize) {
         let (to, mut from) = (self.addresses(step.inputs(), 0), self.addresses(&step.inputs()[2..], 0));
+        let program = self.grid.program;
         let (active, lengths) = (self.file.active, *self.file.get(step.operands.inputs[4]));
         let whole = Row::lanes_where(|lane| lengths[lane] as usize >= bytes) & active;
         let mut data = Data::default();
@@ -48,10 +49,10 @@ impl<O: Observer> Exec<'_, '_, O> {
         }
         let (destinations, point) = (self.spans(&to, active, bytes, true), self.point() + 1);
         for span in &sources {
-            self.tell(|observer, actor| observer.copy_began(actor, &span.access(point - 1, &|| 0)));
+            self.tell(|observer, actor| observer.copy_began(actor, &span.access(program, point - 1, &|| 0)));
         }
         for span in &destinations {
-            let access = span.access(point, &|| u32::MAX);
+            let access = span.access(program, point, &|| u32::MAX);
             self.tell(|observer, actor| {
                 observer.accessed(actor, &access);
                 observer.copy_began(actor, &access);
@@ -86,18 +87,19 @@ impl<O: Observer> Exec<'_, '_, O> {
     pub fn await_copies(&mut self, in_flight: u32) {
         let (mut pending, committed) =
             (std::mem::take(&mut self.warp.copies.pending), self.warp.copies.committed);
+        let program = self.grid.program;
         pending.retain_mut(|copy| {
             let is_due = |lane: usize| committed[lane] - copy.group[lane] > in_flight;
             let due = Row::lanes_where(is_due) & copy.lanes & self.file.active;
             self.pc = copy.pc;
             for span in copy.sources.iter().filter_map(|span| span.within(due)) {
                 let point = self.point();
-                self.tell(|observer, actor| observer.copy_ended(actor, &span.access(point, &|| 0)));
+                self.tell(|observer, actor| observer.copy_ended(actor, &span.access(program, point, &|| 0)));
                 self.announce_read(&span);
             }
             for span in copy.destinations.iter().filter_map(|span| span.within(due)) {
                 let point = self.point() + 1;
-                self.tell(|observer, actor| observer.copy_ended(actor, &span.access(point, &|| 0)));
+                self.tell(|observer, actor| observer.copy_ended(actor, &span.access(program, point, &|| 0)));
                 self.write_span(&span, point, Strength::Plain, &mut copy.data);
             }
             copy.lanes &= !due;

@@ -3,7 +3,7 @@
 use super::taint::Mark;
 use crate::alu::row::Row;
 use crate::alu::{Alu, File};
-use crate::ir::Fence;
+use crate::ir::{Fence, Point};
 use crate::memory::spread::Spread;
 use crate::{Cause, Counts};
 
@@ -39,6 +39,7 @@ pub enum Space {
 pub struct MemoryAccess<'a> {
     /// An index into the program's points.
     pub point: u32,
+    pub code: &'a Point,
     pub space: Space,
     /// The generic address of the buffer.
     pub buffer: u64,

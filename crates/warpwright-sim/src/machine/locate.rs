@@ -2,8 +2,10 @@
 
 use super::Exec;
 use super::event::{MemoryAccess, Observer, Space};
-use crate::alu::row::{Row, first_lane, truth};
-use crate::ir::Memory;
+use super::shapes::{SHAPES, Shape};
+use crate::alu::row::{Row, first_lane};
+use crate::alu::vectorized;
+use crate::ir::{Memory, Program};
 use crate::memory::PARAMETER_ADDRESS;
 use crate::memory::area::Area;
 use crate::memory::layout::{LOCAL_WINDOW, SHARED_WINDOW};
@@ -53,6 +55,21 @@ pub struct Span {
 }
 
 impl Span {
+    /// To be filled in.
+    pub const NONE: Span = Span {
+        target: Target::Shared(0),
+        buffer: 0,
+        spread: Spread {
+            offsets: Row::ZERO,
+            base: 0,
+            reach: 0,
+            lanes: 0,
+            bytes: 0,
+            pattern: Pattern::Scattered,
+        },
+        stride: 4,
+    };
+
     /// Where each word of the access starts, and its size.
     #[inline(always)]
     pub fn words(&self) -> impl Iterator<Item = (usize, usize, usize)> {
@@ -74,7 +91,12 @@ impl Span {
     }
 
     #[inline(always)]
-    pub fn access<'a>(&'a self, point: u32, changes: &'a dyn Fn() -> u32) -> MemoryAccess<'a> {
+    pub fn access<'a>(
+        &'a self,
+        program: &'a Program,
+        point: u32,
+        changes: &'a dyn Fn() -> u32,
+    ) -> MemoryAccess<'a> {
         let space = match self.target {
             Target::Global(_) => Space::Global,
             Target::Shared(_) => Space::Shared,
@@ -82,7 +104,14 @@ impl Span {
             Target::ReadOnly(_) => Space::Parameters,
             Target::Local(_) => Space::Local,
         };
-        MemoryAccess { point, space, buffer: self.buffer, spread: &self.spread, changes }
+        MemoryAccess {
+            point,
+            code: &program.points[point as usize],
+            space,
+            buffer: self.buffer,
+            spread: &self.spread,
+            changes,
+        }
     }
 }
 
@@ -141,44 +170,104 @@ impl<O: Observer> Exec<'_, '_, O> {
     /// reported and left out.
     #[inline(always)]
     pub fn locate(&mut self, at: &Addresses, pending: &mut u32, bytes: usize, writing: bool) -> Option<Span> {
-        let lead = first_lane(*pending);
-        let (address, size) = (at.get(lead), bytes as u64);
-        let found = self.buffer(address, writing).and_then(|(target, start, length)| {
-            match address.wrapping_sub(start) {
-                offset if offset >= length || length - offset < size => Err(Cause::OutOfBounds),
-                _ if address & (size - 1) != 0 => Err(Cause::Misaligned),
-                offset => Ok((target, offset, length - size - offset)),
-            }
-        });
-        let (target, before, after) = match found {
-            Ok(found) => found,
-            Err(cause) => {
-                *pending &= *pending - 1;
-                self.report(cause, 1 << lead, Some(address));
-                return None;
-            }
-        };
+        let (lead, mut span) = (first_lane(*pending), Span::NONE);
+        span.spread.bytes = bytes;
+        if let Err(cause) = self.fill_span([&at.low, &at.high], at.offset, *pending, writing, &mut span) {
+            *pending &= *pending - 1;
+            self.report(cause, 1 << lead, Some(at.get(lead)));
+            return None;
+        }
+        *pending &= !span.spread.lanes;
+        Some(span)
+    }
+
+    /// The span of the active lanes, if the addresses in these registers are initialised, valid and in one buffer.
+    #[inline(always)]
+    pub fn locate_all<'s>(
+        &self,
+        registers: &[u16],
+        memory: Memory,
+        writing: bool,
+        shapes: &'s mut [Shape; SHAPES],
+    ) -> Option<&'s Span> {
+        let (words, active) = ([self.file.get(registers[0]), self.file.get(registers[1])], self.file.active);
+        let shape = &mut shapes[self.pc as usize % SHAPES];
+        if self.warp.taint.touches(&registers[..2], active) {
+            return None;
+        }
+        let is_located =
+            shape.fits(self.pc, words, memory.offset, active) || self.reshape(words, memory, writing, shape);
+        is_located.then_some(&shape.span)
+    }
+
+    #[inline(never)]
+    fn reshape(&self, words: [&Row; 2], memory: Memory, writing: bool, shape: &mut Shape) -> bool {
+        vectorized(
+            #[inline(always)]
+            || {
+                shape.forget();
+                shape.span.spread.bytes = memory.bytes.into();
+                let length =
+                    self.fill_span(words, memory.offset.into(), self.file.active, writing, &mut shape.span);
+                let Some(length) = length.ok().filter(|_| shape.span.spread.lanes == self.file.active) else {
+                    return false;
+                };
+                // A kernel that uses the heap makes buffers come and go.
+                if !self.grid.program.features.uses_heap {
+                    shape.learn(self.pc, length);
+                }
+                true
+            },
+        )
+    }
+
+    /// Gives a span, whose size of access is set, the first of some lanes and all that use the same buffer.
+    /// Returns the length of that.
+    #[inline(always)]
+    fn fill_span(
+        &self,
+        [lows, highs]: [&Row; 2],
+        offset: i64,
+        lanes: u32,
+        writing: bool,
+        span: &mut Span,
+    ) -> Result<u64, Cause> {
+        let (low, high) = (lows[first_lane(lanes)], highs[first_lane(lanes)]);
+        let (address, size) =
+            ((u64::from(high) << 32 | u64::from(low)).wrapping_add_signed(offset), span.spread.bytes as u64);
+        let (target, buffer, length) = self.buffer(address, writing)?;
+        let before = address.wrapping_sub(buffer);
+        if before >= length || length - before < size {
+            return Err(Cause::OutOfBounds);
+        } else if address & (size - 1) != 0 {
+            return Err(Cause::Misaligned);
+        }
         // The low words that stay inside the buffer, given the lead's high word.
-        let (low, high) = (at.low[lead], at.high[lead]);
-        let (below, above) = (before.min(low.into()) as u32, after.min((!low).into()) as u32);
-        let (first, misaligned) = (low - below, bytes as u32 - 1);
-        let good = Row::from_fn(|lane| {
-            let stray = (at.low[lane] ^ low) & misaligned | at.high[lane] ^ high;
-            truth((stray == 0) & (at.low[lane].wrapping_sub(first) <= below + above))
-        });
-        let mut offsets = Row::from_fn(|lane| at.low[lane].wrapping_sub(first));
-        let lanes = good.mask() & *pending;
+        let (below, above) =
+            (before.min(low.into()) as u32, (length - size - before).min((!low).into()) as u32);
+        let (first, last, misaligned) = (low - below, below + above, size as u32 - 1);
+        let mut offsets = Row::from_fn(|lane| lows[lane].wrapping_sub(first));
+        let is_good = |lane: usize| {
+            ((lows[lane] ^ low) & misaligned | highs[lane] ^ high == 0) & (offsets[lane] <= last)
+        };
+        let lanes = lanes & Row::lanes_where(is_good);
         if lanes != u32::MAX {
             offsets.blend(&Row::splat(below), &Row::from_mask(!lanes));
         }
-        *pending &= !lanes;
-        let (base, pattern) = ((before - u64::from(below)) as usize, Pattern::of(&offsets, bytes));
-        let spread = Spread { offsets, base, lanes, bytes, pattern };
-        let mut span = Span { target, buffer: address - before, spread, stride: 4 };
-        if let Target::Local(slot) = target {
-            self.interleave(&mut span, slot);
+        let (mut least, mut most) = (u32::MAX, 0);
+        for offset in offsets.0 {
+            (least, most) = (least.min(offset), most.max(offset));
         }
-        Some(span)
+        let spread = &mut span.spread;
+        spread.offsets = Row::from_fn(|lane| offsets[lane] - least);
+        (spread.base, spread.reach, spread.lanes) =
+            ((before - u64::from(below) + u64::from(least)) as usize, most - least, lanes);
+        spread.pattern = Pattern::of(&spread.offsets, spread.bytes);
+        (span.target, span.buffer, span.stride) = (target, buffer, 4);
+        if let Target::Local(slot) = target {
+            self.interleave(span, slot);
+        }
+        Ok(length)
     }
 
     /// Turns offsets in a local variable into offsets in the warp's local memory.

@@ -16,6 +16,7 @@ mod locate;
 mod print;
 mod report;
 mod scheduler;
+mod shapes;
 mod special;
 mod states;
 pub mod taint;

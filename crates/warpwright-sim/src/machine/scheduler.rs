@@ -6,7 +6,9 @@ use std::ops::{ControlFlow, Range};
 use super::block::{Block, Round};
 use super::event::Observer;
 use super::job::Job;
+use super::shapes::{SHAPES, Shape};
 use super::{Company, Grid, Halt, Hold, Run};
+use crate::alu::vectorized;
 use crate::hash::mix;
 use crate::{Cause, Counts, Schedule};
 
@@ -85,7 +87,7 @@ impl Scheduler {
         let shared_bytes = grid.program.info.static_shared_bytes + job.shared_bytes;
         let each = profile.resident_blocks(job.threads(), shared_bytes, job.registers);
         let capacity = (each.max(1) * profile.multiprocessors) as usize;
-        let mut is_waiting = false;
+        let (mut is_waiting, mut shapes) = (false, [Shape::NONE; SHAPES]);
         while grid.run.halt.is_none() {
             let has_room = self.resident.is_empty() || is_waiting && self.resident.len() < capacity;
             if has_room && !self.unstarted.is_empty() {
@@ -96,7 +98,7 @@ impl Scheduler {
                 return grid.run.stop(if is_apart { Halt::Entangled } else { Halt::Stuck });
             }
             let Some(mut block) = self.resident.pop_front() else { return };
-            is_waiting = !self.run_block(grid, &mut block, supervision);
+            is_waiting = !self.run_block(grid, &mut block, &mut shapes, supervision);
             if is_waiting {
                 self.resident.push_back(block);
             } else {
@@ -137,6 +139,7 @@ impl Scheduler {
         &mut self,
         grid: &mut Grid<O>,
         block: &mut Block,
+        shapes: &mut [Shape; SHAPES],
         supervision: &mut Supervision,
     ) -> bool {
         grid.run.observer.block_resumed(block.state.seat);
@@ -144,7 +147,10 @@ impl Scheduler {
         let (mut polls, rereads) = (0, grid.run.rereads);
         loop {
             let changes = grid.run.changes;
-            let round = block.round(grid, &mut |run| self.next_turn(run, supervision));
+            let round = vectorized(
+                #[inline(always)]
+                || block.round(grid, shapes, &mut |run| self.next_turn(run, supervision)),
+            );
             match round {
                 _ if grid.run.halt.is_some() => return false,
                 Round::Finished => return true,
@@ -170,6 +176,7 @@ impl Scheduler {
     }
 
     /// Applies the supervision, and returns how many instructions the next warp may run.
+    #[inline(always)]
     fn next_turn<O: Observer>(&mut self, run: &mut Run<O>, supervision: &mut Supervision) -> u64 {
         let done = run.counts.warp_instructions;
         if done >= self.next_review {

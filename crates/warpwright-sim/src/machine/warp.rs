@@ -4,10 +4,11 @@ use super::call::CallStack;
 use super::copy::AsyncCopies;
 use super::event::Observer;
 use super::job::{Job, coordinates};
+use super::shapes::{SHAPES, Shape};
 use super::taint::{Mark, Origin, Taint};
 use super::{Exec, Halt};
+use crate::alu::File;
 use crate::alu::row::{Row, first_lane, lanes};
-use crate::alu::vectorized;
 use crate::hash::{Map, mix};
 use crate::ir::{Cost, End, Instruction, Memory, Op, Program, Strength};
 use crate::memory::area::Area;
@@ -117,6 +118,7 @@ impl WarpState {
         (self.polls, self.last_poll, self.instructions) = ([0; 8], None, 0);
     }
 
+    #[inline]
     pub fn park(&mut self, pc: u32, lanes: u32, wait: Wait) {
         match self.groups.iter_mut().find(|group| group.pc == pc && group.wait == wait) {
             Some(group) => group.lanes |= lanes,
@@ -125,7 +127,14 @@ impl WarpState {
     }
 
     /// Moves some lanes of waiting groups on to their next instruction.
+    #[inline]
     pub fn release(&mut self, lanes: u32) {
+        if let [only] = &mut self.groups[..]
+            && only.lanes == lanes
+        {
+            (only.pc, only.wait) = (only.pc + 1, Wait::Ready);
+            return;
+        }
         while let Some(index) =
             self.groups.iter().position(|group| group.lanes & lanes != 0 && group.wait != Wait::Ready)
         {
@@ -137,10 +146,24 @@ impl WarpState {
         }
     }
 
+    #[inline(always)]
     fn earliest(&self) -> Option<usize> {
-        (0..self.groups.len())
-            .filter(|&index| self.groups[index].wait == Wait::Ready)
-            .min_by_key(|&index| self.groups[index].pc)
+        let mut earliest = None::<usize>;
+        for (index, group) in self.groups.iter().enumerate() {
+            if group.wait == Wait::Ready && earliest.is_none_or(|known| group.pc < self.groups[known].pc) {
+                earliest = Some(index);
+            }
+        }
+        earliest
+    }
+
+    #[inline(always)]
+    fn take_group(&mut self, index: usize) -> Group {
+        if index + 1 == self.groups.len() {
+            self.groups.swap_remove(index)
+        } else {
+            self.groups.remove(index)
+        }
     }
 
     fn has(&self, wait: Wait) -> bool {
@@ -148,9 +171,21 @@ impl WarpState {
     }
 }
 
+/// Runs arithmetic that nobody follows, up to the next step of another kind.
+#[inline(always)]
+fn compute(code: &[Instruction<u16>], mut pc: u32, file: &mut File) -> u32 {
+    for step in &code[pc as usize..] {
+        let Op::Alu(alu) = &step.op else { break };
+        (alu.run)(file, &step.operands);
+        pc += 1;
+    }
+    pc
+}
+
 impl<O: Observer> Exec<'_, '_, O> {
     /// Runs for about `turn` instructions at most.
-    pub fn run(&mut self, turn: u64) -> Pause {
+    #[inline(always)]
+    pub fn run(&mut self, turn: u64, shapes: &mut [Shape; SHAPES]) -> Pause {
         let (deadline, polls) = (self.warp.instructions + turn, self.warp.poll_count);
         while let Some(index) = self.warp.groups.iter().position(|group| group.wait == Wait::Yielded) {
             let group = self.warp.groups.remove(index);
@@ -168,14 +203,15 @@ impl<O: Observer> Exec<'_, '_, O> {
                 pause = if polling { Pause::Polling } else { Pause::Waiting };
                 break;
             };
-            let group = self.warp.groups.remove(index);
+            let group = self.warp.take_group(index);
             self.activate(group.lanes);
             self.warp.spinning = false;
-            let paused_at = vectorized(
-                #[inline(always)]
-                || self.run_group(group.pc, deadline, is_watched),
-            );
-            if let Some(pc) = paused_at {
+            let paused_at = self.run_group(group.pc, deadline, is_watched, shapes);
+            if let [Group { wait: Wait::Barrier { .. }, .. }] | [] = self.warp.groups[..]
+                && paused_at.is_none()
+            {
+                break;
+            } else if let Some(pc) = paused_at {
                 // A long loop with strong reads in it may be waiting for the other lanes.
                 let polled = self.warp.poll_count != polls;
                 let wait = if self.warp.spinning || polled && self.warp.has(Wait::Ready) {
@@ -205,10 +241,19 @@ impl<O: Observer> Exec<'_, '_, O> {
     /// Runs the active lanes until they exit, wait or catch up with others. If instead they should pause at
     /// the top of a loop, it returns where.
     #[inline(always)]
-    fn run_group(&mut self, mut pc: u32, deadline: u64, is_watched: bool) -> Option<u32> {
+    fn run_group(
+        &mut self,
+        mut pc: u32,
+        deadline: u64,
+        is_watched: bool,
+        shapes: &mut [Shape; SHAPES],
+    ) -> Option<u32> {
         let code = &self.grid.program.code[..];
         let mut meeting = self.warp.earliest().map_or(u32::MAX, |index| self.warp.groups[index].pc);
         loop {
+            if !is_watched && self.warp.taint.count == 0 {
+                pc = compute(code, pc, &mut self.file);
+            }
             let step = &code[pc as usize];
             if let Op::Alu(alu) = step.op {
                 if is_watched {
@@ -220,10 +265,7 @@ impl<O: Observer> Exec<'_, '_, O> {
                         self.warp.instructions,
                     );
                 }
-                match self.warp.taint.count {
-                    0 => (alu.run)(&mut self.file, &step.operands),
-                    _ => self.warp.taint.run(alu, step, &mut self.file),
-                }
+                self.warp.taint.run(alu, step, &mut self.file);
                 pc += 1;
                 continue;
             }
@@ -235,8 +277,9 @@ impl<O: Observer> Exec<'_, '_, O> {
                     {
                         return None;
                     }
-                    Op::Load(memory) => self.load(step, memory),
-                    Op::Store(memory) => self.store(step, memory),
+                    Op::Load(memory) => self.load(step, memory, shapes),
+                    Op::Store(memory) => self.store(step, memory, shapes),
+                    Op::Barrier(barrier) => self.barrier(step, barrier)?,
                     _ => self.step(step)?,
                 }
                 pc += 1;
@@ -277,11 +320,12 @@ impl<O: Observer> Exec<'_, '_, O> {
     #[inline(always)]
     fn charge(&mut self, cost: Cost) {
         let (counts, all) = (&mut self.grid.run.counts, u64::from(cost.all));
-        let active = if self.file.active == u32::MAX { 32 } else { self.file.active.count_ones() };
         counts.warp_instructions += all;
-        counts.thread_instructions += all * u64::from(active);
-        counts.f64_instructions += u64::from(cost.f64);
-        counts.special_instructions += u64::from(cost.special);
+        counts.thread_instructions += all * u64::from(self.file.active.count_ones());
+        if cost.f64 | cost.special != 0 {
+            counts.f64_instructions += u64::from(cost.f64);
+            counts.special_instructions += u64::from(cost.special);
+        }
         self.warp.instructions += all.max(1);
     }
 
@@ -322,7 +366,6 @@ impl<O: Observer> Exec<'_, '_, O> {
             Op::Fence(fence) => self.tell(|observer, actor| observer.fenced(actor, active, fence)),
             Op::AwaitLaunch => self.tell(|observer, actor| observer.awaited_launch(actor, active)),
             Op::TriggerLaunch => self.tell(|observer, actor| observer.triggered_launch(actor, active)),
-            Op::Barrier(barrier) => self.barrier(step, barrier)?,
             Op::Collective(collective) => self.collective(step, collective)?,
             Op::FreshLocals { first, words } => self.fresh_locals(first, words, self.file.active),
             Op::Undefine => {
@@ -346,7 +389,7 @@ impl<O: Observer> Exec<'_, '_, O> {
                 let feature = program.unsupported[feature as usize].clone();
                 self.grid.run.stop(Halt::Failed(Error::Unsupported { line, feature, stack }));
             }
-            Op::Alu(_) | Op::Load(_) | Op::Store(_) | Op::End(..) => {
+            Op::Alu(_) | Op::Load(_) | Op::Store(_) | Op::Barrier(_) | Op::End(..) => {
                 unreachable!("the loop runs these itself")
             }
         }

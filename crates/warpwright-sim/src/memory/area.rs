@@ -96,7 +96,11 @@ impl Area {
 
     pub fn forget_values(&mut self) {
         self.uninitialized = self.bytes().len();
-        self.states = vec![0; self.uninitialized];
+        match self.states.len() {
+            // Fresh pages cost nothing until they are touched.
+            0 | 0x10_0000.. => self.states = vec![0; self.uninitialized],
+            _ => self.states.fill(0),
+        }
     }
 
     /// Frees the states once all bytes are initialised.
@@ -144,21 +148,18 @@ impl Area {
     #[inline(always)]
     pub fn scatter_states(&mut self, start: usize, spread: &Spread, states: &Row) {
         let &Spread { ref offsets, lanes: active, bytes: size, pattern, .. } = spread;
-        let initialized =
-            |word: u32| ((word & every_byte(INITIALIZED)).wrapping_mul(every_byte(1)) >> 24) as usize;
+        let initialized = |word: u32| (word & every_byte(INITIALIZED)).wrapping_mul(every_byte(1)) >> 24;
         self.track_states();
         let all = &mut self.states[start..];
         let mut missing = self.uninitialized;
-        if pattern == Pattern::Words && active == u32::MAX {
-            let (row, count) = (&mut all[offsets[0] as usize..], |row: &Row| {
-                row.0.iter().map(|&word| initialized(word)).sum::<usize>()
-            });
-            self.uninitialized = missing + count(&Row::read(row)) - count(states);
-            return states.write(row);
+        if spread.has_distinct_words() {
+            let count = |row: &Row| row.0.iter().map(|&word| initialized(word)).sum::<u32>() as usize;
+            self.uninitialized = missing + count(&gather(all, offsets, size, pattern)) - count(states);
+            return scatter(all, spread, size, states);
         }
         by_size!(size, N => for lane in lanes(active) {
             let at = offsets[lane] as usize;
-            missing = missing + initialized(read::<N>(all, at)) - initialized(states[lane] << (32 - 8 * N));
+            missing = missing + initialized(read::<N>(all, at)) as usize - initialized(states[lane] << (32 - 8 * N)) as usize;
             write::<N>(all, at, states[lane]);
         });
         self.uninitialized = missing;
@@ -204,18 +205,24 @@ pub fn gather(bytes: &[u8], offsets: &Row, size: usize, pattern: Pattern) -> Row
     match pattern {
         Pattern::Same => Row::splat(by_size!(size, N => read::<N>(bytes, offsets[0] as usize))),
         Pattern::Words => Row::read(&bytes[offsets[0] as usize..]),
-        Pattern::Halves([low, high]) => {
+        Pattern::Halves(steps) => {
             let mut row = Row::ZERO;
-            for (first, steps) in [(0, low), (16, high)] {
-                let (from, half) = (&bytes[offsets[first] as usize..], &mut row.0[first..][..16]);
-                match steps {
-                    true => bytemuck::cast_slice_mut(half).copy_from_slice(&from[..64]),
-                    false => half.fill(read::<4>(from, 0)),
-                }
+            for (first, half) in [0, 16].into_iter().zip(row.0.as_chunks_mut::<16>().0) {
+                let from = &bytes[offsets[first] as usize..];
+                *half =
+                    if steps { bytemuck::pod_read_unaligned(&from[..64]) } else { [read::<4>(from, 0); 16] };
             }
             row
         }
-        Pattern::Scattered => gather_scattered(bytes, offsets, size),
+        Pattern::Run if size == 1 => {
+            let run = &bytes[offsets[0] as usize..][..32];
+            Row::from_fn(|lane| run[lane].into())
+        }
+        Pattern::Run if size == 2 => {
+            let run: [u16; 32] = bytemuck::pod_read_unaligned(&bytes[offsets[0] as usize..][..64]);
+            Row::from_fn(|lane| run[lane].into())
+        }
+        Pattern::Run | Pattern::Scattered => gather_scattered(bytes, offsets, size),
     }
 }
 
@@ -224,12 +231,15 @@ fn gather_scattered(bytes: &[u8], offsets: &Row, size: usize) -> Row {
     by_size!(size, N => Row::from_fn(|lane| read::<N>(bytes, offsets[lane] as usize)))
 }
 
-#[inline]
-pub fn scatter(bytes: &mut [u8], offsets: &Row, active: u32, size: usize, pattern: Pattern, values: &Row) {
-    if pattern == Pattern::Words && active == u32::MAX {
-        return values.write(&mut bytes[offsets[0] as usize..]);
+#[inline(always)]
+pub fn scatter(bytes: &mut [u8], spread: &Spread, size: usize, values: &Row) {
+    if spread.has_distinct_words() {
+        for (first, half) in [0, 16].into_iter().zip(values.0.as_chunks::<16>().0) {
+            bytes[spread.offsets[first] as usize..][..64].copy_from_slice(bytemuck::bytes_of(half));
+        }
+        return;
     }
-    by_size!(size, N => for lane in lanes(active) {
-        write::<N>(bytes, offsets[lane] as usize, values[lane]);
+    by_size!(size, N => for lane in lanes(spread.lanes) {
+        write::<N>(bytes, spread.offsets[lane] as usize, values[lane]);
     })
 }

@@ -6,7 +6,7 @@
 use super::Global;
 use super::area::{Area, INITIALIZED, by_size, every_byte, read, write};
 use super::journal::Journal;
-use super::spread::Spread;
+use super::spread::{Pattern, Spread};
 use crate::alu::combine::Update;
 use crate::alu::row::{Row, lanes};
 use crate::hash::Map;
@@ -96,21 +96,22 @@ impl Draft {
     }
 
     /// Stores a word, or less, for each lane at `start` plus its offset.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, buffer: u64, spread: &Spread, start: usize, values: &Row, states: &Row) {
         let address = |lane: usize| split(buffer + start as u64 + u64::from(spread.offsets[lane]));
-        if spread.is_row() {
-            let (first, at) = address(0);
-            let [values, states] = [values, states].map(|row| bytemuck::bytes_of(&row.0).split_at(LINE - at));
-            let line = self.line(buffer, first);
-            line.bytes[at..].copy_from_slice(values.0);
-            line.states[at..].copy_from_slice(states.0);
-            if at > 0 {
-                let line = self.line(buffer, first + LINE as u64);
-                line.bytes[..at].copy_from_slice(values.1);
-                line.states[..at].copy_from_slice(states.1);
-            }
-            return;
+        if spread.lanes == u32::MAX
+            && matches!(spread.pattern, Pattern::Words | Pattern::Run)
+            && spread.bytes <= 4
+        {
+            return by_size!(spread.bytes, N => {
+                let [mut packed_values, mut packed_states] = [[0; LINE]; 2];
+                for lane in 0..32 {
+                    write::<N>(&mut packed_values, N * lane, values[lane]);
+                    write::<N>(&mut packed_states, N * lane, states[lane]);
+                }
+                let (first, at) = address(0);
+                self.write_run(buffer, first, at, &packed_values[..32 * N], &packed_states[..32 * N]);
+            });
         }
         let (mut current, mut number) = (u64::MAX, 0);
         by_size!(spread.bytes, N => for lane in lanes(spread.lanes) {
@@ -122,6 +123,22 @@ impl Draft {
             write::<N>(&mut line.bytes, at, values[lane]);
             write::<N>(&mut line.states, at, states[lane]);
         });
+    }
+
+    /// Stores no more than a line's worth of bytes, from `at` in the line at `first`.
+    #[inline(always)]
+    fn write_run(&mut self, buffer: u64, first: u64, at: usize, values: &[u8], states: &[u8]) {
+        let line = self.line(buffer, first);
+        if at + values.len() <= LINE {
+            line.bytes[at..][..values.len()].copy_from_slice(values);
+            return line.states[at..][..values.len()].copy_from_slice(states);
+        }
+        let [values, states] = [values, states].map(|run| run.split_at(LINE - at));
+        line.bytes[at..].copy_from_slice(values.0);
+        line.states[at..].copy_from_slice(states.0);
+        let line = self.line(buffer, first + LINE as u64);
+        line.bytes[..values.1.len()].copy_from_slice(values.1);
+        line.states[..values.1.len()].copy_from_slice(states.1);
     }
 
     /// Applies an atomic to a buffer whose contents are `area`. Returns the old value and the new one.

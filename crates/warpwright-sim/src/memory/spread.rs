@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::alu::row::{Row, first_lane};
+use crate::alu::row::{Row, first_lane, truth};
 
 /// How the lanes' offsets relate, where that saves work.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,7 +12,9 @@ pub enum Pattern {
     /// Each of the 32 lanes has the word after the one before.
     Words,
     /// Each half of the warp accesses words, one after another (true) or all the same, as in blocks 16 wide.
-    Halves([bool; 2]),
+    Halves(bool),
+    /// As `Words`, for another size.
+    Run,
     Scattered,
 }
 
@@ -20,20 +22,23 @@ impl Pattern {
     #[inline(always)]
     pub fn of(offsets: &Row, bytes: usize) -> Pattern {
         let step = offsets[1].wrapping_sub(offsets[0]);
-        if step == 0 && offsets.all(|_| offsets[0]) {
-            return Pattern::Same;
-        }
-        if bytes != 4 || step & !4 != 0 {
+        if step != 0 && step != bytes as u32 {
             return Pattern::Scattered;
         }
-        if offsets.all(|lane| offsets[0].wrapping_add(4 * lane as u32)) {
-            return Pattern::Words;
+        let (mut differences, shift, steps) = (0, bytes.trailing_zeros(), truth(step != 0));
+        for half in offsets.0.as_chunks::<16>().0 {
+            for (lane, offset) in (0u32..).zip(half) {
+                differences |= offset ^ half[0].wrapping_add(lane << shift & steps);
+            }
         }
-        let expected = |lane: usize| {
-            let start = if lane < 16 { offsets[0] } else { offsets[16] };
-            start.wrapping_add(step * (lane as u32 % 16))
-        };
-        if offsets.all(expected) { Pattern::Halves([step == 4; 2]) } else { Pattern::Scattered }
+        match (step, offsets[16].wrapping_sub(offsets[0]) == 16 * step) {
+            _ if differences != 0 => Pattern::Scattered,
+            (0, true) => Pattern::Same,
+            (4, true) => Pattern::Words,
+            (_, true) => Pattern::Run,
+            _ if bytes == 4 => Pattern::Halves(step == 4),
+            _ => Pattern::Scattered,
+        }
     }
 }
 
@@ -42,6 +47,8 @@ pub struct Spread {
     /// From `base`. Lanes that take no part repeat the offset of one that does.
     pub offsets: Row,
     pub base: usize,
+    /// No offset is higher.
+    pub reach: u32,
     pub lanes: u32,
     /// The size of each lane's access.
     pub bytes: usize,
@@ -54,44 +61,51 @@ impl Spread {
         self.base + self.offsets[lane] as usize
     }
 
-    /// Whether all 32 lanes access one run of words.
+    /// Whether all 32 lanes access two runs of 16 words that do not overlap.
     #[inline(always)]
-    pub fn is_row(&self) -> bool {
-        self.pattern == Pattern::Words && self.lanes == u32::MAX
+    pub fn has_distinct_words(&self) -> bool {
+        matches!(self.pattern, Pattern::Words | Pattern::Halves(true))
+            && self.lanes == u32::MAX
+            && self.offsets[0].abs_diff(self.offsets[16]) >= 64
     }
 
     /// From the first byte that any lane accesses to the end of the last.
     #[inline(always)]
     pub fn hull(&self) -> Range<usize> {
-        let offsets = &self.offsets;
-        let (first, last) = match self.pattern {
-            Pattern::Same | Pattern::Words => (offsets[0], offsets[31]),
-            Pattern::Halves(_) => (offsets[0].min(offsets[16]), offsets[15].max(offsets[31])),
-            Pattern::Scattered => {
-                (offsets.0.into_iter().fold(u32::MAX, u32::min), offsets.0.into_iter().fold(0, u32::max))
-            }
-        };
-        self.base + first as usize..self.base + last as usize + self.bytes
+        self.base..self.base + self.reach as usize + self.bytes
     }
 
-    /// The bytes that some lanes access, with neighbouring lanes joined where each follows on from the last.
+    /// Splits some lanes into runs in which each lane's bytes follow on from the last's.
     #[inline(always)]
-    pub fn runs(&self, lanes: u32) -> impl Iterator<Item = Range<usize>> {
+    pub fn lane_runs(&self, lanes: u32) -> impl Iterator<Item = Range<usize>> + use<> {
         let follows = match self.pattern {
-            Pattern::Words => u32::MAX,
-            _ => Row::lanes_where(|lane| {
-                self.offsets[lane].wrapping_sub(self.offsets[lane.saturating_sub(1)]) == self.bytes as u32
-            }),
+            Pattern::Same | Pattern::Halves(false) => 0,
+            Pattern::Words | Pattern::Run => u32::MAX,
+            Pattern::Halves(true) => !(1 << 16),
+            Pattern::Scattered => self.lanes_with_step(self.bytes as u32),
         };
         let joined = follows & lanes & lanes << 1;
         let (mut firsts, mut lasts) = (lanes & !joined, lanes & !(joined >> 1));
         std::iter::from_fn(move || {
-            let run = (firsts != 0)
-                .then(|| self.offset(first_lane(firsts))..self.offset(first_lane(lasts)) + self.bytes);
+            let run = (firsts != 0).then(|| first_lane(firsts)..first_lane(lasts) + 1);
             firsts &= firsts.wrapping_sub(1);
             lasts &= lasts.wrapping_sub(1);
             run
         })
+    }
+
+    /// The bytes of each such run.
+    #[inline(always)]
+    pub fn runs(&self, lanes: u32) -> impl Iterator<Item = Range<usize>> {
+        self.lane_runs(lanes).map(|run| self.offset(run.start)..self.offset(run.end - 1) + self.bytes)
+    }
+
+    /// The lanes whose offset is so far beyond that of the lane before. The first lane's bit means nothing.
+    #[inline(always)]
+    fn lanes_with_step(&self, step: u32) -> u32 {
+        let mut before = self.offsets;
+        before.0[1..].copy_from_slice(&self.offsets.0[..31]);
+        Row::lanes_where(|lane| self.offsets[lane].wrapping_sub(before[lane]) == step)
     }
 
     /// Those of some lanes that do not access the same bytes as the lane before.
@@ -99,8 +113,10 @@ impl Spread {
     pub fn without_repeats(&self, lanes: u32) -> u32 {
         let repeats = match self.pattern {
             Pattern::Same => u32::MAX,
-            Pattern::Words => 0,
-            _ => Row::lanes_where(|lane| self.offsets[lane] == self.offsets[lane.saturating_sub(1)]),
+            Pattern::Words | Pattern::Run => 0,
+            Pattern::Halves(true) => 0,
+            Pattern::Halves(false) => !(1 << 16),
+            Pattern::Scattered => self.lanes_with_step(0),
         };
         lanes & !(repeats & lanes << 1)
     }

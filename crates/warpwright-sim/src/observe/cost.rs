@@ -16,7 +16,13 @@ pub fn count_access(counts: &mut Counts, point: &Point, access: &MemoryAccess) {
             let sector = |lane: usize| (spread.base as u32).wrapping_add(spread.offsets[lane]) / SECTOR_BYTES;
             let further = match spread.pattern {
                 Pattern::Same => 0,
-                _ if spread.is_row() => sector(31).wrapping_sub(sector(0)),
+                Pattern::Words | Pattern::Run if spread.lanes == u32::MAX => {
+                    sector(31).wrapping_sub(sector(0))
+                }
+                Pattern::Halves(_) if spread.lanes == u32::MAX => {
+                    let within = |first: usize| sector(first + 15).wrapping_sub(sector(first));
+                    within(0).wrapping_add(within(16)).wrapping_add((sector(16) != sector(15)).into())
+                }
                 _ => {
                     let starts = Row::lanes_where(|lane| sector(lane) != sector(lane.saturating_sub(1)));
                     (starts & spread.lanes & (spread.lanes - 1)).count_ones()

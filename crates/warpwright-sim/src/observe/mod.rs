@@ -156,8 +156,8 @@ impl<const CHECKS: bool> Observer for Checkers<CHECKS> {
 
     #[inline(always)]
     fn accessed(&mut self, actor: &Actor, access: &MemoryAccess) {
-        let point = self.notes.job.program.points[access.point as usize];
-        cost::count_access(&mut self.counts, &point, access);
+        let point = access.code;
+        cost::count_access(&mut self.counts, point, access);
         if matches!(access.space, Space::Global | Space::Constant) {
             self.note_footprint(actor, access);
         }
@@ -165,7 +165,7 @@ impl<const CHECKS: bool> Observer for Checkers<CHECKS> {
             if point.writes() {
                 self.divergence.stored(actor, access.spread.lanes);
             }
-            self.races.accessed(&mut self.notes, actor, &point, access);
+            self.races.accessed(&mut self.notes, actor, point, access);
             if let Some(trace) = &mut self.trace {
                 trace.accessed(&self.notes.job.program, actor, access, self.is_backward);
             }

@@ -4,7 +4,7 @@
 //! to it, and every loop in one piece, diverged lanes therefore meet again as early as they can.
 
 use super::Block;
-use crate::ir::End;
+use crate::ir::{End, Op};
 
 /// Loops nested deeper than this keep a plain topological order.
 const MAX_LOOP_DEPTH: usize = 32;
@@ -25,6 +25,30 @@ pub fn simplify(mut blocks: Vec<Block>) -> Vec<Block> {
         block
     };
     order.iter().map(renumbered).collect()
+}
+
+/// Where a loop's test is short, ends its body with a copy of that in place of the jump back.
+pub fn rotate_loops(blocks: &mut [Block]) {
+    const SHORT: usize = 3;
+    let predecessors = predecessors(blocks, 0..blocks.len() as u32);
+    for last in 0..blocks.len() {
+        let End::Jump(head) = blocks[last].end else { continue };
+        let (Some(test), End::Branch(targets)) =
+            (blocks[..last].get(head as usize), blocks[head as usize].end)
+        else {
+            continue;
+        };
+        // With several ways back, lanes must wait for each other at the head.
+        let has_one_way_back = predecessors[head as usize].iter().filter(|&&from| from >= head).count() == 1;
+        let is_short = test.body.len() <= SHORT && test.body.iter().all(|step| matches!(step.op, Op::Alu(_)));
+        if has_one_way_back && is_short && targets.iter().any(|&target| target as usize > last) {
+            let Block { body, end, condition, site, cost } = test.clone();
+            let block = &mut blocks[last];
+            block.body.extend(body);
+            block.cost += cost;
+            (block.end, block.condition, block.site) = (end, condition, site);
+        }
+    }
 }
 
 /// The index of each block's first instruction, and last the total.

@@ -4,6 +4,7 @@
 //! memory access or a use of an unwritten register, so they hide no fault.
 
 mod flow;
+mod fuse;
 mod registers;
 mod values;
 
@@ -12,6 +13,7 @@ use crate::hash::Map;
 use crate::ir::{Constant, Cost, End, Instruction, Op, VIRTUAL_CONSTANT, Virtual};
 
 /// A basic block.
+#[derive(Clone)]
 pub struct Block {
     pub body: Vec<Instruction<Virtual>>,
     pub end: End,
@@ -70,11 +72,15 @@ pub fn compile(
     constants: &mut Constants,
 ) -> (Vec<Instruction<Virtual>>, u32) {
     let mut blocks = flow::simplify(blocks);
+    let virtuals = fuse::share_specials(&mut blocks, virtuals);
     registers::mark_unwritten(&mut blocks, virtuals);
     values::propagate(&mut blocks, virtuals, constants);
+    fuse::fuse(&mut blocks, virtuals, constants);
     values::remove_dead(&mut blocks, virtuals);
     let mut blocks = flow::simplify(blocks);
     values::coalesce(&mut blocks, virtuals);
+    values::merge_loop_variables(&mut blocks, virtuals);
+    flow::rotate_loops(&mut blocks);
     let registers_end = registers::allocate(&mut blocks, virtuals, first_register);
     (flatten(blocks), registers_end)
 }

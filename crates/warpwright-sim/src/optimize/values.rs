@@ -1,6 +1,6 @@
 //! Copy propagation, constant folding and the removal of unused results.
 
-use super::{Block, Constants, instruction, is_constant};
+use super::{Block, Constants, flow, instruction, is_constant};
 use crate::alu::row::Row;
 use crate::alu::{Flow, MAX_INPUTS, MAX_OUTPUTS, integer};
 use crate::ir::{Constant, End, Instruction, Op, Virtual};
@@ -174,4 +174,41 @@ fn retarget(earlier: &mut [Step], from: Virtual, to: Virtual) -> bool {
         }
     }
     false
+}
+
+/// Turns `t = f(..); jump` and then `x = t` into `x = f(..); jump`, which is how `-G` code carries a variable round a
+/// loop. Nothing else may read `t` or write `x`, and nothing between the two may read `x`.
+pub fn merge_loop_variables(blocks: &mut [Block], virtuals: usize) {
+    let (reads, writes) = (count_reads(blocks, virtuals), count_writes(blocks, virtuals));
+    for (head, before) in flow::predecessors(blocks, 0..blocks.len() as u32).into_iter().enumerate() {
+        let all_jump = before.iter().all(|&from| matches!(blocks[from as usize].end, End::Jump(_)));
+        let (mut position, may_merge) = (0, head > 0 && all_jump && !before.contains(&(head as u32)));
+        while let Some(copy) =
+            blocks[head].body.get(position).filter(|step| may_merge && has_flow(step, Flow::Move))
+        {
+            let (from, to) = (copy.inputs()[0], copy.outputs()[0]);
+            let is_unread = |steps: &[Step]| steps.iter().all(|step| !step.inputs().contains(&to));
+            let write_in = |&block: &u32| {
+                let body = &blocks[block as usize].body;
+                body.iter()
+                    .rposition(|step| step.outputs().contains(&from))
+                    .filter(|&at| is_unread(&body[at + 1..]))
+            };
+            let is_private = !is_constant(from)
+                && (reads[from as usize], writes[from as usize], writes[to as usize])
+                    == (1, before.len() as u32, 1)
+                && is_unread(&blocks[head].body[..position]);
+            let Some(sites) =
+                is_private.then(|| before.iter().map(write_in).collect::<Option<Vec<_>>>()).flatten()
+            else {
+                position += 1;
+                continue;
+            };
+            for (&block, at) in before.iter().zip(sites) {
+                let outputs = blocks[block as usize].body[at].outputs_mut();
+                outputs.iter_mut().filter(|output| **output == from).for_each(|output| *output = to);
+            }
+            blocks[head].body.remove(position);
+        }
+    }
 }

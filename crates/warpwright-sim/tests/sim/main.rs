@@ -4,5 +4,6 @@ mod correct;
 mod faults;
 mod hardware;
 mod host;
+mod launches;
 mod parser;
 mod support;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::alu::CONSTANT;
-use crate::ir::{Atomic, Constant, End, Instruction, Memory, Op, Program, Sampling, Strength};
+use crate::ir::{Atomic, Collective, Constant, End, Instruction, Memory, Op, Program, Sampling, Strength};
 use crate::memory::layout::{LOCAL_WINDOW, SHARED_WINDOW};
 
 /// How something depends on the read: a set of the bits below.
@@ -199,6 +199,7 @@ impl Walk<'_> {
             Op::Store(memory) => self.store(step, memory, state, control),
             Op::Atomic(_, atomic) => return self.atomic(pc, atomic, state, inputs | control),
             Op::Collective(_) if inputs & VALUE != 0 => drop(state.remove(&Slot::Unconsumed)),
+            Op::Collective(Collective::Sync) => {}
             Op::Collective(_) => self.fate.outlasts_exchange |= state.contains_key(&Slot::Unconsumed),
             Op::CopyAsync { .. } | Op::Texture(Sampling::Surface { store: true, .. }) => {
                 self.fate.outlasts_store |= state.contains_key(&Slot::Unconsumed);

@@ -2,44 +2,13 @@
 
 use super::crowd::Crowd;
 use super::order::Order;
+use super::page::{PAGE, Page, Pair};
 use super::record::Record;
 use super::verdict::{Arrival, Race};
-use crate::alu::row::{first_lane, lanes};
+use crate::alu::row::lanes;
 use crate::hash::Map;
 use crate::ir::{Cache, Point, Program};
 use crate::machine::event::{Actor, MemoryAccess, Space};
-
-const PAGE: u64 = 1024;
-
-/// The last plain store and the last plain load, each of which follows all before it.
-#[derive(Clone, Copy, Default)]
-pub struct Pair {
-    pub write: Record,
-    pub read: Record,
-    /// The load came after the store.
-    pub is_read_back: bool,
-}
-
-#[derive(Clone)]
-enum Cell {
-    Pair(Pair),
-    Crowd(Box<Crowd>),
-}
-
-/// Each cell stands for `1 << shift` bytes: as many as every access so far has taken together.
-struct Page {
-    shift: u32,
-    cells: Vec<Cell>,
-}
-
-impl Page {
-    #[cold]
-    fn refine(&mut self, shift: u32) {
-        let copies = 1 << (self.shift - shift);
-        self.cells = self.cells.drain(..).flat_map(|cell| std::iter::repeat_n(cell, copies)).collect();
-        self.shift = shift;
-    }
-}
 
 #[derive(Default)]
 pub struct Cells {
@@ -48,31 +17,29 @@ pub struct Cells {
 }
 
 impl Pair {
-    /// Takes a plain access, if all that it must follow `precedes` it.
+    /// What it becomes with a plain access, if all that the access must follow `precedes` it.
     #[inline(always)]
-    fn take(
-        &mut self,
+    fn after(
+        self,
         program: &Program,
         point: &Point,
         record: Record,
         mut precedes: impl FnMut(Record) -> bool,
-    ) -> bool {
+    ) -> Option<Pair> {
         let is_stale = point.manner.cache == Cache::ReadOnly && self.write.exists();
         if is_stale || !precedes(self.write) || !precedes(self.read) {
-            return false;
-        }
-        if point.writes() {
+            None
+        } else if point.writes() {
             // The load stays, since a race with this store may be a mere warning.
-            (self.write, self.is_read_back) = (record, false);
+            Some(Pair { write: record, is_read_back: false, ..self })
         } else if self.read.exists()
             && self.read.point() != record.point()
             && program.is_guard(record.point())
         {
-            return false;
+            None
         } else {
-            (self.read, self.is_read_back) = (record, self.write.exists());
+            Some(Pair { read: record, is_read_back: true, ..self })
         }
-        true
     }
 }
 
@@ -82,8 +49,7 @@ impl Cells {
     fn page(&mut self, address: u64, bytes: u64) -> &mut Page {
         let shift = (address | bytes).trailing_zeros();
         let number = *self.numbers.entry(address / PAGE).or_insert_with(|| {
-            self.pages
-                .push(Page { shift, cells: vec![Cell::Pair(Pair::default()); (PAGE >> shift) as usize] });
+            self.pages.push(Page::new(shift));
             self.pages.len() - 1
         });
         let page = &mut self.pages[number];
@@ -107,28 +73,40 @@ impl Cells {
         let (seat, bytes) = (&order.seats[actor.seat], access.spread.bytes as u64);
         // What earlier blocks did in this seat's shared memory is before this one's first barrier.
         let own_since = if access.space == Space::Shared { 0 } else { order.stretch_start() };
-        let mut pending = access.spread.lanes;
-        while pending != 0 {
-            let lead = access.address(first_lane(pending));
-            let page = self.page(lead, bytes);
-            for lane in lanes(pending) {
-                let address = access.address(lane);
-                if address / PAGE != lead / PAGE {
-                    break;
-                }
+        let (settled, mut pending) = (own_since..seat.barrier, access.spread.lanes);
+        let is_ordinary =
+            point.writes() || point.manner.cache != Cache::ReadOnly && !program.is_guard(access.point);
+        for run in access.spread.lane_runs(pending) {
+            let (address, members) = (access.address(run.start), u32::MAX >> (32 - run.len()) << run.start);
+            let page = self.page(address, bytes);
+            let (first, record) = (page.cell_of(address), order.record(actor, run.start, access.point));
+            let has_a_cell_each =
+                1 << page.shift == bytes && address % PAGE + run.len() as u64 * bytes <= PAGE;
+            let is_taken = is_ordinary
+                && has_a_cell_each
+                && match run.len() {
+                    // The usual lengths are spelled out, so that their loops are unrolled.
+                    32 => page.take_run(first..first + 32, record, point.writes(), &settled),
+                    16 => page.take_run(first..first + 16, record, point.writes(), &settled),
+                    length => page.take_run(first..first + length, record, point.writes(), &settled),
+                };
+            for lane in lanes(if is_taken { 0 } else { members }) {
                 let precedes = |earlier: Record| {
                     !earlier.exists()
                         || earlier.tick >= own_since && seat.follows_in_block(actor.warp, lane, earlier)
                 };
-                let first = (address % PAGE >> page.shift) as usize;
-                for cell in &mut page.cells[first..][..(bytes >> page.shift) as usize] {
-                    let Cell::Pair(pair) = cell else { return pending };
-                    if !pair.take(program, point, order.record(actor, lane, access.point), precedes) {
-                        return pending;
-                    }
+                let (address, record) = (access.address(lane), order.record(actor, lane, access.point));
+                let page = self.page(address, bytes);
+                for cell in (page.cell_of(address)..).take((bytes >> page.shift) as usize) {
+                    let Some(pair) =
+                        page.pair(cell).and_then(|pair| pair.after(program, point, record, precedes))
+                    else {
+                        return pending & u32::MAX << lane;
+                    };
+                    page.set_pair(cell, pair);
                 }
-                pending &= !(1 << lane);
             }
+            pending &= !members;
         }
         0
     }
@@ -140,25 +118,25 @@ impl Cells {
         let record = order.record(actor, lane, arrival.number);
         let since = if place.is_shared() { order.seats[actor.seat].started } else { 1 };
         for address in (place.address..place.address + bytes).step_by(1 << page.shift) {
-            let cell = &mut page.cells[(address % PAGE >> page.shift) as usize];
-            if matches!(cell, Cell::Crowd(crowd) if crowd.last_tick < since) {
-                *cell = Cell::Pair(Pair::default());
+            let cell = page.cell_of(address);
+            if page.crowd(cell).is_some_and(|crowd| crowd.last_tick < since) {
+                page.set_pair(cell, Pair::default());
             }
-            if let Cell::Pair(pair) = cell {
+            if let Some(mut pair) = page.pair(cell) {
                 for earlier in
                     [&mut pair.write, &mut pair.read].into_iter().filter(|earlier| earlier.tick < since)
                 {
                     *earlier = Record::default();
                 }
                 let precedes = |earlier: Record| !earlier.exists() || order.precedes(earlier, actor, lane);
-                if !point.is_strong() && pair.take(program, point, record, precedes) {
-                    continue;
+                match (!point.is_strong()).then(|| pair.after(program, point, record, precedes)).flatten() {
+                    Some(pair) => page.set_pair(cell, pair),
+                    None => page.set_crowd(cell, Crowd::of(program, order, pair)),
                 }
-                *cell = Cell::Crowd(Box::new(Crowd::of(program, *pair)));
             }
-            let Cell::Crowd(crowd) = cell else { unreachable!("it has just become one") };
-            if let Some(pair) = crowd.admit(order, &Arrival { place: place.at(address), ..*arrival }, found) {
-                *cell = Cell::Pair(pair);
+            let arrival = Arrival { place: place.at(address), ..*arrival };
+            if let Some(pair) = page.crowd(cell).and_then(|crowd| crowd.admit(order, &arrival, found)) {
+                page.set_pair(cell, pair);
             }
         }
     }

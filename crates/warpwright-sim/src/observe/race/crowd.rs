@@ -1,7 +1,7 @@
 //! The accesses to a cell that do not follow one another, or are strong.
 
-use super::cells::Pair;
 use super::order::Order;
+use super::page::Pair;
 use super::record::Record;
 use super::verdict::{Arrival, Circumstances, Race, is_flag, judge};
 use crate::Action;
@@ -22,7 +22,7 @@ struct Entry {
 #[derive(Clone)]
 struct Group {
     point: u32,
-    /// For reads, the store whose value they read back.
+    /// For reads, the store of their own thread whose value they read back.
     twin: Option<u32>,
     entries: Vec<Entry>,
     thinned: usize,
@@ -48,15 +48,24 @@ struct Witness<'a> {
 }
 
 impl Group {
-    /// The newest entry, from some position on, that precedes the present access.
-    fn newest_before(&self, order: &mut Order, arrival: &Arrival, from: u32) -> Option<Entry> {
+    /// The newest entry that precedes the present access.
+    fn newest_before(&self, order: &mut Order, arrival: &Arrival) -> Option<Entry> {
         let horizon = order.horizon(arrival.actor, arrival.lane);
+        let mut near = self.entries.iter().rev().take_while(|entry| entry.record.tick >= horizon);
+        near.find(|entry| order.precedes(entry.record, arrival.actor, arrival.lane)).copied()
+    }
+
+    /// Whether the present access's thread has an entry, from some position on.
+    fn has_own(&self, order: &Order, Arrival { actor, lane, .. }: &Arrival, from: u32) -> bool {
+        let started = order.seats[actor.seat].started;
         let mut near = self
             .entries
             .iter()
             .rev()
-            .take_while(|entry| entry.record.tick >= horizon && entry.position >= from);
-        near.find(|entry| order.precedes(entry.record, arrival.actor, arrival.lane)).copied()
+            .take_while(|entry| entry.record.tick >= started && entry.position >= from);
+        near.any(|entry| {
+            entry.record.thread() == actor.thread(*lane) && order.block_of(entry.record) == actor.block
+        })
     }
 
     /// Passes over the entries that precede the whole block, which its other threads then need not look at.
@@ -106,9 +115,11 @@ impl Group {
 }
 
 impl Crowd {
-    pub fn of(program: &Program, Pair { write, read, is_read_back }: Pair) -> Crowd {
+    pub fn of(program: &Program, order: &Order, Pair { write, read, is_read_back }: Pair) -> Crowd {
         let mut crowd = Crowd { groups: Vec::new(), count: 2, changed_at: 1, last_tick: 0 };
-        let twin = (is_read_back && write.exists()).then(|| program.points[write.point() as usize].original);
+        let is_own = || (write.thread(), order.block_of(write)) == (read.thread(), order.block_of(read));
+        let twin = (is_read_back && write.exists() && read.exists() && is_own())
+            .then(|| program.points[write.point() as usize].original);
         for (record, position, twin) in [(write, 1, None), (read, 2, twin)] {
             if record.exists() {
                 crowd.group(record.point(), twin).entries.push(Entry { record, position });
@@ -145,8 +156,8 @@ impl Crowd {
         for index in 0..self.groups.len() {
             let rival = &program.points[self.groups[index].point as usize];
             let is_store_and_load = (rival.action, point.action) == (Action::Write, Action::Read);
-            let is_read_back = is_store_and_load
-                && self.groups[index].newest_before(order, arrival, self.changed_at).is_some();
+            let is_read_back =
+                is_store_and_load && self.groups[index].has_own(order, arrival, self.changed_at);
             twin = twin.or(is_read_back.then_some(rival.original));
             if self.cannot_race(index, order, arrival) {
                 continue;
@@ -188,7 +199,7 @@ impl Crowd {
         let witness = |group: &Group| {
             let point =
                 Some(&arrival.program.points[group.point as usize]).filter(|point| point.observes())?;
-            Some(Witness { point, position: group.newest_before(order, arrival, 0)?.position })
+            Some(Witness { point, position: group.newest_before(order, arrival)?.position })
         };
         self.groups.iter().filter_map(witness).collect()
     }
@@ -225,7 +236,8 @@ impl Crowd {
                 point.observes()
                     && point.is_strong_with(rival, Scope::Block)
                     && later.any(|read| {
-                        order.block_of(read.record) == block && order.precedes(read.record, arrival.actor, arrival.lane)
+                        order.block_of(read.record) == block
+                            && order.precedes(read.record, arrival.actor, arrival.lane)
                     })
             };
             let is_seen = !witnesses.is_empty() && groups.iter().any(&mut is_seen_in);

@@ -20,6 +20,7 @@ mod copies;
 mod crowd;
 mod messages;
 mod order;
+mod page;
 mod record;
 mod screen;
 mod verdict;
@@ -32,6 +33,7 @@ pub use screen::Watch;
 use super::Notes;
 use super::findings::{Details, Findings, Sighting};
 use crate::alu::row::{lanes, lanes_in_order};
+use crate::alu::vectorized;
 use crate::ir::{Point, Program};
 use crate::machine::event::{Actor, MemoryAccess, Opening, Space};
 use crate::machine::job::Job;
@@ -188,7 +190,10 @@ impl Races {
         let mut pending = access.spread.lanes;
         if is_watched && !point.is_strong() && !is_claimed && !communicates {
             let cells = if is_shared { &mut self.seats[actor.seat].cells } else { &mut self.global };
-            pending = cells.follow_on(&self.order, program, actor, point, access);
+            pending = vectorized(
+                #[inline(always)]
+                || cells.follow_on(&self.order, program, actor, point, access),
+            );
         } else if !is_watched && !is_claimed && !communicates {
             return;
         }

@@ -6,13 +6,16 @@ use crate::ir::MAX_INSTRUCTIONS;
 use crate::machine::event::Actor;
 
 const THREAD_BITS: u32 = 10;
-const _: () = assert!(MAX_INSTRUCTIONS <= 1 << (32 - THREAD_BITS));
+pub const THREAD_MASK: u32 = (1 << THREAD_BITS) - 1;
+// The top bit is left for a page's own use.
+const _: () = assert!(MAX_INSTRUCTIONS <= 1 << (31 - THREAD_BITS));
 
 /// When, by which thread of its block, and at which point. The tick also tells the block. The default is no access.
 #[derive(Clone, Copy, Default)]
 pub struct Record {
     pub tick: u32,
-    packed: u32,
+    /// The point above the thread.
+    pub packed: u32,
 }
 
 impl Record {
@@ -28,7 +31,7 @@ impl Record {
 
     #[inline(always)]
     pub fn thread(self) -> u32 {
-        self.packed % (1 << THREAD_BITS)
+        self.packed & THREAD_MASK
     }
 
     #[inline(always)]

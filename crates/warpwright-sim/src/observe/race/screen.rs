@@ -59,7 +59,8 @@ impl Screen {
     /// A range cannot tell whether a store meets itself, so stores to shared memory are always watched.
     #[inline(always)]
     pub fn watches(&self, point: &Point, space: Space) -> bool {
-        self.watch.has(point.family) || space == Space::Shared && !point.gets_on_with(point, Scope::Block)
+        self.watch.has(point.family)
+            || space == Space::Shared && point.writes() && !point.gets_on_with(point, Scope::Block)
     }
 
     pub fn note_overlap(&mut self, program: &Program, families: [u32; 2], space: Space) {

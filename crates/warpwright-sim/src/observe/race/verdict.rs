@@ -52,7 +52,7 @@ pub struct Circumstances {
     pub is_ordered: bool,
     /// No write after the earlier one has changed the bytes, the present one included.
     pub is_unchanged: bool,
-    /// One is a load that follows a store by the other's instruction.
+    /// One is a load that follows its own thread's store by the other's instruction.
     pub is_read_back: bool,
 }
 

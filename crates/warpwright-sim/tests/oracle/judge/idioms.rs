@@ -70,11 +70,18 @@ fn reading_back(execution: &Execution, read: &Event, store: &Event) -> Proof {
         return Proof::No;
     };
     let twins = execution.accesses(bytes).filter(|twin| twin.line == store.line && twin.time < read.time);
-    twins
-        .filter(|twin| execution.happens_before(twin, read))
-        .map(|twin| unchanged(execution, bytes, twin.time.min(store.time), read.time.max(store.time)))
-        .max()
-        .unwrap_or(Proof::No)
+    let proof = |twin: &Event| {
+        let replaces = |heir: &Event| {
+            is_store(heir)
+                && heir.time < read.time
+                && twin.time < heir.time
+                && execution.happens_before(twin, heir)
+        };
+        // A store that another has replaced may be forgotten.
+        let most = if execution.accesses(bytes).any(replaces) { Proof::Unknown } else { Proof::Yes };
+        unchanged(execution, bytes, twin.time.min(store.time), read.time.max(store.time)).min(most)
+    };
+    twins.filter(|twin| twin.thread == read.thread).map(proof).max().unwrap_or(Proof::No)
 }
 
 /// In generated programs the atomic that a read guards is the next in the text.
