@@ -13,6 +13,7 @@ mod image_files;
 mod operation;
 mod options;
 mod reduction;
+mod roughness;
 mod surfaces;
 mod view;
 
@@ -35,12 +36,16 @@ mod _native {
         image_files::{Pixels, read_image, write_image},
         operation::Operation,
         reduction::Reduction,
-        surfaces::{Heights, parse_length, parse_spacing, roughness},
+        roughness::{crop_ranges, roughness},
+        surfaces::{Heights, parse_length, parse_spacing},
         view::{View, device_view, dlpack_view, numpy_view},
     };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const USUAL_OUTLIERS: f64 = warpwright::Roughness::USUAL_OUTLIERS;
 
     /// Runs the `warpwright` command, and returns its exit status.
     #[pyfunction]

@@ -1,18 +1,13 @@
-//! Lengths with units, and roughness.
+//! Heights, and lengths with units.
 
 use std::str::FromStr;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use warpwright::{Image, Layout, Roughness};
+use warpwright::Image;
 use warpwright_io::{Length, LengthError, Spacing};
 
-use crate::axes::input_pixels;
-use crate::call::Call;
-use crate::declared;
-use crate::errors::{exception, value_error};
-use crate::operation::warn_if_unsettled;
-use crate::view::View;
+use crate::errors::value_error;
 
 /// Heights that the library allocated. `numpy.asarray` takes them without a copy.
 #[pyclass(frozen, module = "warpwright._native")]
@@ -48,20 +43,4 @@ pub fn parse_length(text: &str, argument: &str) -> PyResult<(f64, bool)> {
 #[pyfunction]
 pub fn parse_spacing(text: &str) -> PyResult<(f64, f64)> {
     parsed("spacing", text).map(|Spacing { x, y }| (x, y))
-}
-
-/// Sa, Sq, Sz, Sp, Sv, Ssk and Sku, the points that were measured and not, the passes, and the surface.
-type Texture = ([f64; 7], usize, usize, Option<usize>, Heights);
-
-#[pyfunction]
-pub fn roughness(heights: &View, options: &Bound<PyDict>, call: Call) -> PyResult<Texture> {
-    let py = options.py();
-    let steps: Roughness =
-        declared::options("roughness", options)?.build_as().map_err(|error| exception(error, "z"))?;
-    let pixels = input_pixels(heights, Layout::Interleaved)?;
-    let found = call.run(py, heights, |on| on.device.roughness(&steps, &*on.image(pixels)?))?;
-    found.passes.map_or(Ok(()), |passes| warn_if_unsettled(py, passes))?;
-    let parameters = [found.sa, found.sq, found.sz, found.sp, found.sv, found.ssk, found.sku];
-    let passes = found.passes.map(|passes| passes.count);
-    Ok((parameters, found.measured, found.non_measured, passes, Heights(found.surface)))
 }

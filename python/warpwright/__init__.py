@@ -43,8 +43,9 @@ from ._images import (
 from ._native import MismatchError, UnavailableError
 from ._pipeline import Pipeline
 from ._reductions import histogram, stats, sum
+from ._roughness import Roughness, roughness
 from ._stats import Stats
-from ._surfaces import Fit, Roughness, regress, regress_fit, roughness
+from ._surfaces import Fit, regress, regress_fit
 
 __version__ = _native.VERSION
 __all__ = [

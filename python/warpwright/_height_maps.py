@@ -27,6 +27,8 @@ class HeightMap:
         False where the numbers are the file's own, in a unit that nobody named.
     notes
         What there is to know about how the file was read.
+    name
+        What a report calls it. For a map that was read, the file's path.
     """
 
     heights: AnyArray
@@ -34,6 +36,7 @@ class HeightMap:
     heights_in_metres: bool = True
     spacing_in_metres: bool = True
     notes: tuple[str, ...] = ()
+    name: str = ""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> AnyArray:
         """The heights, so that NumPy and Matplotlib take a map as it is."""
@@ -77,7 +80,8 @@ def read_height_map(
         "skip_lines": skip_lines,
     }
     heights, steps, heights_in_metres, spacing_in_metres, notes = _native.read_height_map(path, options)
-    return HeightMap(np.asarray(heights), steps, heights_in_metres, spacing_in_metres, tuple(notes))
+    name = os.fsencode(path).decode(errors="replace")
+    return HeightMap(np.asarray(heights), steps, heights_in_metres, spacing_in_metres, tuple(notes), name)
 
 
 def write_height_map(path: _Path, surface: HeightMap) -> None:

@@ -13,6 +13,8 @@ const SHORTEST: f64 = 3.0;
 pub struct Cutoffs {
     /// In metres if any cutoff is, and otherwise one pixel.
     pub spacing: Spacing,
+    /// What the user was told of them.
+    pub notes: Vec<String>,
 }
 
 impl Cutoffs {
@@ -22,7 +24,11 @@ impl Cutoffs {
         let oblong = shape.height > 1
             && shape.width > 1
             && map.spacing.is_some_and(|step| (step.x / step.y - 1.0).abs() > 1e-3);
-        let note = |text: &str| console::note(format_args!("{}: {text}", path.display()));
+        let mut notes = Vec::new();
+        let mut note = |text: &str| {
+            console::note(format_args!("{}: {text}", path.display()));
+            notes.push(text.to_owned());
+        };
         let spacing = if in_pixels == lengths.len() {
             if oblong && in_pixels > 0 {
                 note("the pixels are not square, so a cutoff in px is a different length along x and y");
@@ -40,7 +46,7 @@ impl Cutoffs {
             (_, 1) => Spacing { x: spacing.y, ..spacing },
             _ => spacing,
         };
-        let cutoffs = Cutoffs { spacing };
+        let cutoffs = Cutoffs { spacing, notes: Vec::new() };
         for &length in lengths {
             let pixels = cutoffs.size(length) / spacing.x.max(spacing.y);
             if pixels < SHORTEST {
@@ -55,7 +61,7 @@ impl Cutoffs {
                 ));
             }
         }
-        Ok(cutoffs)
+        Ok(Cutoffs { notes, ..cutoffs })
     }
 
     /// The spacing in metres, or how to supply it.

@@ -5,10 +5,10 @@ use std::str::FromStr;
 
 use crate::error::quoted;
 
-/// Text that is no length, unit or spacing.
+/// Text that is no length, unit, spacing or crop, or a crop that a map does not hold.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct LengthError(String);
+pub struct LengthError(pub(crate) String);
 
 /// A unit of length.
 #[derive(Debug, Clone, Copy, PartialEq)]

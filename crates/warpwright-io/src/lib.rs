@@ -23,6 +23,7 @@ mod length;
 pub mod limits;
 mod output;
 mod raster;
+mod report;
 mod surface;
 
 pub use error::{Cause, Error, Result};
@@ -31,4 +32,5 @@ pub use length::{Length, LengthError, Spacing, Unit, readable_unit};
 pub use output::Draft;
 pub use raster::{ArrayAxes, Compression, DescribedImage, Description, ImageReader, ImageWriter};
 pub use raster::{ReadOptions, WriteOptions, read_image, write_image};
-pub use surface::{Decimal, EmptyCells, HeightMap, HeightMapOptions, TextLayout};
+pub use report::Report;
+pub use surface::{Crop, Decimal, EmptyCells, HeightMap, HeightMapOptions, TextLayout};

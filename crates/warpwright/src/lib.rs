@@ -30,7 +30,7 @@ pub use ops::convolve::Convolve;
 pub use ops::pool::{Extent, Pool, PoolOp, PoolPart};
 pub use ops::reduce::{Histogram, Position, Reduction, Statistics, Stats, Sum, Total};
 pub use ops::regress::{Fit, Passes, Regress};
-pub use ops::roughness::{Roughness, Texture};
+pub use ops::roughness::{Figure, Lines, Parameters, Quantity, Roughness, Scale, Texture};
 #[doc(hidden)]
 pub use ops::spec;
 pub use ops::{Effect, Operation};

@@ -1,6 +1,8 @@
 //! Height maps: a grid of heights with its spacing and units.
 
 mod channel;
+mod crop;
+mod figures;
 mod grid;
 mod gsf;
 mod image;
@@ -20,6 +22,8 @@ use std::path::Path;
 
 use warpwright::{DType, Format, Image, Shape, f16};
 
+pub use self::crop::Crop;
+pub(crate) use self::figures::show_length;
 pub use self::options::{Decimal, EmptyCells, HeightMapOptions, TextLayout};
 use self::units::apply_units;
 use crate::error::{Parsed, Result, ensure, invalid};

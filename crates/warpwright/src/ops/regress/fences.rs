@@ -65,3 +65,10 @@ impl Fences {
         (height >= self.low) & (height <= self.high)
     }
 }
+
+/// Whether any of these packed heights is wild. Beside a perfect flat every feature would be, so there none is.
+pub(in crate::ops) fn has_wild_heights(heights: &[f64], columns: usize) -> bool {
+    let fences =
+        Fences::around(heights.len() / columns, columns, |row, column| heights[row * columns + column]);
+    fences.low < fences.high && heights.iter().any(|&z| !z.is_nan() && !fences.admit(z))
+}

@@ -17,6 +17,7 @@ pub(super) mod tests;
 mod verify;
 mod workloads;
 
+pub(super) use fences::has_wild_heights;
 use model::Model;
 pub(super) use spec::FAMILY;
 

@@ -1,23 +1,46 @@
-//! Height parameters of a surface, after filtering and form removal.
+//! The parameters of a surface or a profile, after filtering and form removal.
 
+mod areal;
+mod correlation;
+mod direction;
+mod elements;
+mod field;
+mod figure;
 mod form;
+mod heights;
+mod material;
+mod options;
+mod outliers;
+mod profile;
+mod slopes;
 mod spec;
+mod spectrum;
+mod texture;
 
+use field::Field;
+pub use figure::{Figure, Quantity};
 use form::remove_form;
+pub use options::{Lines, Parameters, Scale};
 pub(super) use spec::FAMILY;
+pub use texture::Texture;
 
-use super::regress::{Passes, Regress, check_positive};
+use super::regress::{Passes, Regress, check_positive, has_wild_heights};
 use crate::exec::Run;
 use crate::simd::load_row;
 use crate::{DType, Device, Error, Format, Image, Operation, Result, Shape};
 
 const NAME: &str = "roughness";
 const MAX_FORM_ORDER: usize = 6;
+/// Under this many deviations, ordinary noise would count as outliers.
+const LEAST_OUTLIERS: f64 = 2.0;
 /// What the steps' own f64 rounding can leave of a perfect form, as a share of the largest height.
 const ROUNDING: f64 = 1e-13;
 
-/// The steps from a height map to its roughness: an S-filter, form removal and an L-filter, in that
-/// order. Each is optional; with none, only the mean height is taken out. Holes are left out of everything.
+const WILD: &str = "some heights lie hundreds of times the surface's range away from it, and sway the figures; \
+                    if they are faults, remove outliers or name their value as no data";
+
+/// The steps from a height map to its roughness: outlier removal, an S-filter, form removal and an L-filter, in
+/// that order. Each is optional; with none, only the mean height is taken out. Holes are left out of everything.
 ///
 /// ```
 /// use warpwright::{Device, Image, Roughness, Shape};
@@ -39,34 +62,11 @@ pub struct Roughness {
     order: usize,
     robust: bool,
     passes: Option<usize>,
-}
-
-/// Height parameters, in the unit of the heights, over the measured points and about their mean.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Texture {
-    /// The mean magnitude.
-    pub sa: f64,
-    /// The root mean square.
-    pub sq: f64,
-    /// From the deepest pit to the highest peak.
-    pub sz: f64,
-    /// The highest peak.
-    pub sp: f64,
-    /// The depth of the deepest pit, as a positive number.
-    pub sv: f64,
-    /// The skewness. It is NaN if the surface is flat but for rounding.
-    pub ssk: f64,
-    /// The kurtosis, which is 3 for normal noise. It is NaN if the surface is flat but for rounding.
-    pub sku: f64,
-    /// The points that count.
-    pub measured: usize,
-    /// The holes.
-    pub non_measured: usize,
-    /// How the L-filter ended, if there was one.
-    pub passes: Option<Passes>,
-    /// The heights that the parameters describe: f64 in host memory, with NaN in holes.
-    pub surface: Image<'static>,
+    outliers: Option<f64>,
+    parameters: Parameters,
+    profiles: Option<Lines>,
+    sections: Option<usize>,
+    scale: Option<Scale>,
 }
 
 impl Default for Roughness {
@@ -76,6 +76,9 @@ impl Default for Roughness {
 }
 
 impl Roughness {
+    /// A limit for [`with_outliers`](Self::with_outliers) that normal noise all but never reaches.
+    pub const USUAL_OUTLIERS: f64 = 6.0;
+
     /// No filters and no form removal.
     pub const fn new() -> Self {
         Self {
@@ -86,6 +89,11 @@ impl Roughness {
             order: 1,
             robust: false,
             passes: None,
+            outliers: None,
+            parameters: Parameters::Height,
+            profiles: None,
+            sections: None,
+            scale: None,
         }
     }
 
@@ -131,6 +139,52 @@ impl Roughness {
         Self { passes: Some(passes), ..self }
     }
 
+    /// Makes holes of spikes: up to four points together that lie more than this many deviations from their
+    /// neighbours. It is at least 2. A scratch or an edge is no spike.
+    #[must_use]
+    pub const fn with_outliers(self, deviations: f64) -> Self {
+        Self { outliers: Some(deviations), ..self }
+    }
+
+    /// Which parameters [`Texture::figures`] holds.
+    #[must_use]
+    pub const fn with_parameters(self, parameters: Parameters) -> Self {
+        Self { parameters, ..self }
+    }
+
+    /// Adds the mean of the profile parameters of a surface's rows or columns. Each line goes through the
+    /// filters and form removal alone, as a stylus's trace would.
+    #[must_use]
+    pub const fn with_profiles(self, lines: Lines) -> Self {
+        Self { profiles: Some(lines), ..self }
+    }
+
+    /// The sections of a profile, each as long as the L-filter's cutoff. The default is as many as leave half a
+    /// cutoff at each end. With no L-filter they share the whole length, and the default is 5.
+    #[must_use]
+    pub const fn with_sections(self, sections: usize) -> Self {
+        Self { sections: Some(sections), ..self }
+    }
+
+    /// The spacing for distances and slopes, where it is not the filters' or not in the unit of the heights.
+    #[must_use]
+    pub const fn with_scale(self, scale: Scale) -> Self {
+        Self { scale: Some(scale), ..self }
+    }
+
+    fn scale(&self) -> Scale {
+        self.scale.unwrap_or(Scale::Common(self.spacing))
+    }
+
+    /// The lines that are measured as profiles.
+    fn lines(&self, shape: Shape) -> Option<Lines> {
+        self.profiles.or(match (self.parameters, shape.height, shape.width) {
+            (Parameters::All, 1, _) => Some(Lines::Rows),
+            (Parameters::All, _, 1) => Some(Lines::Columns),
+            _ => None,
+        })
+    }
+
     fn filter(&self, cutoff: f64) -> Regress {
         Regress::new(cutoff)
             .with_spacing(self.spacing[0], self.spacing[1])
@@ -160,6 +214,24 @@ impl Roughness {
                 format!("must be from 0 to {MAX_FORM_ORDER}, not {}", self.form),
             ));
         }
+        if let Some(deviations) =
+            self.outliers.filter(|value| !(LEAST_OUTLIERS..f64::INFINITY).contains(value))
+        {
+            let message =
+                format!("must be a number of deviations from {LEAST_OUTLIERS} up, not {deviations}");
+            return Err(Error::invalid("outliers", message));
+        }
+        if self.parameters == Parameters::All || self.profiles.is_some() {
+            check_positive("spacing", &self.scale().for_distances().unwrap_or([1.0; 2]))?;
+        }
+        if self.sections == Some(0) {
+            return Err(Error::invalid("sections", "must be at least 1"));
+        }
+        if self.sections.is_some() && self.lines(shape).is_none() {
+            let message =
+                "belong to profiles; ask for all parameters of a profile, or for a surface's profiles";
+            return Err(Error::invalid("sections", message));
+        }
         match (self.s_filter, self.l_filter) {
             (Some(short), Some(long)) if short >= long => Err(Error::invalid(
                 "s_filter",
@@ -173,98 +245,114 @@ impl Roughness {
     }
 
     fn measure(&self, run: &Run, image: &Image) -> Result<Texture> {
-        let format = Format::new(Shape::new(image.shape().height, image.shape().width, 1), DType::F64);
-        let mut surface = Image::zeros(format)?;
-        match self.s_filter {
-            Some(cutoff) => drop(self.filter(cutoff).run(
-                &run.part(0.0..0.4),
-                image,
-                [Some(surface.reborrow_mut()), None],
-            )?),
-            None => widen(run, image, surface.as_slice_mut()?)?,
+        let (shape, dtype) = (image.shape(), image.dtype());
+        let is_areal = self.parameters == Parameters::All && shape.height > 1 && shape.width > 1;
+        let lines = self.lines(shape);
+        let [for_outliers, for_filters, for_areal, for_profiles] =
+            shares(run, [self.outliers.is_some(), true, is_areal, lines.is_some()]);
+
+        let mut prepared =
+            (self.outliers.is_some() || lines.is_some()).then(|| widened(run, image)).transpose()?;
+        let mut outliers = None;
+        if let Some((deviations, heights)) = self.outliers.zip(prepared.as_mut()) {
+            outliers = Some(outliers::remove(&for_outliers, heights, deviations, rounding_share(dtype))?);
         }
+        let Primary { heights: primary, rounding, has_wild } =
+            self.primary(&for_filters.part(0.0..0.5), prepared.as_ref().unwrap_or(image), dtype)?;
+        let mut texture = match self.without_waviness(&for_filters.part(0.5..1.0), &primary)? {
+            Some((roughness, passes)) => {
+                drop(primary);
+                Texture::of(roughness, rounding, Some(passes))?
+            }
+            None => Texture::of(primary, rounding, None)?,
+        };
+        texture.outliers = outliers;
+        texture.notes.extend(has_wild.then(|| WILD.to_owned()));
+        if is_areal {
+            let figures = areal::measure(&for_areal, Field::of(&texture.surface)?, texture.sq, self.scale())?;
+            texture.figures.extend(figures);
+        }
+        if let Some((lines, heights)) = lines.zip(prepared) {
+            let profiles = profile::measure(&for_profiles, self, Field::of(&heights)?, dtype, lines)?;
+            texture.figures.extend(profiles.figures);
+            texture.notes.extend(profiles.notes);
+            texture.sections = Some(profiles.sections);
+        }
+        Ok(texture)
+    }
+
+    /// The S-filter and form removal, for heights that first came as `dtype`.
+    fn primary(&self, run: &Run, image: &Image, dtype: DType) -> Result<Primary> {
+        let mut surface = match self.s_filter {
+            Some(cutoff) => {
+                let mut mean = zeros_like(image)?;
+                self.filter(cutoff).run(&run.part(0.0..0.8), image, [Some(mean.reborrow_mut()), None])?;
+                mean
+            }
+            None => widened(run, image)?,
+        };
         let has_steps = self.s_filter.is_some() || self.form > 0 || self.l_filter.is_some();
-        let rounding = if has_steps { rounding_of(surface.as_slice()?, image.dtype()) } else { 0.0 };
+        let rounding = if has_steps { rounding_share(dtype) * largest(surface.as_slice()?) } else { 0.0 };
+        let has_wild = has_wild_heights(surface.as_slice()?, image.shape().width);
         if self.form > 0 {
-            remove_form(&run.part(0.4..0.5), &mut surface, self.form)?;
+            remove_form(&run.part(0.8..1.0), &mut surface, self.form)?;
         }
-        let mut passes = None;
-        if let Some(cutoff) = self.l_filter {
-            let unfiltered = std::mem::replace(&mut surface, Image::zeros(format)?);
-            passes = Some(self.long_filter(cutoff).run(
-                &run.part(0.5..1.0),
-                &unfiltered,
-                [None, Some(surface.reborrow_mut())],
-            )?);
-        }
-        Texture::of(surface, rounding, passes)
+        Ok(Primary { heights: surface, rounding, has_wild })
+    }
+
+    /// The L-filter's residual, if there is one.
+    fn without_waviness(&self, run: &Run, primary: &Image) -> Result<Option<(Image<'static>, Passes)>> {
+        let Some(cutoff) = self.l_filter else { return Ok(None) };
+        let mut residual = zeros_like(primary)?;
+        let passes = self.long_filter(cutoff).run(run, primary, [None, Some(residual.reborrow_mut())])?;
+        Ok(Some((residual, passes)))
     }
 }
 
-/// Copies heights as f64, with NaN in every hole.
-fn widen(run: &Run, image: &Image, heights: &mut [f64]) -> Result<()> {
+/// The heights before the L-filter.
+struct Primary {
+    heights: Image<'static>,
+    /// The range that rounding alone would leave of them, after all steps.
+    rounding: f64,
+    /// Form removal and the figures are not robust, even where the L-filter is.
+    has_wild: bool,
+}
+
+/// Equal parts of the progress for the stages that will run.
+fn shares<'a, const N: usize>(run: &Run<'a>, stages: [bool; N]) -> [Run<'a>; N] {
+    let count = |stages: &[bool]| stages.iter().filter(|&&runs| runs).count() as f64;
+    let before = |stage: usize| count(&stages[..stage]) / count(&stages);
+    std::array::from_fn(|stage| run.part(before(stage)..before(stage + 1)))
+}
+
+fn zeros_like(image: &Image) -> Result<Image<'static>> {
+    Image::zeros(Format::new(Shape::new(image.shape().height, image.shape().width, 1), DType::F64))
+}
+
+/// A copy of the heights as f64 in host memory, with NaN in every hole.
+fn widened(run: &Run, image: &Image) -> Result<Image<'static>> {
     let on_host = image.is_on_device().then(|| image.to_host()).transpose()?;
-    let source = on_host.as_ref().unwrap_or(image).source();
-    for (row, heights) in heights.chunks_mut(image.shape().width).enumerate() {
+    let (source, mut copy) = (on_host.as_ref().unwrap_or(image).source(), zeros_like(image)?);
+    for (row, heights) in copy.as_slice_mut::<f64>()?.chunks_mut(image.shape().width).enumerate() {
         load_row(run.settings.simd, image.dtype(), source.row_bytes(0, 0, row as isize), heights);
         heights.iter_mut().filter(|z| z.is_infinite()).for_each(|z| *z = f64::NAN);
     }
-    Ok(())
+    Ok(copy)
 }
 
-/// The range that rounding alone leaves, when the steps take out all of these heights.
-fn rounding_of(heights: &[f64], input: DType) -> f64 {
+/// The range that rounding alone leaves when the steps take out a perfect form, as a share of its largest height.
+fn rounding_share(input: DType) -> f64 {
     // Heights in f32 lie within half an ulp of their form, on either side, and the fit adds a little.
-    let share = if input == DType::F32 { 1.5 * f64::from(f32::EPSILON) } else { ROUNDING };
-    share * heights.iter().fold(0.0, |largest, z| if z.abs() > largest { z.abs() } else { largest })
+    if input == DType::F32 { 1.5 * f64::from(f32::EPSILON) } else { ROUNDING }
 }
 
-impl Texture {
-    /// Heights whose range is no more than `rounding` are a flat surface.
-    fn of(mut surface: Image<'static>, rounding: f64, passes: Option<Passes>) -> Result<Self> {
-        let heights = surface.as_slice_mut::<f64>()?;
-        let Some(&datum) = heights.iter().find(|z| !z.is_nan()) else {
-            return Err(Error::invalid("image", "has no measured points, only holes"));
-        };
-        // About one of the heights, a large offset costs no digits, and a flat surface is exactly flat.
-        let [count, sum] = sums(heights, |z| [1.0, z - datum]);
-        heights.iter_mut().for_each(|z| *z = (*z - datum) - sum / count);
-        let (mut sp, mut sv) =
-            heights.iter().fold((0.0, 0.0), |(peak, pit), &z| (z.max(peak), (0.0 - z).max(pit)));
-        if sp + sv <= rounding {
-            heights.iter_mut().filter(|z| !z.is_nan()).for_each(|z| *z = 0.0);
-            (sp, sv) = (0.0, 0.0);
-        }
-        // Fourth powers of heights in units of Sz neither overflow nor vanish.
-        let unit = (sp + sv).max(f64::MIN_POSITIVE);
-        let powers = |z: f64| [z.abs(), z * z, z * z * z, (z * z) * (z * z)];
-        let [first, second, third, fourth] = sums(heights, |z| powers(z / unit)).map(|sum| sum / count);
-        Ok(Self {
-            sa: first * unit,
-            sq: second.sqrt() * unit,
-            sz: sp + sv,
-            sp,
-            sv,
-            ssk: third / (second * second.sqrt()),
-            sku: fourth / (second * second),
-            measured: count as usize,
-            non_measured: heights.len() - count as usize,
-            passes,
-            surface,
-        })
-    }
-}
-
-/// Sums over the measured points, in blocks so that rounding does not build up.
-fn sums<const N: usize>(heights: &[f64], terms: impl Fn(f64) -> [f64; N]) -> [f64; N] {
-    let add = |a: [f64; N], b: [f64; N]| std::array::from_fn(|i| a[i] + b[i]);
-    let block = |block: &[f64]| block.iter().filter(|z| !z.is_nan()).map(|&z| terms(z)).fold([0.0; N], add);
-    heights.chunks(4096).map(block).fold([0.0; N], add)
+fn largest(heights: &[f64]) -> f64 {
+    heights.iter().fold(0.0, |largest, z| if z.abs() > largest { z.abs() } else { largest })
 }
 
 impl Device {
-    /// The height parameters of one height map. The filters run on this device; form removal and the
-    /// sums run on the CPU in f64, so the call waits.
+    /// The parameters of one height map. The areal filters run on this device; the rest runs on the CPU in
+    /// f64, so the call waits.
     pub fn roughness(&self, steps: &Roughness, image: &Image) -> Result<Texture> {
         steps.check(image.format())?;
         let run = self.run(NAME, &[image])?;

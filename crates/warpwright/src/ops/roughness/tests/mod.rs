@@ -1,3 +1,7 @@
+mod areal;
+mod outliers;
+mod profiles;
+
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
 
 use super::*;
@@ -15,6 +19,29 @@ fn assert_near(actual: &[f64], expected: &[f64], tolerance: f64) {
         assert!((a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()), "{a} instead of {b}");
     }
 }
+
+/// Each figure is within this share of its value.
+#[track_caller]
+fn assert_figures(texture: &Texture, share: f64, expected: &[(&str, f64)]) {
+    for &(symbol, expected) in expected {
+        let found = texture.value(symbol).unwrap_or(f64::NAN);
+        assert!((found - expected).abs() <= share * expected.abs(), "{symbol} is {found}, not {expected}");
+    }
+}
+
+#[track_caller]
+fn assert_undefined(texture: &Texture, symbols: &[&str], reason: &str) {
+    for symbol in symbols {
+        let figure = texture.figures.iter().find(|figure| figure.symbol == *symbol).unwrap();
+        assert!(figure.value.is_err_and(|given| given.contains(reason)), "{figure:?}");
+    }
+}
+
+fn normal(random: &mut Random) -> f64 {
+    (-2.0 * (1.0 - random.unit()).ln()).sqrt() * (TAU * random.unit()).cos()
+}
+
+const ALL: Roughness = Roughness::new().with_parameters(Parameters::All);
 
 #[test]
 fn holes_are_left_out() {
@@ -128,6 +155,12 @@ fn bad_steps_and_images_are_named() {
         (steps.with_form(7), "form"),
         (steps.with_order(3), "order"),
         (steps.with_spacing(0.0, 1.0), "spacing"),
+        (ALL.with_scale(Scale::Lateral([1.0, f64::NAN])), "spacing"),
+        (steps.with_outliers(0.5), "outliers"),
+        (steps.with_outliers(f64::NAN), "outliers"),
+        (ALL.with_sections(2), "sections"),
+        (steps.with_profiles(Lines::Rows).with_sections(0), "sections"),
+        (steps.with_profiles(Lines::Rows).with_sections(5), "sections"),
     ];
     for (steps, argument) in cases {
         assert_eq!(refused_argument(Device::cpu().roughness(&steps, &image)), argument);
@@ -136,4 +169,48 @@ fn bad_steps_and_images_are_named() {
     for image in [colour, surface(4, 4, |_, _| f64::NAN), surface(0, 4, |x, _| x)] {
         assert_eq!(refused_argument(Device::cpu().roughness(&steps.with_form(1), &image)), "image");
     }
+}
+
+#[test]
+fn every_small_shape_and_pattern_of_holes_gives_numbers_or_reasons() {
+    let mut random = Random::new(9);
+    for case in 0..600 {
+        let (rows, columns) = (1 + case % 7, 1 + case / 7 % 13);
+        let (holes, size) = ([0.0, 0.3, 0.9][case % 3], [1.0, 1e-300, 1e300, 0.0, 1e-6][case % 5]);
+        let z = |x: f64, y: f64| {
+            if x + y > 0.0 && random.unit() < holes { f64::NAN } else { size * random.signed() }
+        };
+        let image = surface(rows, columns, z);
+        let mut steps =
+            [ALL, ALL.with_form(1).with_outliers(3.0), ALL.with_l_filter(3.0), ALL.with_l_filter(0.3)]
+                [case % 4];
+        if columns > 1 {
+            steps = steps.with_profiles(Lines::Rows);
+        }
+        let texture = measure(steps, &image);
+        assert!(texture.figures.len() >= 22, "{steps:?}");
+        assert!(texture.figures.iter().all(|figure| figure.value.map_or(true, f64::is_finite)));
+    }
+}
+
+#[test]
+fn the_figures_do_not_depend_on_the_threads() {
+    let mut random = Random::new(4);
+    let image = surface(211, 333, |x, y| match random.unit() {
+        ..0.03 => f64::NAN,
+        0.999.. => 40.0,
+        _ => (x / 9.0).sin() * (y / 5.0).cos() + 0.3 * random.signed(),
+    });
+    let steps = ALL.with_outliers(6.0).with_form(2).with_l_filter(50.0).with_profiles(Lines::Columns);
+    let [one, several] =
+        [1, 5].map(|threads| Device::cpu().with_threads(threads).roughness(&steps, &image).unwrap());
+    assert_eq!((one.figures, one.outliers), (several.figures, several.outliers));
+}
+
+#[test]
+fn a_sines_power_lies_at_its_frequency() {
+    let texture = measure(Roughness::new(), &surface(6, 301, |x, _| 3.0 * (TAU * 20.0 * x / 301.0).sin()));
+    let power = texture.power_spectrum(Lines::Rows).unwrap();
+    // The Hann window shares the mean square among three frequencies, as 1 : 4 : 1.
+    assert_near(&power[18..23], &[0.0, 0.75, 3.0, 0.75, 0.0], 1e-9);
 }
