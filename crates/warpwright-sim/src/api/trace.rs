@@ -46,6 +46,8 @@ pub enum Deed {
         /// As for `Arrive`.
         meeting: u64,
     },
+    /// It waited for the kernel before its own.
+    AwaitLaunch,
     /// It ended.
     Exit,
 }

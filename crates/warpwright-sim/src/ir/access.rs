@@ -117,10 +117,6 @@ impl Point {
         self.is_strong() && self.action != Action::Write && !self.manner.is_reduction
     }
 
-    pub fn may_take_lock(&self) -> bool {
-        matches!(self.atomic, Some(Atomic::CompareAndSwap | Atomic::Exchange))
-    }
-
     /// Whether the two are morally strong, or would be if volatile were no exception, for threads within `scope`.
     pub fn is_strong_with(&self, other: &Point, scope: Scope) -> bool {
         self.includes(scope)

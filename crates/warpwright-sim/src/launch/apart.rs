@@ -47,7 +47,9 @@ impl Launcher<'_, '_> {
     }
 
     fn run_groups<const CHECKS: bool>(&mut self, done: &mut Done) -> Result<(), Entangled> {
-        self.lead::<CHECKS>(0..1, done)?;
+        self.lead::<CHECKS>(0..1, true, done)?;
+        // The first block is often unlike the others, so one later group is explored too.
+        let mut may_explore = true;
         let (blocks, first_work) = (self.job.blocks(), done.tally.counts.warp_instructions.max(1));
         let size = (GROUP_WORK / first_work).clamp(1, MOST_BLOCKS_IN_GROUP);
         let each = (WAVE_WORK / (size * first_work)).clamp(1, MOST_GROUPS_FOR_CORE);
@@ -61,8 +63,11 @@ impl Launcher<'_, '_> {
             let pieces = run_wave::<CHECKS>(self.device, &brief, &groups, limit, self.plan.threads);
             for (positions, piece) in groups.into_iter().zip(pieces) {
                 let work = done.tally.counts.warp_instructions + piece.tally.counts.warp_instructions;
-                if piece.tally.halt.is_some() || work > budget {
-                    self.lead::<CHECKS>(positions, done)?;
+                if piece.tally.halt.is_some()
+                    || work > budget
+                    || may_explore && piece.tally.may_depend_on_schedule
+                {
+                    may_explore &= !self.lead::<CHECKS>(positions, may_explore, done)?;
                     break;
                 }
                 self.commit(piece, done)?;
@@ -75,7 +80,13 @@ impl Launcher<'_, '_> {
     }
 
     /// Runs a group on this thread, where it can start again, report its progress, and stop at the budget.
-    fn lead<const CHECKS: bool>(&mut self, positions: Range<u64>, done: &mut Done) -> Result<(), Entangled> {
+    /// Returns whether its order may depend on the schedule.
+    fn lead<const CHECKS: bool>(
+        &mut self,
+        positions: Range<u64>,
+        explores: bool,
+        done: &mut Done,
+    ) -> Result<bool, Entangled> {
         let before = done.tally.counts;
         let limit = self.plan.max_warp_instructions.saturating_sub(before.warp_instructions);
         let task = Task {
@@ -87,10 +98,11 @@ impl Launcher<'_, '_> {
         };
         let mut run = self.attempt::<CHECKS>(&task).run;
         let mut tally = Tally::take(&mut run);
-        if task.positions.start == 0 {
+        if explores {
             self.explore(&run, task.positions, &mut tally);
         }
-        self.commit(Piece { tally, draft: run.draft }, done)
+        let may_depend = tally.may_depend_on_schedule;
+        self.commit(Piece { tally, draft: run.draft }, done).map(|()| may_depend)
     }
 
     fn commit(&mut self, piece: Piece, done: &mut Done) -> Result<(), Entangled> {

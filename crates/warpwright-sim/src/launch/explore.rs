@@ -7,8 +7,8 @@ use crate::Schedule;
 use crate::machine::{Company, Run};
 use crate::observe::Checkers;
 
-/// The launches of a kernel that run backwards merely because a strong read decides a branch.
-const STEERED_LAUNCHES: u32 = 4;
+/// How often a kernel runs backwards merely because a strong read decides a branch.
+const STEERED_RUNS: u32 = 8;
 const SHUFFLES: u64 = 16;
 /// The warp instructions of all the shuffled runs of a kernel: some tens of milliseconds.
 const SHUFFLED_WORK: u64 = 2_000_000;
@@ -18,7 +18,7 @@ const SLACK: u64 = 100_000;
 /// How much a kernel has been explored.
 #[derive(Default)]
 pub struct Allowance {
-    launches: u32,
+    runs: u32,
     shuffled_work: u64,
 }
 
@@ -32,10 +32,7 @@ impl Launcher<'_, '_> {
     ) {
         let races = &first.observer.races;
         let is_repeatable = first.halt.is_none() && !self.job.program.features.uses_heap;
-        if !is_repeatable
-            || self.plan.schedule.is_some()
-            || !races.order.has_communicated && !races.is_steered
-        {
+        if !is_repeatable || self.plan.schedule.is_some() || !races.may_depend_on_schedule() {
             return;
         }
         let limit = 2 * tally.counts.warp_instructions + SLACK;
@@ -46,8 +43,8 @@ impl Launcher<'_, '_> {
             tally.observations.findings.merge_races(other.observations.findings);
             other.counts.warp_instructions
         };
-        self.habits.exploration.launches += 1;
-        if races.order.has_communicated || self.habits.exploration.launches <= STEERED_LAUNCHES {
+        self.habits.exploration.runs += 1;
+        if races.order.has_communicated || self.habits.exploration.runs <= STEERED_RUNS {
             run_in(self, Schedule::Backward, limit);
         }
         for seed in 0..SHUFFLES {

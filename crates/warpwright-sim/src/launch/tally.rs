@@ -16,6 +16,7 @@ pub struct Tally {
     pub slept: u64,
     /// Nothing but the buffers in its footprint has borne on it: no clock, and no bad address.
     pub is_repeatable: bool,
+    pub may_depend_on_schedule: bool,
 }
 
 impl Tally {
@@ -28,6 +29,7 @@ impl Tally {
             fatal: run.fatal.filter(|&kind| CHECKS || faults::ends_launch(kind)),
             halt: run.halt.clone(),
             slept: run.slept,
+            may_depend_on_schedule: run.observer.races.may_depend_on_schedule(),
             is_repeatable: !run.has_read_clock && run.fatal.is_none(),
         }
     }

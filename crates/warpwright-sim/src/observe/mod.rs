@@ -238,6 +238,7 @@ impl<const CHECKS: bool> Observer for Checkers<CHECKS> {
 
     fn awaited_launch(&mut self, actor: &Actor, lanes: u32) {
         self.dependency.wait(actor, lanes);
+        self.trace(actor, lanes, Deed::AwaitLaunch);
     }
 
     fn triggered_launch(&mut self, actor: &Actor, _lanes: u32) {

@@ -141,7 +141,7 @@ impl Simulator {
     }
 
     fn finish(&mut self, mut admitted: Admitted, done: Done, key: Option<Key>) -> Result<Outcome, Error> {
-        let Tally { observations, output, counts, fatal, halt, slept, is_repeatable } = done.tally;
+        let Tally { observations, output, counts, fatal, halt, slept, is_repeatable, .. } = done.tally;
         if !admitted.plan.is_rehearsal {
             let Observations { findings, footprint, handover, .. } = observations;
             let memory = &self.device.memory;

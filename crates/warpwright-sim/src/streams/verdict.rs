@@ -2,7 +2,7 @@
 
 use super::order::Stage;
 use super::touch::{Agent, Touch};
-use crate::ir::{Cache, Scope};
+use crate::ir::{Atomic, Cache, Scope};
 use crate::{Action, Reason};
 
 /// A copy that reads no more than one word may be the poll of a flag.
@@ -60,7 +60,8 @@ impl Touch {
             let is_flag = write.is_system_wide() || write.is_fenced_atomic();
             return is_flag.then_some(News { stage: Stage::ReleasedToSystem, is_awaited: true });
         };
-        let is_awaited = self.is_polled() && !point.may_take_lock();
+        let takes_lock = matches!(point.atomic, Some(Atomic::CompareAndSwap | Atomic::Exchange));
+        let is_awaited = self.is_polled() && !takes_lock;
         match write.code() {
             Some((_, flag)) => flag
                 .is_strong_with(point, Scope::Device)

@@ -8,6 +8,8 @@ mod driver;
 mod kernel;
 mod lane;
 mod memory_cap;
+#[cfg(test)]
+mod mutation;
 pub(crate) mod nvrtc;
 mod pace;
 mod queue;

@@ -28,6 +28,8 @@ impl Card {
         let state = State {
             simulator,
             kernels: Vec::new(),
+            #[cfg(test)]
+            sources: Vec::new(),
             streams: vec![sim::Stream::DEFAULT],
             events: Vec::new(),
             pinned: HashMap::new(),
@@ -49,6 +51,9 @@ struct Simulated {
 struct State {
     simulator: Simulator,
     kernels: Vec<sim::Kernel>,
+    /// The PTX of each kernel, for its mutants.
+    #[cfg(test)]
+    sources: Vec<String>,
     streams: Vec<sim::Stream>,
     events: Vec<sim::Event>,
     pinned: HashMap<usize, Image<'static>>,
@@ -100,17 +105,22 @@ impl Driver for Simulated {
     }
 
     fn load(&self, code: &[u8], entry: &str) -> Result<Function> {
-        self.call(|State { simulator, kernels, .. }| {
-            let module = simulator.load(String::from_utf8_lossy(code).trim_end_matches('\0'))?;
+        let ptx = String::from_utf8_lossy(code);
+        let ptx = ptx.trim_end_matches('\0');
+        self.call(|state| {
+            let simulator = &mut state.simulator;
+            let module = simulator.load(ptx)?;
             let kernel = simulator.kernel(module, entry)?;
             let info = simulator.kernel_info(kernel).clone();
             let dynamic_bytes =
                 simulator.profile().shared_bytes_opt_in.saturating_sub(info.static_shared_bytes);
             simulator.allow_shared_bytes(kernel, dynamic_bytes)?;
-            kernels.push(kernel);
+            state.kernels.push(kernel);
+            #[cfg(test)]
+            state.sources.push(ptx.to_owned());
             Ok(Function {
                 starts_early: false,
-                handle: kernels.len() - 1,
+                handle: state.kernels.len() - 1,
                 threads_per_block: info
                     .max_threads
                     .map_or(self.limits.threads_per_block, |threads| threads as usize),
@@ -135,6 +145,9 @@ impl Driver for Simulated {
             let mut simulated = sim::Launch::new(kernel, grid, block, parameters);
             simulated.shared_bytes = launch.shared_bytes as u32;
             simulated.call = state.streams[stream.0].into();
+            simulated.programmatic = function.starts_early;
+            #[cfg(test)]
+            super::mutation::before_launch(&mut state.simulator, &state.sources[function.handle], &simulated);
             state.simulator.launch(simulated).map(drop)
         })
     }

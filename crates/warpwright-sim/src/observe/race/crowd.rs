@@ -4,9 +4,9 @@ use super::order::Order;
 use super::page::Pair;
 use super::record::Record;
 use super::verdict::{Arrival, Circumstances, Race, is_flag, judge};
-use crate::Action;
 use crate::hash::Map;
 use crate::ir::{Cache, Point, Program, Scope};
+use crate::{Action, Reason, Severity};
 
 /// A group is thinned out when it has twice this many entries, and again whenever it has doubled.
 const ROOMY: usize = 32;
@@ -25,6 +25,8 @@ struct Group {
     /// For reads, the store of their own thread whose value they read back.
     twin: Option<u32>,
     entries: Vec<Entry>,
+    /// The block of all its entries, if they have one.
+    block: Option<u64>,
     thinned: usize,
     /// So many entries precede the whole of the block whose last barrier was at the tick `settled_for`.
     settled: usize,
@@ -122,26 +124,32 @@ impl Crowd {
             .then(|| program.points[write.point() as usize].original);
         for (record, position, twin) in [(write, 1, None), (read, 2, twin)] {
             if record.exists() {
-                crowd.group(record.point(), twin).entries.push(Entry { record, position });
+                crowd
+                    .group(record.point(), twin, order.block_of(record))
+                    .entries
+                    .push(Entry { record, position });
             }
         }
         crowd
     }
 
-    fn group(&mut self, point: u32, twin: Option<u32>) -> &mut Group {
+    fn group(&mut self, point: u32, twin: Option<u32>, block: u64) -> &mut Group {
         let index = self.groups.iter().position(|group| (group.point, group.twin) == (point, twin));
         let index = index.unwrap_or_else(|| {
             self.groups.push(Group {
                 point,
                 twin,
                 entries: Vec::new(),
+                block: Some(block),
                 thinned: ROOMY,
                 settled: 0,
                 settled_for: 0,
             });
             self.groups.len() - 1
         });
-        &mut self.groups[index]
+        let group = &mut self.groups[index];
+        group.block.take_if(|own| *own != block);
+        group
     }
 
     /// Finds the races of an access, and adds it. A plain store that follows all the others leaves only a pair.
@@ -159,7 +167,7 @@ impl Crowd {
             let is_read_back =
                 is_store_and_load && self.groups[index].has_own(order, arrival, self.changed_at);
             twin = twin.or(is_read_back.then_some(rival.original));
-            if self.cannot_race(index, order, arrival) {
+            if self.cannot_race(index, arrival) {
                 continue;
             }
             if rival.is_strong() && rival.writes() && witnesses.is_none() {
@@ -181,15 +189,15 @@ impl Crowd {
             });
         }
         let entry = Entry { record, position: self.count };
-        self.group(arrival.number, twin).add(order, arrival, entry);
+        self.group(arrival.number, twin, arrival.actor.block).add(order, arrival, entry);
         None
     }
 
     /// Whether no entry of a group can race with an access, however they are ordered.
-    fn cannot_race(&self, index: usize, order: &Order, arrival: &Arrival) -> bool {
+    fn cannot_race(&self, index: usize, arrival: &Arrival) -> bool {
         let group = &self.groups[index];
         let rival = &arrival.program.points[group.point as usize];
-        let is_all_here = arrival.place.is_shared() || group.entries[0].record.tick >= order.stretch_start();
+        let is_all_here = arrival.place.is_shared() || group.block == Some(arrival.actor.block);
         let scope = if is_all_here { Scope::Block } else { Scope::Device };
         rival.gets_on_with(arrival.point, scope)
             || is_flag(arrival.program, [group.point, arrival.number], scope)
@@ -204,7 +212,7 @@ impl Crowd {
         self.groups.iter().filter_map(witness).collect()
     }
 
-    /// Of the entries of a group that race with an access, the newest and the oldest stand for all.
+    /// Of the entries of a group that race with an access, the newest and the oldest stand for the rest.
     fn find_races(
         &mut self,
         index: usize,
@@ -224,6 +232,7 @@ impl Crowd {
             let of_all = witnesses.iter().filter(|witness| witness.point.is_strong_with(rival, scope));
             let seen = of_all.map(|witness| witness.position).max().unwrap_or(0);
             first = group.settled.max(group.entries.partition_point(|entry| entry.position < seen));
+            order.has_communicated |= first > group.settled;
         }
         let (groups, group) = (&self.groups, &self.groups[index]);
         let is_twin = arrival.point.action == Action::Write && group.twin == Some(arrival.point.original);
@@ -241,6 +250,7 @@ impl Crowd {
                     })
             };
             let is_seen = !witnesses.is_empty() && groups.iter().any(&mut is_seen_in);
+            order.has_communicated |= is_seen;
             let is_ordered = is_seen || order.precedes(record, arrival.actor, arrival.lane);
             let circumstances = Circumstances {
                 is_ordered,
@@ -250,7 +260,22 @@ impl Crowd {
             judge(order, arrival, record, circumstances)
         };
         let mut candidates = group.entries[first..].iter();
-        found.extend(candidates.by_ref().rev().find_map(&mut race));
-        found.extend(candidates.find_map(&mut race));
+        let newest = candidates.by_ref().rev().find_map(&mut race);
+        let mut others = candidates.filter_map(&mut race);
+        let oldest = others.next();
+        // These idioms depend on who made the earlier access, so one in between may be no idiom.
+        let is_personal = |race: &Race| {
+            matches!(
+                race.reason,
+                Reason::ReadBeforeShuffle | Reason::AcquiredByLane | Reason::UncachedAfterFlag
+            )
+        };
+        let ends = [newest, oldest];
+        let may_hide = ends.iter().flatten().any(is_personal)
+            && ends.iter().flatten().all(|race| race.reason.severity() == Severity::Warning);
+        found.extend(ends.into_iter().flatten());
+        found.extend(
+            may_hide.then(|| others.find(|race| race.reason.severity() == Severity::Error)).flatten(),
+        );
     }
 }

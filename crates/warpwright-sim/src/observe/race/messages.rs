@@ -9,7 +9,7 @@ use super::record::Place;
 use super::verdict::Arrival;
 use crate::Action;
 use crate::hash::Map;
-use crate::ir::Scope;
+use crate::ir::{Atomic, Scope};
 use crate::machine::event::{Actor, MemoryAccess, Space};
 
 /// No element of a strong access is larger.
@@ -82,7 +82,7 @@ impl Order {
     /// A strong read.
     pub fn receive(&mut self, arrival: &Arrival) {
         let Arrival { actor, lane, point, .. } = *arrival;
-        let takes_lock = point.may_take_lock() && (arrival.changes)();
+        let takes_lock = point.atomic == Some(Atomic::CompareAndSwap) && (arrival.changes)();
         for place in arrival.elements() {
             let message = self.messages.0.get(&place).filter(|message| message.reaches(arrival));
             let heard = message.map_or(Scoped::default(), |message| {
@@ -100,10 +100,16 @@ impl Order {
             seat.correspondence.seen.insert((actor.thread(lane), place), seen);
             let own = &mut seat.knowledge_mut(actor.warp)[lane];
             own.observed = causality.join_scoped(own.observed, heard);
-            match point.manner.strength.scope().filter(|_| point.manner.order.acquires) {
-                Some(scope) => own.acquired = causality.acquire(own.acquired, seen, scope),
-                None if takes_lock => own.presumed = Known::default(),
-                None => own.presumed = causality.acquire(own.presumed, heard, Scope::Device),
+            let scope = point.manner.strength.scope().filter(|_| point.manner.order.acquires);
+            if let Some(scope) = scope {
+                own.acquired = causality.acquire(own.acquired, seen, scope);
+            }
+            if scope < Some(Scope::Device) {
+                own.presumed = if takes_lock {
+                    Known::default()
+                } else {
+                    causality.acquire(own.presumed, heard, Scope::Device)
+                };
             }
         }
     }

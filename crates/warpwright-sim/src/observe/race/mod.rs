@@ -63,7 +63,7 @@ pub struct Races {
     doubts: BTreeMap<Place, Findings>,
     flags: BTreeSet<Place>,
     /// Some strong read may have decided a branch.
-    pub is_steered: bool,
+    is_steered: bool,
     /// The races of the current lane.
     found: Vec<Race>,
 }
@@ -86,6 +86,10 @@ impl Races {
     /// Whether instructions that it did not watch have met, so that the run is of no use.
     pub fn has_missed_accesses(&self) -> bool {
         self.screen.has_missed
+    }
+
+    pub fn may_depend_on_schedule(&self) -> bool {
+        self.is_steered || self.order.has_communicated
     }
 
     /// What the next run should watch.

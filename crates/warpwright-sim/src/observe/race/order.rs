@@ -114,7 +114,7 @@ pub struct Order {
     pub seats: Vec<BlockOrder>,
     pub causality: Causality,
     pub messages: Messages,
-    /// Some thread has seen what another released, so the order may depend on who came first.
+    /// Some thread has seen what another released or wrote, so the order may depend on who came first.
     pub has_communicated: bool,
 }
 

@@ -77,6 +77,7 @@ impl Execution {
                         node,
                     });
                 }
+                Deed::AwaitLaunch => {}
                 Deed::Exit => execution.exited.push(thread),
             }
         }

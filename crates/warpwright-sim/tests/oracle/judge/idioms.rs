@@ -65,7 +65,10 @@ fn stores_of_one_value(execution: &Execution, Race { earlier, later }: Race) -> 
 }
 
 fn reading_back(execution: &Execution, read: &Event, store: &Event) -> Proof {
-    let Some(bytes) = read.location.overlap(store.location).filter(|_| !read.writes && is_store(store))
+    let Some(bytes) = read
+        .location
+        .overlap(store.location)
+        .filter(|_| read.instruction.operation == Operation::Load && is_store(store))
     else {
         return Proof::No;
     };
@@ -100,9 +103,8 @@ fn flag_tested_once(read: &Event, other: &Event) -> bool {
 /// Whether a fence just before the later access would order the two.
 fn uncached_after_flag(execution: &Execution, Race { earlier, later }: Race) -> bool {
     let leads_to_access = |read: &Event| execution.barriers.precedes(read.node, later.node);
-    let takes_lock = |event: &Event| {
-        matches!(event.instruction.update, Some("cas" | "exch")) && event.changes && leads_to_access(event)
-    };
+    let takes_lock =
+        |event: &Event| event.instruction.update == Some("cas") && event.changes && leads_to_access(event);
     let would_acquire = |read: &Event| {
         read.observed.keys().map(|&time| &execution.events[time]).any(|release| {
             let reaches = release.thread.block == later.thread.block || !release.instruction.block_scope;

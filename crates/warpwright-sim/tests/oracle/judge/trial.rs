@@ -63,12 +63,12 @@ pub fn try_mutants(gpu: &mut Simulator, ptx: &str, original: &Launch, tally: &mu
         ));
     }
 
-    // The trace does not name the lines of waits.
+    // The trace does not name the lines of the waits for copies.
     let executed: HashSet<_> = trace.iter().map(|step| step.ptx_line).collect();
-    for mutant in mutants(ptx, |line, text| executed.contains(&line) || text.contains(".wait")) {
+    for mutant in mutants(ptx, |line, text| executed.contains(&line) || text.contains("async.wait")) {
         let text = ptx.lines().nth(mutant.line as usize - 1).unwrap().trim();
         let outcome = match Instruction::parse(text).operation {
-            Operation::AwaitLaunch => trial.judge_overlap(ptx, &trace, &mutant.ptx),
+            Operation::AwaitLaunch => trial.judge_overlap(ptx, &mutant.ptx),
             _ => trial.judge(&mutant.ptx, &sound),
         };
         let what = format!("{}, {} of line {} `{text}`", trial.name, mutant.kind, mutant.line);
@@ -83,6 +83,27 @@ pub fn try_mutants(gpu: &mut Simulator, ptx: &str, original: &Launch, tally: &mu
         }
     }
     trial.reset();
+}
+
+/// Whether a block writes global memory before any of its threads has waited for the kernel before, and whether a
+/// thread uses it before its own wait.
+fn early_accesses(trace: &[Step]) -> (bool, bool) {
+    let (mut blocks, mut threads) = (HashSet::new(), HashSet::new());
+    let (mut is_written, mut is_used) = (false, false);
+    for step in trace {
+        match step.what {
+            Deed::AwaitLaunch => {
+                blocks.insert(step.block);
+                threads.insert((step.block, step.thread));
+            }
+            Deed::Access { shared: false, writes, .. } => {
+                is_written |= writes && !blocks.contains(&step.block);
+                is_used |= !threads.contains(&(step.block, step.thread));
+            }
+            _ => {}
+        }
+    }
+    (is_written, is_used)
 }
 
 impl Trial<'_, '_> {
@@ -107,19 +128,21 @@ impl Trial<'_, '_> {
         }
     }
 
-    /// Starts the kernel early behind itself. It then meets its own writes, so it races unless it waits.
-    fn judge_overlap(&mut self, ptx: &str, trace: &[Step], mutant: &str) -> Result<bool, String> {
-        let writes =
-            trace.iter().any(|step| matches!(step.what, Deed::Access { shared: false, writes: true, .. }));
-        for (second, races) in [(ptx, false), (mutant, writes)] {
+    /// Starts the kernel early behind itself. A write before its wait then meets the same write of the first.
+    fn judge_overlap(&mut self, ptx: &str, mutant: &str) -> Result<bool, String> {
+        let mut races = false;
+        for second in [ptx, mutant] {
+            let mut trace = Vec::new();
             self.reset();
             self.run(ptx, false, None);
-            let (findings, _) = self.run(second, true, None);
-            if findings.is_empty() == races {
-                return Err(format!("the oracle has a race: {races}\nChecker:\n{}", report(&findings)));
+            let (findings, _) = self.run(second, true, Some(&mut trace));
+            let (must_race, may_race) = early_accesses(&trace);
+            races = !findings.is_empty();
+            if must_race && !races || races && (!may_race || second == ptx) {
+                return Err(format!("the oracle has a race: {must_race}\nChecker:\n{}", report(&findings)));
             }
         }
-        Ok(writes)
+        Ok(races)
     }
 
     fn reset(&mut self) {
