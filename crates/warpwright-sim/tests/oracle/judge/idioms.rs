@@ -35,7 +35,7 @@ pub fn idiom(execution: &Execution, race: Race) -> (Proof, &'static str) {
             "a guard",
         ),
         (either_way(flag_tested_once), "a flag tested once"),
-        (uncached_after_flag(execution, race).into(), "uncached after a flag"),
+        (uncached_after_flag(execution, race), "uncached after a flag"),
         (read_shuffle_write(execution, race).into(), "read, shuffle, write"),
         (acquired_by_another_lane(execution, race), "acquired by another lane"),
         (either_way(atomics_of_different_sizes), "atomics of different sizes"),
@@ -101,20 +101,23 @@ fn flag_tested_once(read: &Event, other: &Event) -> bool {
 }
 
 /// Whether a fence just before the later access would order the two.
-fn uncached_after_flag(execution: &Execution, Race { earlier, later }: Race) -> bool {
+fn uncached_after_flag(execution: &Execution, Race { earlier, later }: Race) -> Proof {
     let leads_to_access = |read: &Event| execution.barriers.precedes(read.node, later.node);
     let takes_lock =
         |event: &Event| event.instruction.update == Some("cas") && event.changes && leads_to_access(event);
-    let would_acquire = |read: &Event| {
-        read.observed.keys().map(|&time| &execution.events[time]).any(|release| {
-            let reaches = release.thread.block == later.thread.block || !release.instruction.block_scope;
-            reaches && (release.time == earlier.time || execution.happens_before(earlier, release))
-        })
+    let covers = |release: &Event| match () {
+        _ if release.thread.block != later.thread.block && release.instruction.block_scope => Proof::No,
+        _ if release.time == earlier.time || execution.causes(earlier, release) => Proof::Yes,
+        // The releasing thread has only read what the earlier access wrote. The idiom need not reach that far.
+        _ if execution.happens_before(earlier, release) => Proof::Unknown,
+        _ => Proof::No,
     };
-    (later.instruction.strong || later.instruction.uncached)
-        && execution.strong_reads().any(|read| {
-            leads_to_access(read) && would_acquire(read) && !execution.accesses(read.location).any(takes_lock)
-        })
+    let flags = execution
+        .strong_reads()
+        .filter(|read| leads_to_access(read) && !execution.accesses(read.location).any(takes_lock));
+    let proof =
+        flags.flat_map(|read| read.observed.keys()).map(|&time| covers(&execution.events[time])).max();
+    proof.filter(|_| later.instruction.strong || later.instruction.uncached).unwrap_or(Proof::No)
 }
 
 fn read_shuffle_write(execution: &Execution, Race { earlier: read, later: write }: Race) -> bool {
