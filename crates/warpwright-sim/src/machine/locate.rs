@@ -191,7 +191,8 @@ impl<O: Observer> Exec<'_, '_, O> {
         shapes: &'s mut [Shape; SHAPES],
     ) -> Option<&'s Span> {
         let (words, active) = ([self.file.get(registers[0]), self.file.get(registers[1])], self.file.active);
-        let shape = &mut shapes[self.pc as usize % SHAPES];
+        // An instruction has a shape for each number of lanes, as the steps of a reduction need.
+        let shape = &mut shapes[(self.pc + 37 * active.count_zeros()) as usize % SHAPES];
         if self.warp.taint.touches(&registers[..2], active) {
             return None;
         }

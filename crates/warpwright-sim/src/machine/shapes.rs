@@ -5,7 +5,7 @@ use super::locate::{Span, Target};
 use crate::alu::row::{Row, first_lane};
 
 /// Instructions share so many shapes, so that these stay in the host's cache.
-pub const SHAPES: usize = 64;
+pub const SHAPES: usize = 128;
 
 /// The latest valid access by an instruction. Its offsets count from the lowest lane's.
 #[derive(Clone)]

@@ -177,7 +177,7 @@ fn retarget(earlier: &mut [Step], from: Virtual, to: Virtual) -> bool {
 }
 
 /// Turns `t = f(..); jump` and then `x = t` into `x = f(..); jump`, which is how `-G` code carries a variable round a
-/// loop. Nothing else may read `t` or write `x`, and nothing between the two may read `x`.
+/// loop. Only that block may read `t`, nothing else may write `x`, and nothing between the two may read `x`.
 pub fn merge_loop_variables(blocks: &mut [Block], virtuals: usize) {
     let (reads, writes) = (count_reads(blocks, virtuals), count_writes(blocks, virtuals));
     for (head, before) in flow::predecessors(blocks, 0..blocks.len() as u32).into_iter().enumerate() {
@@ -194,9 +194,11 @@ pub fn merge_loop_variables(blocks: &mut [Block], virtuals: usize) {
                     .rposition(|step| step.outputs().contains(&from))
                     .filter(|&at| is_unread(&body[at + 1..]))
             };
+            let inputs = blocks[head].body[position..].iter().flat_map(Step::inputs);
+            let reads_in_head = inputs.filter(|&&input| input == from).count() as u32;
             let is_private = !is_constant(from)
                 && (reads[from as usize], writes[from as usize], writes[to as usize])
-                    == (1, before.len() as u32, 1)
+                    == (reads_in_head, before.len() as u32, 1)
                 && is_unread(&blocks[head].body[..position]);
             let Some(sites) =
                 is_private.then(|| before.iter().map(write_in).collect::<Option<Vec<_>>>()).flatten()
@@ -209,6 +211,8 @@ pub fn merge_loop_variables(blocks: &mut [Block], virtuals: usize) {
                 outputs.iter_mut().filter(|output| **output == from).for_each(|output| *output = to);
             }
             blocks[head].body.remove(position);
+            let inputs = blocks[head].body.iter_mut().flat_map(Step::inputs_mut);
+            inputs.filter(|input| **input == from).for_each(|input| *input = to);
         }
     }
 }
