@@ -57,11 +57,6 @@ impl Scheduler {
             run.changes += 1;
         }
         let constants = job.constants();
-        // The hold is made again so that it lives no longer than the constants.
-        let device = match device {
-            Hold::Shared(device) => Hold::Shared(device),
-            Hold::Exclusive(device) => Hold::Exclusive(device),
-        };
         let mut grid = Grid { device, job, program: &job.program, constants: &constants, run };
         self.run_blocks(&mut grid, &mut supervision);
         let mut run = grid.run;
@@ -214,7 +209,7 @@ impl<O: Observer> Run<O> {
         let temper = mix(mix(seed, block), u64::from(thread) << 32 | u64::from(pc));
         let mean_tries = [1, 1, 3, 24][temper as usize % 4];
         self.choices += 1;
-        let is_held = mix(seed, self.choices) % mean_tries != 0;
+        let is_held = !mix(seed, self.choices).is_multiple_of(mean_tries);
         // A thread that is held back is not stuck.
         self.changes += u64::from(is_held);
         is_held

@@ -86,7 +86,7 @@ impl Group {
             // Others may follow an earlier strong read and not this one; and a block's scope differs for each.
             let can_stand_in =
                 !arrival.point.observes() && arrival.point.manner.strength.scope() != Some(Scope::Block);
-            if !is_repeat && !(can_stand_in && order.precedes(last, arrival.actor, arrival.lane)) {
+            if !(is_repeat || can_stand_in && order.precedes(last, arrival.actor, arrival.lane)) {
                 break;
             }
             self.entries.pop();
