@@ -82,6 +82,7 @@ impl Kernel {
             progress: &|_| {},
             foreign_folders: &self.code.foreign_folders,
             optimized: std::slice::from_ref(&self.code.optimized),
+            tells_volatile: false,
             toolkit: None,
         };
         // Nothing is at the other end, and this launch asks nothing of it.

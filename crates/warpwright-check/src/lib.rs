@@ -171,6 +171,7 @@ fn check_command(
         progress: &for_any_thread(progress),
         foreign_folders: &toolkit.foreign_folders,
         optimized: &[],
+        tells_volatile: toolkit.tells_volatile(),
         toolkit: Some(&toolkit),
     };
     let mut report = front::serve(family, setting, &|| {})?;
@@ -209,6 +210,7 @@ impl Program {
             progress: &for_any_thread(progress),
             foreign_folders: &self.foreign_folders,
             optimized: &self.optimized,
+            tells_volatile: self.tells_volatile,
             toolkit: None,
         };
         let mut report = front::serve(Family::start(options.with_output(command)?)?, setting, on_start)?;

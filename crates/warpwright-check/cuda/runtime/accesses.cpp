@@ -35,6 +35,7 @@ struct {
 thread_local struct {
     Span bytes;
     u64 version;
+    bool is_strong;
 } last_read;
 // This thread has stored to something that a waiting kernel may be polling.
 thread_local bool owes_advance;
@@ -85,7 +86,7 @@ bool extend(HostAccess* run, Span bytes) {
     return true;
 }
 
-void log_access(Span bytes, bool is_write, const void* instruction, Span buffer) {
+void log_access(Span bytes, bool is_write, bool is_strong, const void* instruction, Span buffer) {
     const u64 site = site_of(instruction, is_write), callback = running_callback();
     auto& named = named_sites[site % kSiteSlots];
     if (named.site != site) {
@@ -101,7 +102,7 @@ void log_access(Span bytes, bool is_write, const void* instruction, Span buffer)
     }
     if (run_count >= kMaxRuns - 2) tell(Advance{});  // that leaves room for an echo
     HostAccess run = run_of(bytes);
-    run.site = site, run.callback = callback, run.is_write = is_write;
+    run.site = site, run.callback = callback, run.is_write = is_write, run.is_strong = is_strong;
     named.latest_run = run_count;
     runs[run_count++] = run;
 }
@@ -110,7 +111,7 @@ void log_access(Span bytes, bool is_write, const void* instruction, Span buffer)
 void echo_last_read() {
     if (last_read.bytes.start && last_read.version != watching.version && run_count < kMaxRuns) {
         HostAccess echo = run_of(last_read.bytes);
-        echo.callback = running_callback(), echo.is_echo = true;
+        echo.callback = running_callback(), echo.is_strong = last_read.is_strong, echo.is_echo = true;
         runs[run_count++] = echo;
     }
     last_read = {};
@@ -143,10 +144,10 @@ void inspect_access(const void* start, size_t size, bool is_write, bool is_stron
     const Span bytes = {start, is_inside ? (const char*)start + size : window.whole.end};
     // A callback is itself work in flight, which later accesses may race with.
     if (running_callback() || overlap(bytes, is_write ? window.writes : window.reads)) {
-        log_access(bytes, is_write, instruction, window.whole);
+        log_access(bytes, is_write, is_strong, instruction, window.whole);
         owes_advance = is_write && watching.kernel_waits;
     }
-    if (!is_write) last_read = {bytes, watching.version};
+    if (!is_write) last_read = {bytes, watching.version, is_strong};
 }
 
 Bytes take_accesses() {

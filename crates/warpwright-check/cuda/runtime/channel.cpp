@@ -19,6 +19,8 @@ constexpr useconds_t kRetryMicroseconds = 1000;
 // Recursive, because a crash while a command is obeyed is reported from inside the exchange.
 pthread_mutex_t turn_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 thread_local int turn_depth;
+// The turn guards it.
+u64 calls_ended;
 thread_local cudaError_t last_error = cudaSuccess;
 
 template <typename Transfer>
@@ -163,7 +165,30 @@ Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
     receive_all(words, reply.answer_bytes);
     if (reply.answer_bytes > 0 && answer.size > 0) memcpy(answer.start, words, answer.size);
     update_watching(reply.watching);
+    if (*api && !reply.is_pending) ++calls_ended;
     return reply;
+}
+
+u64 calls_so_far() {
+    const Turn turn;
+    return calls_ended;
+}
+
+// One thread's wait orders all that any thread does later. So its first few last until the others have fallen quiet,
+// as they might on a slow card, and work that threads queue side by side is seen to race in every run.
+void let_other_threads_catch_up(u64 kind) {
+    constexpr int kSlowWaits = 6, kMostNaps = 25;
+    constexpr useconds_t kNapMicroseconds = 20000;
+    static thread_local int slow_waits;
+    const bool may_wait = kind == SynchronizeDevice::kKind || kind == SynchronizeStream::kKind ||
+                          kind == SynchronizeEvent::kKind || kind == CopyMemory::kKind || kind == Free::kKind;
+    if (!may_wait || live_threads() == 1 || slow_waits == kSlowWaits) return;
+    ++slow_waits;
+    for (int nap = 0; nap < kMostNaps; ++nap) {
+        const u64 before = calls_so_far();
+        usleep(kNapMicroseconds);
+        if (calls_so_far() == before) return;
+    }
 }
 
 }  // namespace
@@ -188,6 +213,7 @@ bool Turn::is_mine() { return turn_depth > 0; }
 cudaError_t exchange(const char* api, u64 kind, Bytes request, Bytes answer) {
     const int saved_errno = errno;
     introduce();
+    let_other_threads_catch_up(kind);
     Reply reply;
     // A call that has to wait gives up its turn, since what it waits for may be another thread's doing.
     while ((reply = ask_once(api, kind, request, answer)).is_pending) usleep(kRetryMicroseconds);

@@ -11,6 +11,9 @@ use super::compile::{Recipe, run};
 /// Sends the program's calls of these functions to `cuda/runtime/hooks.cpp`.
 pub const LINKER_FLAGS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wrap=memcmp";
 
+/// gcc has it from version 11.
+const VOLATILE: &str = "--param=tsan-distinguish-volatile=1";
+
 const CAUSES: [&str; 7] = [
     "cudaMallocManaged",
     "__cudaRegisterManagedVar",
@@ -23,13 +26,15 @@ const CAUSES: [&str; 7] = [
 
 /// The thread sanitizer's flag puts a call before each load and store, which `cuda/runtime/hooks.cpp` answers.
 pub fn flags(recipe: &Recipe) -> String {
-    // gcc has it from version 11.
-    const VOLATILE: &str = "--param=tsan-distinguish-volatile=1";
     let flags = "-fsanitize=thread,-U__SANITIZE_THREAD__";
     match run(recipe.nvcc().args(["-E", "-x", "c", "/dev/null", "-Xcompiler", VOLATILE])) {
         Ok(_) => format!("{flags},{VOLATILE}"),
         Err(_) => flags.to_owned(),
     }
+}
+
+pub fn tell_volatile(flags: &str) -> bool {
+    flags.contains(VOLATILE)
 }
 
 /// A guess from the sources' text, which saves a second compilation.

@@ -38,6 +38,7 @@ pub struct Program {
     pub(crate) optimized: Vec<Arc<Optimized>>,
     /// Folders whose sources are not the user's.
     pub(crate) foreign_folders: Vec<PathBuf>,
+    pub(crate) tells_volatile: bool,
     pub(crate) notes: Vec<String>,
 }
 
@@ -81,6 +82,7 @@ pub fn build(options: &Options, card: &Profile) -> Result<Program, Error> {
         executable,
         optimized: optimized.into_iter().map(Arc::new).collect(),
         foreign_folders: foreign_folders(&nvcc, &flags),
+        tells_volatile: recipe.hook_flags.as_deref().is_some_and(hooks::tell_volatile),
         notes,
     })
 }

@@ -60,6 +60,10 @@ impl Toolkit {
         Ok(Toolkit { folder, scratch, card, flags: options.nvcc_flags.clone(), hook_flags, foreign_folders })
     }
 
+    pub fn tells_volatile(&self) -> bool {
+        hooks::tell_volatile(&self.hook_flags)
+    }
+
     /// Makes the usual ways of finding a toolkit lead here.
     pub fn offer_to(&self, command: &mut Command) -> Result<(), Error> {
         for variable in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT"] {

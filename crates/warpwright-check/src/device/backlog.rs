@@ -48,6 +48,7 @@ pub struct Backlog {
     has_blocking: bool,
     events: HashSet<Event>,
     pub polling_kernels: usize,
+    has_busy_kernel: bool,
     pub has_callback: bool,
     /// Something has happened that may let an operation go on.
     is_stirred: bool,
@@ -83,7 +84,10 @@ impl Backlog {
         self.has_blocking |= operation.lane.is_blocking;
         match operation.stage {
             Stage::Queued(Work::Record(event)) => drop(self.events.insert(event)),
-            Stage::Polling(_) => self.polling_kernels += 1,
+            Stage::Polling(ref kernel) => {
+                self.polling_kernels += 1;
+                self.has_busy_kernel |= kernel.is_busy;
+            }
             Stage::CallingBack(_) => self.has_callback = true,
             Stage::Queued(_) => {}
         }
@@ -132,6 +136,10 @@ impl Device<'_> {
 
     /// Gives up on the kernels that poll, which reports them as deadlocked, and lets the rest go on.
     pub(super) fn abandon_waiting_kernels(&mut self) -> Served {
+        // Such a kernel ends, outlasts the watchdog or uses up the budget.
+        while self.backlog.has_busy_kernel {
+            self.advance()?;
+        }
         if self.backlog.polling_kernels == 0 {
             return Ok(());
         }

@@ -79,7 +79,10 @@ impl Device<'_> {
             tag: self.host_watch.tags.get(&access.site).copied().unwrap_or_default(),
         };
         // It fails only if another thread has freed the buffer, and then the access itself has faulted.
-        let _ = self.gpu.touch(call, region, access.is_write);
+        let _ = match access.is_write || access.is_strong || !self.tells_volatile {
+            true => self.gpu.touch(call, region, access.is_write),
+            false => self.gpu.read_plainly(call, region),
+        };
         if access.is_echo {
             // It serves only to observe a flag: the read may as well have come before that work.
             self.gpu.take_findings();

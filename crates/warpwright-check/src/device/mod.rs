@@ -60,6 +60,8 @@ pub struct Setting<'a> {
     /// Folders whose sources are not the user's.
     pub foreign_folders: &'a [PathBuf],
     pub optimized: &'a [Arc<Optimized>],
+    /// The host code's hooks tell volatile accesses from plain ones.
+    pub tells_volatile: bool,
     /// What a command builds with.
     pub toolkit: Option<&'a Toolkit>,
 }
@@ -77,6 +79,7 @@ pub struct Device<'a> {
     card: Profile,
     options: &'a Options,
     progress: &'a (dyn Fn(Progress) + Sync),
+    tells_volatile: bool,
     /// The process was forked after its parent had used CUDA.
     is_forked_late: bool,
 
@@ -94,7 +97,8 @@ pub struct Device<'a> {
 
 impl<'a> Device<'a> {
     pub fn new(setting: Setting<'a>, process: Process) -> io::Result<Self> {
-        let Setting { options, card, progress, foreign_folders, optimized, toolkit } = setting;
+        let Setting { options, card, progress, foreign_folders, optimized, tells_volatile, toolkit } =
+            setting;
         let mut gpu = Simulator::new(card);
         gpu.set_threads(options.threads);
         Ok(Device {
@@ -108,6 +112,7 @@ impl<'a> Device<'a> {
             toolkit,
             card,
             options,
+            tells_volatile,
             is_forked_late: false,
             progress,
             backlog: Default::default(),

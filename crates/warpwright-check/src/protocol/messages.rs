@@ -101,6 +101,8 @@ protocol! {
             site: u64,
             callback: u64,
             is_write: bool,
+            /// It is atomic or volatile.
+            is_strong: bool,
             start: Address,
             width: u64,
             rows: u64,

@@ -160,9 +160,12 @@ impl Reporter {
     }
 }
 
-/// The `image` of `cudaMalloc((void**)&image, size)`.
+/// The `image` of `cudaMalloc((void**)&image, size)`, if the line has one such call.
 fn variable_allocated_in(line: &str) -> Option<String> {
     let (_, call) = line.split_once("cudaMalloc").or(line.split_once("cudaHostAlloc"))?;
+    if call.contains("cudaMalloc") || call.contains("cudaHostAlloc") {
+        return None;
+    }
     let (_, argument) = call.split(',').next()?.split_once('&')?;
     let name = argument.trim_matches([' ', '(', ')']);
     (!name.is_empty()).then(|| name.to_owned())

@@ -249,7 +249,18 @@ fn a_call_orders_what_the_documentation_promises() {
 
 #[test]
 fn the_host_and_running_kernels_may_wait_for_each_other() {
-    for how in ["forgotten", "thread", "stream", "poll", "callback", "result", "refill"] {
+    for how in [
+        "forgotten",
+        "thread",
+        "stream",
+        "poll",
+        "callback",
+        "result",
+        "stop",
+        "volatile",
+        "workers",
+        "refill",
+    ] {
         let run = check("programs/handshakes", |options| {
             fixed(options);
             options.arguments = vec![how.into()];

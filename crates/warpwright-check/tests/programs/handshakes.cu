@@ -20,6 +20,14 @@ __global__ void publish(volatile int* ready, int* frame, int* late) {
     late[threadIdx.x] = 7;
 }
 
+__global__ void countUntil(volatile int* stop, int* out) {
+    long rounds = 0;
+    while (*stop == 0 && rounds < 1l << 40) ++rounds;
+    out[5] = rounds < 1l << 40 ? 7 : 0;
+}
+
+__global__ void fillVolatile(volatile int* frame) { frame[threadIdx.x] = 7; }
+__global__ void number(int* frame, int first) { frame[threadIdx.x] = first + threadIdx.x; }  // <- workers
 __global__ void fill(int* frame) { frame[threadIdx.x] = 7; }
 __global__ void copy(const int* frame, int* out) { out[threadIdx.x] = frame[threadIdx.x]; }
 
@@ -78,6 +86,20 @@ int main(int, char** argv) {
         fill<<<1, kCount, 0, first>>>(out);
         cudaLaunchHostFunc(first, kFixed ? storeFlag : storeResult, ready);
         while (*static_cast<volatile int*>(ready) == 0) {}  // <- result
+    } else if (how == "stop") {
+        countUntil<<<1, 1, 0, first>>>(ready, out);
+        release();
+    } else if (how == "volatile") {
+        fillVolatile<<<1, kCount, 0, first>>>(out);
+        if (kFixed) cudaStreamSynchronize(first);
+        if (out[5] != 7) return 1;  // <- volatile
+    } else if (how == "workers") {
+        const auto work = [&](int index) {
+            number<<<1, kCount, 0, cudaStreamPerThread>>>(kFixed && index == 1 ? frame : out, 2 + index);
+            cudaStreamSynchronize(cudaStreamPerThread);
+        };
+        std::thread one(work, 0), other(work, 1);
+        one.join(), other.join();
     } else if (how == "refill") {
         release();
         copy<<<1, kCount, 0, first>>>(frame, out);

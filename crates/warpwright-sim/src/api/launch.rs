@@ -142,6 +142,8 @@ pub struct Counts {
     pub local_accesses: u64,
     /// Atomics in any memory, counted once for each active thread.
     pub atomics: u64,
+    /// Strong loads that repeat their warp's last one, as a wait for a flag does.
+    pub polls: u64,
     /// Barriers, counted once for a block.
     pub barriers: u64,
 }
@@ -163,6 +165,7 @@ impl Counts {
         self.shared_accesses += other.shared_accesses;
         self.local_accesses += other.local_accesses;
         self.atomics += other.atomics;
+        self.polls += other.polls;
         self.barriers += other.barriers;
     }
 }
@@ -197,6 +200,8 @@ pub struct Outcome {
     pub fatal: Option<Kind>,
     /// It repeated an earlier launch exactly, so only its effects were applied. The counts are that launch's.
     pub replayed: bool,
+    /// It is `Waiting` only because it has polled for long. It keeps changing something, so it may end by itself.
+    pub is_busy: bool,
 }
 
 /// A hardware fault to imitate: one bit flips in about one of every `one_in` stores to global memory.

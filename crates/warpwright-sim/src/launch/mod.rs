@@ -86,6 +86,15 @@ struct Task {
     before: Option<Counts>,
 }
 
+impl Paused {
+    pub fn is_busy(&self) -> bool {
+        match self {
+            Paused::Checked(attempt) => attempt.run.is_busy,
+            Paused::Unchecked(attempt) => attempt.run.is_busy,
+        }
+    }
+}
+
 impl Launcher<'_, '_> {
     pub fn launch(mut self) -> Done {
         match self.plan.is_checked && !self.plan.is_rehearsal {
@@ -217,8 +226,9 @@ impl Launcher<'_, '_> {
                 counts
             }))
         };
-        let mut run =
-            scheduler.run(hold, self.job, run, Supervision { limit: task.limit, progress: &mut progress });
+        let may_pause = self.plan.may_wait && task.before.is_some();
+        let supervision = Supervision { limit: task.limit, may_pause, progress: &mut progress };
+        let mut run = scheduler.run(hold, self.job, run, supervision);
         if run.observer.races.order.is_exhausted() {
             let error = Error::Invalid("one launch synchronises more often than can be checked".into());
             run.halt = Some(Halt::Failed(error));

@@ -59,7 +59,8 @@ impl<O: Observer> Exec<'_, '_, O> {
             || self.read(&at, active, memory.bytes.into(), strength, &mut data),
         );
         if strength != Strength::Plain {
-            self.note_poll(at.low[first_lane(active)]);
+            let is_repeat = self.note_poll(at.low[first_lane(active)]);
+            self.grid.run.counts.polls += u64::from(is_repeat);
         }
         self.deliver(step.outputs(), &data);
     }

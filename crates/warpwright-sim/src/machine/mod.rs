@@ -120,6 +120,8 @@ pub struct Run<O> {
     /// The cycles that sleeps have skipped.
     pub slept: u64,
     pub has_read_clock: bool,
+    /// It has halted as stuck only to let others change what it polls.
+    pub is_busy: bool,
     /// Counts the stores and atomics that may have changed shared or global memory.
     changes: u64,
     /// Counts the strong reads that repeat their warp's last one.
@@ -145,6 +147,7 @@ impl<O: Observer> Run<O> {
             slept: 0,
             has_read_clock: false,
             changes: 0,
+            is_busy: false,
             rereads: 0,
             choices: 0,
             bad_accesses: 0,

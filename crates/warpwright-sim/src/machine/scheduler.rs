@@ -19,10 +19,14 @@ const REHEARSAL_TURN: u64 = 5_000;
 /// Rounds of polling after which a block gives way even though it keeps changing memory.
 const PATIENCE: u32 = 16;
 const MAX_REREADS: u64 = 1000;
+/// Polls with no block ending, after which a run that may pause does so: first, and each time after that.
+const POLLS_BEFORE_PAUSE: [u64; 2] = [100_000, 2_000];
 
 pub struct Supervision<'a> {
     /// The run stops soon after this many warp instructions.
     pub limit: u64,
+    /// Threads that poll and count are never stuck, but the host or another stream must get its turn.
+    pub may_pause: bool,
     pub progress: &'a mut dyn FnMut(&Counts) -> ControlFlow<()>,
 }
 
@@ -32,6 +36,8 @@ pub struct Scheduler {
     resident: VecDeque<Block>,
     spare: Vec<Block>,
     next_review: u64,
+    /// In [`Counts::polls`].
+    next_pause: u64,
 }
 
 impl Scheduler {
@@ -41,6 +47,7 @@ impl Scheduler {
             resident: VecDeque::new(),
             spare: Vec::new(),
             next_review: REVIEW_INTERVAL,
+            next_pause: POLLS_BEFORE_PAUSE[0],
         }
     }
 
@@ -55,6 +62,7 @@ impl Scheduler {
         if run.halt.take().is_some() {
             // Others have had their chance to change memory.
             run.changes += 1;
+            run.is_busy = false;
         }
         let constants = job.constants();
         let mut grid = Grid { device, job, program: &job.program, constants: &constants, run };
@@ -87,8 +95,7 @@ impl Scheduler {
             let has_room = self.resident.is_empty() || is_waiting && self.resident.len() < capacity;
             if has_room && !self.unstarted.is_empty() {
                 self.start_block(grid);
-            } else if !self.resident.is_empty() && self.resident.iter().all(|block| block.is_stuck(&grid.run))
-            {
+            } else if !self.resident.is_empty() && self.is_held_up(&mut grid.run, supervision) {
                 let is_apart = grid.run.company == Company::Apart;
                 return grid.run.stop(if is_apart { Halt::Entangled } else { Halt::Stuck });
             }
@@ -103,6 +110,18 @@ impl Scheduler {
                 grid.run.stop(Halt::Aborted);
             }
         }
+    }
+
+    /// Whether the resident blocks can only go on, or should only, once others have changed memory.
+    fn is_held_up<O>(&mut self, run: &mut Run<O>, supervision: &Supervision) -> bool {
+        if self.resident.iter().all(|block| block.is_stuck(run)) {
+            return true;
+        }
+        run.is_busy = supervision.may_pause && run.counts.polls >= self.next_pause;
+        if run.is_busy {
+            self.next_pause = run.counts.polls + POLLS_BEFORE_PAUSE[1];
+        }
+        run.is_busy
     }
 
     fn start_block<O: Observer>(&mut self, grid: &mut Grid<O>) {
@@ -122,6 +141,7 @@ impl Scheduler {
     fn end_block<O: Observer>(&mut self, grid: &mut Grid<O>, block: Block) {
         let run = &mut grid.run;
         run.counts.blocks += 1;
+        self.next_pause = run.counts.polls + POLLS_BEFORE_PAUSE[0];
         run.observer.block_ended(block.state.seat);
         if run.observer.wants_restart() {
             run.stop(Halt::Restart);
@@ -139,7 +159,7 @@ impl Scheduler {
     ) -> bool {
         grid.run.observer.block_resumed(block.state.seat);
         let patience = if matches!(grid.run.schedule, Schedule::Shuffled(_)) { 1 } else { PATIENCE };
-        let (mut polls, rereads) = (0, grid.run.rereads);
+        let (mut polls, rereads, loads) = (0, grid.run.rereads, grid.run.counts.polls);
         loop {
             let changes = grid.run.changes;
             let round = vectorized(
@@ -162,6 +182,7 @@ impl Scheduler {
                     let idle = changes == grid.run.changes;
                     if idle && block.repeats(&grid.run)
                         || round == Round::Polling && (idle || polls >= patience)
+                        || grid.run.counts.polls > loads + MAX_REREADS
                     {
                         return false;
                     }

@@ -407,13 +407,15 @@ impl<O: Observer> Exec<'_, '_, O> {
     }
 
     /// Notes a strong read. Reading one address twice with no change to memory between is a sign of waiting.
-    pub fn note_poll(&mut self, address: u32) {
+    /// Returns whether it repeats the warp's last one.
+    pub fn note_poll(&mut self, address: u32) -> bool {
         let signature = mix(self.grid.run.changes << 21 | u64::from(self.pc), u64::from(address) << 32);
         let warp = &mut *self.warp;
         warp.spinning |= warp.polls.contains(&signature);
         warp.polls[warp.poll_count % 8] = signature;
         warp.poll_count += 1;
-        self.grid.run.rereads +=
-            u64::from(warp.last_poll.replace((self.pc, address)) == Some((self.pc, address)));
+        let is_repeat = warp.last_poll.replace((self.pc, address)) == Some((self.pc, address));
+        self.grid.run.rereads += u64::from(is_repeat);
+        is_repeat
     }
 }

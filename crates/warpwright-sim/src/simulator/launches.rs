@@ -63,6 +63,7 @@ impl Simulator {
                 counts: effects.counts,
                 fatal: None,
                 replayed: true,
+                is_busy: false,
             });
         }
         let mut done = self.launcher(&admitted, launch.progress).launch();
@@ -161,6 +162,7 @@ impl Simulator {
                 self.replays.remember(key, &effects, &self.device.memory, &done.journal);
             }
         }
+        let is_busy = done.paused.as_ref().is_some_and(Paused::is_busy);
         let ending = match (halt, done.paused) {
             (_, Some(paused)) => Ending::Waiting(self.set_aside(admitted, paused)?),
             (None, _) => Ending::Finished,
@@ -168,7 +170,7 @@ impl Simulator {
             (Some(Halt::Aborted), _) => Ending::Aborted,
             (Some(_), _) => Ending::Stopped,
         };
-        Ok(Outcome { ending, counts, fatal, replayed: false })
+        Ok(Outcome { ending, counts, fatal, replayed: false, is_busy })
     }
 
     fn set_aside(&mut self, mut admitted: Admitted, paused: Paused) -> Result<Waiting, Error> {

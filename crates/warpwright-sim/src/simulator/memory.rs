@@ -178,6 +178,14 @@ impl Simulator {
         Ok(())
     }
 
+    /// As [`Self::touch`], for a read that is neither atomic nor volatile, and so cannot be the poll of a flag.
+    pub fn read_plainly(&mut self, call: impl Into<Call>, region: Region) -> Result<(), Error> {
+        if !is_empty(region) {
+            self.transfer(call.into(), Agent::PlainHost, [(region, false)])?;
+        }
+        Ok(())
+    }
+
     /// Where an access by the host could race, in the buffer that starts at `address`.
     pub fn contested(&self, address: u64) -> Vec<Contested> {
         self.streams.contested(address)

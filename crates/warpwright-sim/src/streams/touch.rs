@@ -21,6 +21,8 @@ pub enum Agent {
     Transfer,
     /// The host's own code, or a callback.
     Host,
+    /// The same, with a read that is neither atomic nor volatile.
+    PlainHost,
 }
 
 pub struct Operation {

@@ -31,7 +31,7 @@ impl Touch {
         let hull = self.what.extent.hull();
         !self.what.writes
             && match self.operation.agent {
-                Agent::Kernel(_) => false,
+                Agent::Kernel(_) | Agent::PlainHost => false,
                 Agent::Transfer => hull.end - hull.start <= FLAG_BYTES,
                 Agent::Host => true,
             }

@@ -44,6 +44,8 @@ pub struct Suspended {
     order: Order,
     tally: Tally,
     waiting: Waiting,
+    /// It counts while it polls, so it may end by itself.
+    pub is_busy: bool,
 }
 
 /// How a launch has gone so far.
@@ -131,7 +133,7 @@ impl Device<'_> {
     }
 
     /// Ends a launch whose wait nothing will end.
-    pub(super) fn abandon_launch(&mut self, Suspended { order, tally, waiting }: Suspended) {
+    pub(super) fn abandon_launch(&mut self, Suspended { order, tally, waiting, .. }: Suspended) {
         // Its threads only poll, so they cannot reach anything that is unsupported.
         let _ = self.gpu.abandon(waiting);
         self.report_faults(&order, &tally);
@@ -162,10 +164,13 @@ impl Device<'_> {
         let outcome = self.simulate(&order, &mut tally, part)?;
         self.report_faults(&order, &tally);
         match outcome.ending {
-            Ending::Waiting(waiting) if tally.loops.is_idle => {
-                self.abandon_launch(Suspended { order, tally, waiting });
+            Ending::Waiting(waiting) => {
+                let suspended = Suspended { order, tally, waiting, is_busy: outcome.is_busy };
+                if suspended.is_busy || !suspended.tally.loops.is_idle {
+                    return Ok(Some(Box::new(suspended)));
+                }
+                self.abandon_launch(suspended);
             }
-            Ending::Waiting(waiting) => return Ok(Some(Box::new(Suspended { order, tally, waiting }))),
             Ending::Aborted => self.health.kill(Code::ILLEGAL_ADDRESS),
             Ending::Stopped if self.health.fatal.is_some() => {}
             Ending::Stopped if tally.loops.is_hopeless => {

@@ -17,6 +17,8 @@ const SAMPLED_BLOCKS: u64 = 12;
 /// The warp instructions to rehearse of each sampled block. The first that needs more gets as many for each warp.
 const GLANCE_INSTRUCTIONS: u64 = 1_000_000;
 const LEAST_GLANCES_IN_CLOSER_LOOK: u64 = 8;
+/// A block that polls once in so many instructions, or more often, is taken to wait.
+const LONGEST_POLLING_LOOP: u64 = 100;
 
 /// The seconds of the launches so far, by kernel, shape and parameters.
 pub type Estimates = HashMap<(Kernel, [[u32; 3]; 2], Vec<u8>), f64>;
@@ -114,6 +116,10 @@ impl Device<'_> {
         self.launches.budget.charge_instructions(outcome.counts.warp_instructions);
         let counts = Some(outcome.counts).filter(|_| outcome.fatal.is_none())?;
         let is_cut_short = counts.blocks == 0 && counts.warp_instructions >= instructions;
+        // How long a wait for a flag lasts is up to whoever sets it.
+        if is_cut_short && counts.polls > instructions / LONGEST_POLLING_LOOP {
+            return None;
+        }
         // A loop with no counter is left for the checked run to judge.
         let foreseen = if is_cut_short && counts.foreseen != u64::MAX { counts.foreseen } else { 0 };
         Some(Glimpse { counts, is_cut_short, longest_warp: foreseen.max(counts.longest_warp) as f64 })
