@@ -29,6 +29,7 @@ use build::Toolkit;
 pub use build::{Program, Source};
 use device::Setting;
 use host::Family;
+pub use host::await_end_of_memory;
 pub use kernel::{Argument, Kernel, Launch};
 use report::{Gap, Subject};
 pub use report::{Report, Verdict};

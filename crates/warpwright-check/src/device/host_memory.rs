@@ -150,6 +150,7 @@ impl Device<'_> {
         let mut pulled = Vec::new();
         for buffer in buffers {
             let (start, end) = (buffer.start.max(range.start), buffer.end.min(range.end));
+            self.launches.budget.charge_copy(end - start);
             let bytes = self.process.read_vec(start, end - start)?;
             let mirror = self.host_memory.mappings.get_mut(&buffer.start).expect("it is registered");
             mirror.write((start - buffer.start) as usize, &bytes);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// What is kept free, for the growth between two looks and for writing the report.
+/// What is kept free for writing the report, besides twice the most that this process has grown between two looks.
 const RESERVE_BYTES: u64 = 96 << 20;
 /// A look reads several files, so they are this far apart unless much is about to be taken.
 const INTERVAL: Duration = Duration::from_millis(10);
@@ -41,6 +41,9 @@ pub struct Headroom {
     /// The control groups that limit this process.
     groups: Vec<(PathBuf, &'static GroupFiles)>,
     last_look: Instant,
+    /// What it had in memory then, with what it was about to take.
+    last_bytes: Option<u64>,
+    greatest_growth: u64,
 }
 
 impl Headroom {
@@ -56,7 +59,7 @@ impl Headroom {
             let limited = folders.filter(|folder| number_in(&folder.join(files.limit)).is_some());
             groups.extend(limited.map(|folder| (folder, files)));
         }
-        Headroom { groups, last_look: Instant::now() }
+        Headroom { groups, last_look: Instant::now(), last_bytes: None, greatest_growth: 0 }
     }
 
     /// Names the limit that is in the way of taking `bytes` more, if one is.
@@ -66,9 +69,17 @@ impl Headroom {
         }
         self.last_look = Instant::now();
         let status = read(Path::new("/proc/self/status"));
+        let used = entry(&status, "VmRSS:").unwrap_or_default() << 10;
+        let growth = self.last_bytes.map_or(0, |before| used.saturating_sub(before));
+        self.greatest_growth = self.greatest_growth.max(growth);
+        self.last_bytes = Some(used.saturating_add(bytes));
+        self.limit_within(bytes.saturating_add(RESERVE_BYTES + 2 * self.greatest_growth), &status)
+    }
+
+    fn limit_within(&self, needed: u64, status: &str) -> Option<&'static str> {
         let limits = read(Path::new("/proc/self/limits"));
         let under_ulimit =
-            |limit, used| Some(entry(&limits, limit)?.saturating_sub(entry(&status, used)? << 10));
+            |limit, used| Some(entry(&limits, limit)?.saturating_sub(entry(status, used)? << 10));
         let in_groups = self.groups.iter().filter_map(|(folder, files)| room_in_group(folder, files)).min();
         let rooms = [
             (under_ulimit("Max address space", "VmSize:"), "the limit of `ulimit -v`"),
@@ -76,8 +87,21 @@ impl Headroom {
             (in_groups, "the memory limit of its container or control group"),
             (room_in_machine(), "the end of this machine's memory"),
         ];
-        let needed = bytes.saturating_add(RESERVE_BYTES);
         rooms.into_iter().find(|(room, _)| room.is_some_and(|room| room < needed)).map(|(_, name)| name)
+    }
+}
+
+/// Returns, with the limit's name, only when this process is about to run out of memory.
+///
+/// A check stops short of that by itself, and keeps its findings, unless one step of it takes too much. A thread that
+/// waits here can then still end the process with the cause, before the system kills it.
+pub fn await_end_of_memory() -> &'static str {
+    let headroom = Headroom::new();
+    loop {
+        if let Some(limit) = headroom.limit_within(RESERVE_BYTES / 2, &read(Path::new("/proc/self/status"))) {
+            return limit;
+        }
+        std::thread::sleep(INTERVAL);
     }
 }
 

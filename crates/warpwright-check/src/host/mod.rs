@@ -12,7 +12,7 @@ mod symbols;
 
 pub use family::{Family, Root};
 pub use fatbin::read_ptx;
-pub use headroom::Headroom;
+pub use headroom::{Headroom, await_end_of_memory};
 pub use images::Images;
 pub use inlining::name_inlined_callers;
 pub use locals::{Local, Size, locals_at};

@@ -82,7 +82,7 @@ impl Arguments {
             [self.watchdog, self.budget].map(|time| Some(time).filter(|t| !t.is_zero()));
 
         let mut bar = Bar { shown: None, host_ran_at: Instant::now() };
-        exit_when_allocation_fails();
+        exit_when_memory_runs_out();
         let checked = warpwright_check::check(&options, &mut |progress| bar.update(progress));
         bar.update(Progress::Host);
         let report = checked.map_err(|error| match error {
@@ -106,14 +106,18 @@ impl Arguments {
     }
 }
 
-/// The checker stops short of a memory limit by itself, but a single allocation can pass one, and Rust then aborts.
-fn exit_when_allocation_fails() {
+/// The checker stops short of a memory limit by itself, but one step can pass it. The system would then kill the
+/// process, or refuse an allocation, on which Rust aborts.
+fn exit_when_memory_runs_out() {
+    std::thread::spawn(|| {
+        let limit = warpwright_check::await_end_of_memory();
+        let help = "give it more, or run the program on a smaller input";
+        let _ = writeln!(io::stderr(), "error: the checker ran out of memory, at {limit}: {help}");
+        std::process::exit(Status::Unavailable as i32);
+    });
     extern "C" fn on_abort(_: libc::c_int) {
-        if io::Error::last_os_error().kind() != io::ErrorKind::OutOfMemory {
-            return;
-        }
-        let message =
-            "error: the checker ran out of memory: give it more, or run the program on a smaller input\n";
+        let message = "error: the checker had to stop, for the reason above. If it ran out of memory, give it more, \
+            or run the program on a smaller input\n";
         // SAFETY: both calls are allowed in a signal handler, and the bytes are the message's.
         unsafe {
             libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());

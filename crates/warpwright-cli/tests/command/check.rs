@@ -61,15 +61,31 @@ fn a_kernel_that_is_left_out_is_named() {
 #[test]
 fn at_a_memory_limit_the_check_ends_with_its_cause() {
     let folder = Folder::new();
-    folder.write(
-        "hungry.cu",
-        "int main() { for (void* p; !cudaMalloc(&p, 50 << 20);) cudaMemset(p, 1, 50 << 20); }",
-    );
-    let mut limited = Command::new("sh");
-    limited.args(["-c", "ulimit -d 600000 && exec \"$0\" check hungry.cu", env!("CARGO_BIN_EXE_warpwright")]);
-    let output = limited.current_dir(folder.path("")).output().unwrap();
-    let stderr = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.code() == Some(3) && stderr.contains("ran out of memory"), "{stderr}");
+    let buffers = "int main() { for (void* p; !cudaMalloc(&p, 50 << 20);) cudaMemset(p, 1, 50 << 20); }";
+    let scatter = "__global__ void k(char* p) { p[(blockIdx.x * 256 + threadIdx.x) * 2654435761u % (1 << 28)] = 1; }\n\
+                   int main() { char* p; cudaMalloc(&p, 1 << 28); k<<<1 << 20, 256>>>(p); }";
+    for program in [buffers, scatter] {
+        folder.write("hungry.cu", program);
+        let mut limited = Command::new("sh");
+        limited.args([
+            "-c",
+            "ulimit -d 700000 && exec \"$0\" check hungry.cu",
+            env!("CARGO_BIN_EXE_warpwright"),
+        ]);
+        let output = limited.current_dir(folder.path("")).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(3) && stderr.contains("ran out of memory"), "{stderr}");
+    }
+}
+
+#[test]
+fn a_commands_status_tells_whether_anything_was_checked() {
+    let folder = Folder::new();
+    folder.write("empty.cu", "__global__ void k() {}");
+    folder.ends_with(0, "check --keep-going -- nvcc -c empty.cu");
+    folder.ends_with(2, "check -- false");
+    folder.ends_with(3, "check -- true");
+    folder.refuses("check -- no-such-command", "cannot run no-such-command");
 }
 
 #[test]
