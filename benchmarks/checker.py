@@ -63,8 +63,8 @@ class Checker:
 
     def best(self, workload: str, size: int, cores: int = 1) -> float:
         first = self.run(workload, size, cores).seconds
-        repeats = RUNS - 1 if first < 10 else 0
-        return min([first] + [self.run(workload, size, cores).seconds for _ in range(repeats)])
+        more = RUNS - 1 if first < 10 else 0
+        return min([first] + [self.run(workload, size, cores).seconds for _ in range(more)])
 
 
 def ratio(many: float, one: float) -> str:
@@ -77,9 +77,15 @@ def kernels(new: Checker, old: Checker) -> Iterator[Row]:
         yield Row(f"One core: {name}", f"{now:.2f} s", f"{before:.2f} s")
     speed = statistics.geometric_mean(before / now for now, before in times.values())
     yield Row("One core: speed, in the geometric mean", f"{speed:.2f}×", "1×")
-    for cores in sorted({2, len(CORES)} - {1}):
-        gains = [times[name][0] / new.best(name, size, cores) for name, size in KERNELS.items()]
-        yield Row(f"{cores} cores against one", f"{statistics.geometric_mean(gains):.2f}×", "It uses one")
+
+
+def cores(new: Checker, _: Checker) -> Iterator[Row]:
+    alone = {name: new.best(name, size) for name, size in KERNELS.items()}
+    for count in sorted({2, len(CORES)} - {1}):
+        gains = {name: alone[name] / new.best(name, size, count) for name, size in KERNELS.items()}
+        each = ", ".join(f"{name} {gain:.1f}" for name, gain in gains.items())
+        mean = statistics.geometric_mean(gains.values())
+        yield Row(f"{count} cores against one", f"{mean:.2f}× ({each})", "It uses one")
 
 
 def memory(*checkers: Checker) -> Iterator[Row]:
@@ -91,12 +97,14 @@ def memory(*checkers: Checker) -> Iterator[Row]:
         yield Row(f"Bytes of shadow for each byte, {pixel}", *(f"{share:.2f}" for share in shares))
 
 
-def growth(*checkers: Checker) -> Iterator[Row]:
-    for measure, workload, one, many in [
-        ("300 identical launches against one", "repeat", 1, 300),
-        ("1,000 streams and 2,000 buffers against a tenth", "streams", 100, 1000),
-    ]:
-        yield Row(measure, *(ratio(each.best(workload, many), each.best(workload, one)) for each in checkers))
+def repeats(*checkers: Checker) -> Iterator[Row]:
+    cells = [ratio(each.best("repeat", 300), each.best("repeat", 1)) for each in checkers]
+    yield Row("300 identical launches against one", *cells)
+
+
+def streams(*checkers: Checker) -> Iterator[Row]:
+    cells = [ratio(each.best("streams", 1000), each.best("streams", 100)) for each in checkers]
+    yield Row("1,000 streams and 2,000 buffers against a tenth", *cells)
 
 
 def real_sizes(*checkers: Checker) -> Iterator[Row]:
@@ -137,7 +145,7 @@ def main() -> None:
     print("| Measure | Now | Before |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as cache:
         new, old = (Checker(command, Path(cache)) for command in sys.argv[1:3])
-        for group in (kernels, memory, growth, real_sizes, builds):
+        for group in (kernels, cores, memory, repeats, streams, real_sizes, builds):
             if "".join(sys.argv[4:]) in group.__name__:
                 for row in group(new, old):
                     print("|", " | ".join(row), "|", flush=True)
