@@ -163,7 +163,7 @@ impl Reporter {
 /// The `image` of `cudaMalloc((void**)&image, size)`, if the line has one such call.
 fn variable_allocated_in(line: &str) -> Option<String> {
     let (_, call) = line.split_once("cudaMalloc").or(line.split_once("cudaHostAlloc"))?;
-    if call.contains("cudaMalloc") || call.contains("cudaHostAlloc") {
+    if call.contains("cudaMalloc") || call.contains("cudaHostAlloc(") {
         return None;
     }
     let (_, argument) = call.split(',').next()?.split_once('&')?;

@@ -7,7 +7,7 @@ use warpwright_check::{Options, Progress, Verdict};
 use crate::{check, fixed, options_for, path_of, run, try_check};
 
 fn small_budget(options: &mut Options) {
-    options.budget = Some(Duration::from_millis(200));
+    options.budget = Some(Duration::from_millis(80));
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_limit_within_the_estimates_error_is_a_warning() {
         options.arguments = vec!["plane-fit-368".into()];
         // An H100 took 24 ms.
         options.watchdog = Some(Duration::from_millis(24));
-        small_budget(options);
+        options.budget = Some(Duration::from_millis(400));
     });
     assert_eq!((run.findings("error").len(), run.findings("warning")[0].0.as_str()), (0, "watchdog"));
     assert!(run.text.contains("the time lies between"), "{}", run.text);

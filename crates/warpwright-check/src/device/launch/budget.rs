@@ -13,14 +13,15 @@ use crate::device::{Device, Failure, Served};
 use crate::report::Severity;
 use crate::report::wording::{counted, number, seconds};
 
-/// Work is counted in warp instructions. So many of them are a second of the budget: about what two cores simulate.
-const WORK_PER_SECOND: f64 = 40e6;
-/// What else takes as long as instructions do: a CUDA call, the bytes of a copy, and a replay.
-const CALL_WORK: u64 = 1000;
-const COPIED_BYTES_PER_WORK: u64 = 64;
-const REPLAYED_INSTRUCTIONS_PER_WORK: u64 = 256;
+/// Work is counted in warp instructions. So many of them are a second of the budget: two cores simulate more than
+/// that of each kernel in `docs/check-speed.md`.
+const WORK_PER_SECOND: f64 = 100e6;
+/// What else takes as long as instructions do: a CUDA call, the bytes of a copy, and those that a replay compares.
+const CALL_WORK: u64 = 3000;
+const COPIED_BYTES_PER_WORK: u64 = 16;
+const REPLAYED_BYTES_PER_WORK: u64 = 64;
 /// The work for the sample of one launch, and for all that follows the budget.
-const SAMPLE_WORK: u64 = WORK_PER_SECOND as u64;
+const SAMPLE_WORK: u64 = 40_000_000;
 const OVERTIME_WORK: u64 = 4 * SAMPLE_WORK;
 /// The least processor time that the host code gets, since it is not optimised.
 const LEAST_HOST_SECONDS: u64 = 30;
@@ -42,8 +43,9 @@ impl Budget {
         self.spent += warp_instructions;
     }
 
-    pub fn charge_replay(&mut self, warp_instructions: u64) {
-        self.spent += warp_instructions / REPLAYED_INSTRUCTIONS_PER_WORK;
+    /// `bytes` are those of the launch's buffers, of which it may use only a little.
+    pub fn charge_replay(&mut self, warp_instructions: u64, bytes: u64) {
+        self.spent += warp_instructions.min(bytes / REPLAYED_BYTES_PER_WORK);
     }
 
     pub fn charge_call(&mut self) {

@@ -152,6 +152,13 @@ impl Device<'_> {
         untouched
     }
 
+    /// The bytes of the buffers that a launch is given.
+    fn footprint_of(&self, order: &Order) -> u64 {
+        let mut buffers: Vec<_> = order.words().filter_map(|word| self.live_buffer_at(word)).collect();
+        buffers.dedup();
+        buffers.iter().map(|buffer| buffer.bytes).sum()
+    }
+
     fn new_tally(&self) -> Tally {
         Tally {
             loops: self.loop_watch(),
@@ -229,7 +236,10 @@ impl Device<'_> {
 
         let (counts, before) = (outcome.counts, std::mem::replace(&mut tally.counted, outcome.counts));
         match outcome.replayed {
-            true => self.launches.budget.charge_replay(counts.warp_instructions),
+            true => {
+                let bytes = self.footprint_of(order);
+                self.launches.budget.charge_replay(counts.warp_instructions, bytes);
+            }
             false => {
                 self.launches.budget.charge_instructions(counts.warp_instructions - before.warp_instructions)
             }

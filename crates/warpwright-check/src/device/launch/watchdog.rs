@@ -126,13 +126,11 @@ impl Device<'_> {
     }
 
     fn spread_of(&self, order: &Order) -> Spread {
-        let mut buffers: Vec<_> = order.words().filter_map(|word| self.live_buffer_at(word)).collect();
-        buffers.dedup();
         Spread {
             blocks: order.blocks(),
             warps_per_block: order.threads().div_ceil(32),
             resident_blocks: self.resident_blocks(&order.entry, order.threads() as u32, order.shared_bytes),
-            footprint: buffers.iter().map(|buffer| buffer.bytes).sum(),
+            footprint: self.footprint_of(order),
         }
     }
 
