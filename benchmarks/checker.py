@@ -134,7 +134,7 @@ def builds(*checkers: Checker) -> Iterator[Row]:
             times.append(time.perf_counter() - begin)
         return min(times)
 
-    build = [nvcc, source, "-o", source.with_suffix(""), "-L", nvcc.parents[1] / "lib"]
+    build: list[str | Path] = [nvcc, source, "-o", source.with_suffix(""), "-L", nvcc.parents[1] / "lib"]
     plain = seconds(lambda: subprocess.Popen(build, text=True), edits=False)
     for measure, edits in [("after an edit", True), ("of an unchanged program", False)]:
         times = [seconds(partial(checker.start, [str(source)], 2), edits) for checker in checkers]

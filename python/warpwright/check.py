@@ -57,7 +57,7 @@ class Kernel:
         An error raises `FindingError`, and a launch that could not be checked in full `UnavailableError`.
         The arrays are then left as they were. A report with only warnings is a `RuntimeWarning`.
         """
-        if isinstance(args, np.ndarray):
+        if not isinstance(args, tuple | list):
             raise TypeError("args: give a tuple, such as (array,)")
         if shared_mem < 0:
             raise ValueError("shared_mem: must not be negative")

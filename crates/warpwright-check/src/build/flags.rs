@@ -100,7 +100,7 @@ impl Flags {
                 self.architectures.extend(numbers.filter_map(|digits| digits.parse::<u32>().ok()));
             }
             "rdc" | "relocatable-device-code" => self.relocatable = text == "true",
-            "dc" => self.relocatable = true,
+            "dc" | "device-c" => self.relocatable = true,
             "maxrregcount" => {
                 let bad = |_| Error::Usage(format!("-maxrregcount needs a number, not `{text}`"));
                 self.max_registers = Some(text.parse().map_err(bad)?);
@@ -129,8 +129,8 @@ impl Flags {
 /// A flag's name without hyphens, and its value if that is attached.
 pub fn split(argument: &str) -> (&str, Option<&str>) {
     let bare = argument.trim_start_matches('-');
-    let is_short =
-        !argument.starts_with("--") && bare.starts_with(['D', 'U', 'I', 'L', 'l', 'O']) && bare != "lineinfo";
+    let is_word = argument.starts_with("--") || ["lineinfo", "lib", "link", "lto"].contains(&bare);
+    let is_short = !is_word && bare.starts_with(['D', 'U', 'I', 'L', 'l', 'O']);
     if is_short && bare.len() > 1 {
         return (&bare[..1], Some(&bare[1..]));
     }

@@ -89,6 +89,19 @@ fn a_script_keeps_the_hosts_accesses_the_streams_and_the_cards_limits() {
 }
 
 #[test]
+fn an_archive_and_a_library_that_python_loads_are_checked() {
+    let project = Project::copy_of("make");
+    let script = "nvcc -lib scale.cu -o libscale.a && nvcc main.cpp -L. -lscale && ./a.out";
+    project.check(script).assert_names_a_mark_of("projects/make/scale");
+
+    let build = "nvcc -shared -Xcompiler -fPIC -Dmain=run main.cpp scale.cu -o libscale.so";
+    let run = project
+        .check(&format!("{build} && python3 -c 'import ctypes; ctypes.CDLL(\"./libscale.so\")._Z3runv()'"));
+    run.assert_names_a_mark_of("projects/make/scale");
+    assert!(run.text.contains("device buffer `values`"), "{}", run.text);
+}
+
+#[test]
 fn keeping_going_finds_what_a_fatal_fault_would_hide() {
     let project = Project::empty();
     project.add(&path_of("programs/two_tests"));
