@@ -53,7 +53,7 @@ def test_orientation_and_profile_are_copied(tmp_path, source, target):
     assert ww.read_image(b).pixels.shape == (9, 14, 3)
     with PIL.Image.open(b) as result:
         assert (result.getexif()[ORIENTATION], result.info["icc_profile"]) == (6, PROFILE)
-        assert (MODEL in result.getexif()) == ("tif" not in (source, target))
+        assert (MODEL in result.getexif()) == ((source == "tif") == (target == "tif"))
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
@@ -100,17 +100,21 @@ def test_other_formats_read_as_pillow_shows_them(tmp_path, name, mode, options):
     np.testing.assert_array_equal(ww.read_image(tmp_path / name).pixels, expected)
 
 
-@pytest.mark.parametrize("most", [100, 4095, 65534])
-def test_pgm_keeps_its_stored_values(tmp_path, most):
-    values = np.arange(most + 1).astype(">u2" if most > 255 else "u1")
-    image = read_bytes(tmp_path, f"P5\n{most + 1} 1\n{most}\n".encode() + values.tobytes())
-    np.testing.assert_array_equal(image.pixels[0], values)
+@pytest.mark.parametrize("most", [2, 100, 255, 4095, 65534, 65535])
+def test_netpbm_keeps_its_stored_values(tmp_path, most):
+    values, width = np.arange(most + 1).astype(">u2" if most > 255 else "u1"), most + 1
+    for content in [
+        f"P5\n# made by hand\n{width} 1\n{most}\n".encode() + values.tobytes(),
+        f"P2 {width} 1 {most} {' '.join(map(str, values))}".encode(),
+        f"P7\nWIDTH {width}\nHEIGHT 1\nDEPTH 1\nMAXVAL {most}\nENDHDR\n".encode() + values.tobytes(),
+    ]:
+        np.testing.assert_array_equal(read_bytes(tmp_path, content).pixels[0], values)
 
 
 @pytest.mark.parametrize("bits", [2, 4, 7, 10, 12, 14])
 def test_odd_depths_keep_their_stored_values(tmp_path, bits):
     values = noise(5, 9, most=2**bits - 1, dtype="u1" if bits < 8 else "u2")
-    tifffile.imwrite(tmp_path / "a.tif", values, bitspersample=bits, byteorder="<>"[bits % 4 // 2])
+    tifffile.imwrite(tmp_path / "a.tif", values, bitspersample=bits)
     np.testing.assert_array_equal(ww.read_image(tmp_path / "a.tif").pixels, values, strict=True)
 
 
@@ -123,7 +127,12 @@ def test_a_gray_ramp_gives_the_stored_values(tmp_path, levels):
 def test_what_imagej_shows_is_copied(tmp_path):
     table = np.zeros((3, 256), "u1")
     table[1] = np.arange(256)
-    shown = {"LUTs": [table, table[::-1]], "Ranges": (1.0, 2.0, 3.0, 4.0), "Info": "größer", "Labels": list("abcd")}
+    shown = {
+        "LUTs": [table, table[::-1]],
+        "Ranges": (1.0, 2.0, 3.0, 4.0),
+        "Info": "größer",
+        "Labels": list("abcd"),
+    }
     a, b = tmp_path / "a.tif", tmp_path / "b.tif"
     tifffile.imwrite(a, noise(2, 2, 5, 6), imagej=True, byteorder=">", metadata={"axes": "ZCYX", **shown})
     assert run("blur", a, b, "--sigma", 1) == 0

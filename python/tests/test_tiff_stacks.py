@@ -78,7 +78,12 @@ def test_what_tifffile_writes_reads_back_exactly(tmp_path, kind, seed):
         options["resolution"] = (1 / 0.11, 4)
         metadata |= {"unit": "um", "spacing": 2.5}
     elif kind == "ome":
-        metadata |= {"PhysicalSizeX": 110, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 0.25, "PhysicalSizeZ": 2.5}
+        metadata |= {
+            "PhysicalSizeX": 110,
+            "PhysicalSizeXUnit": "nm",
+            "PhysicalSizeY": 0.25,
+            "PhysicalSizeZ": 2.5,
+        }
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, pixels, imagej=kind == "imagej", ome=kind == "ome", metadata=metadata, **options)
 
@@ -157,11 +162,13 @@ def test_frames_written_one_by_one_are_a_stack(tmp_path):
 
 def test_one_file_of_an_ome_set_gives_its_own_planes(tmp_path):
     runs = "".join(
-        f'<TiffData FirstC="{c}" FirstZ="{z}" IFD="{1 - z}"><UUID FileName="{c}.tif">urn:{c}</UUID></TiffData>'
+        f'<TiffData FirstC="{c}" FirstZ="{z}" IFD="{1 - z}">'
+        f'<UUID FileName="{c}.tif">urn:{c}</UUID></TiffData>'
         for c, z in itertools.product(range(2), range(2))
     )
     xml = (
-        '<OME UUID="urn:1"><Image><Pixels DimensionOrder="XYCZT" SizeX="6" SizeY="5" SizeZ="2" SizeC="2" SizeT="1">'
+        '<OME UUID="urn:1"><Image>'
+        '<Pixels DimensionOrder="XYCZT" SizeX="6" SizeY="5" SizeZ="2" SizeC="2" SizeT="1">'
         f'<Channel Name="here not"/><Channel Name="here"/>{runs}</Pixels></Image></OME>'
     )
     tifffile.imwrite(tmp_path / "renamed.tif", ramp(2, 5, 6), description=xml, metadata=None)
@@ -200,4 +207,43 @@ def test_the_command_compares_and_measures_stacks_by_their_axes(tmp_path, capfd)
         capfd.readouterr()
         assert run(["warpwright", "stats", path, "--per-channel", "--json"]) == 0
         channels = json.loads(capfd.readouterr().out)["channels"]
-        assert [(c["name"], c["sum"]) for c in channels] == [("red", pixels[0].sum()), ("far red", pixels[1].sum())]
+        assert [(c["name"], c["sum"]) for c in channels] == [
+            ("red", pixels[0].sum()),
+            ("far red", pixels[1].sum()),
+        ]
+
+
+def test_texts_are_copied_while_they_still_hold(tmp_path, capfd):
+    a, b, artist = str(tmp_path / "a.tif"), str(tmp_path / "b.tif"), (315, "s", 0, "Lab 3", True)
+    tifffile.imwrite(a, ramp(6, 8), description="pixel=0.2um", metadata=None, extratags=[artist])
+    run = ww._native.run_command
+    assert run(["warpwright", "blur", a, a, "--sigma", "1"]) == 0
+    assert capfd.readouterr().err == ""
+    assert run(["warpwright", "pool", a, b, "--window", "2"]) == 0
+    assert "ImageDescription" in capfd.readouterr().err
+    for path, text in [(a, "pixel=0.2um"), (b, "")]:
+        with tifffile.TiffFile(path) as file:
+            assert (file.pages[0].description, file.pages[0].tags["Artist"].value) == (text, "Lab 3")
+
+
+def test_pages_with_texts_of_their_own_are_not_overwritten(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as file:
+        for time, frame in enumerate(ramp(3, 5, 6)):
+            file.write(frame, description=f"time={time}", metadata=None)
+    with pytest.raises(ValueError, match="texts of its later pages"):
+        ww.write_image(tmp_path / "a.tif", ww.read_image(tmp_path / "a.tif"))
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_deflate_has_no_predictor_since_imagej_would_show_the_differences(tmp_path, dtype):
+    ww.write_image(tmp_path / "a.tif", ramp(5, 6, dtype=dtype), compress="deflate")
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        assert (file.pages[0].compression, file.pages[0].predictor) == (8, 1)
+
+
+def test_a_colour_plane_keeps_its_one_name(tmp_path):
+    tifffile.imwrite(tmp_path / "a.ome.tif", ramp(5, 6, 3), metadata={"Channel": {"Name": "bright field"}})
+    ww.write_image(tmp_path / "b.ome.tif", ww.read_image(tmp_path / "a.ome.tif"))
+    image = ww.read_image(tmp_path / "b.ome.tif")
+    np.testing.assert_array_equal(image.pixels, ramp(5, 6, 3))
+    assert image.channel_names == ("bright field",)

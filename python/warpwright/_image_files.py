@@ -38,7 +38,7 @@ class Image:
     spacing
         Metres between pixels, for those of "Z", "Y" and "X" that are known.
     channel_names
-        A name for each index along C, or none.
+        A name for each index along C, or none. The interleaved colours of one plane may share a single name.
     interval
         Seconds between frames, if known.
     notes
@@ -54,7 +54,9 @@ class Image:
     _description: str | None = dataclasses.field(default=None, repr=False)
 
 
-def read_image(path: _Path, *, series: int | None = None, upright: bool = False, layout: Layout = "hwc") -> Image:
+def read_image(
+    path: _Path, *, series: int | None = None, upright: bool = False, layout: Layout = "hwc"
+) -> Image:
     """Reads a TIFF, PNG, JPEG, BMP, PNM, WebP or .npy file. Axes of length one are left out, but for Y and X.
 
     Each of the image's notes is also a warning.
@@ -120,12 +122,14 @@ def _as_batch(image: Image) -> tuple[AnyArray, list[tuple[str, int]]]:
         raise TypeError(f"image: must be an Image or an array of numbers, not {pixels.dtype}")
     axes = image.axes.upper() or _USUAL_AXES.get(pixels.ndim, "")
     if len(axes) != pixels.ndim:
-        raise ValueError(f"axes: {axes!r} does not name the {pixels.ndim} axes of the pixels, as 'TZCYX' would")
+        raise ValueError(
+            f"axes: {axes!r} does not name the {pixels.ndim} axes of the pixels, as 'TZCYX' would"
+        )
     if "Y" not in axes or "X" not in axes or any(axes.count(letter) > 1 for letter in "TZCYXS"):
         raise ValueError(f"axes: {axes!r} must have Y and X, and none of T, Z, C, Y, X and S twice")
 
-    # Only a channel that is a plane can have a name.
-    interleaved = "S" if "S" in axes else "C" if axes.endswith("C") and not image.channel_names else ""
+    # Only planes have names, so interleaved channels have at most one together.
+    interleaved = "S" if "S" in axes else "C" if axes.endswith("C") and len(image.channel_names) < 2 else ""
     inner = [axes.index(letter) for letter in "YX" + interleaved]
     outer = [axis for axis in range(pixels.ndim) if axis not in inner]
     stack = [(axes[axis], pixels.shape[axis]) for axis in outer]

@@ -77,7 +77,7 @@ const NOT_SUPPORTED: [(usize, &[u8], &str); 21] = [
 
 const SIGNATURES: [(&[u8], FileType); 12] = [
     (b"\x89PNG", FileType::Png),
-    (b"\xff\xd8\xff", FileType::Jpeg),
+    (b"\xff\xd8", FileType::Jpeg),
     (b"II*\0", FileType::Tiff),
     (b"MM\0*", FileType::Tiff),
     (b"II+\0", FileType::Tiff),

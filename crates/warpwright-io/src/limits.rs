@@ -39,6 +39,8 @@ pub const TIFF_RATIO: u64 = 1 << 16;
 pub const SPARSE_BYTES: u64 = 1 << 30;
 /// Bytes of a colour profile outside TIFF: what JPEG's 255 segments hold.
 pub const PROFILE_BYTES: usize = 255 * 65_519;
+/// Bytes of a PNG's unpacked colour profile, texts and one row, together.
+pub const PNG_CHUNK_BYTES: u64 = 256 << 20;
 /// Bytes of EXIF tags that are copied: what a JPEG segment holds.
 pub const EXIF_BYTES: usize = 65_527;
 

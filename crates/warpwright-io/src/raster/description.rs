@@ -33,6 +33,9 @@ pub struct Description {
     /// The EXIF tags other than the orientation, as a block of their own.
     pub(super) exif: Option<Vec<u8>>,
     pub(super) imagej: Option<ImageJ>,
+    /// A TIFF's tags for its author, date and the like, by their numbers.
+    pub(super) captions: Vec<(u16, Vec<u8>)>,
+    pub(super) free_text: Option<FreeText>,
     /// What the input held and no output will, as phrases for a note.
     pub(super) dropped: Vec<String>,
     pub(super) source: Option<PartlyRead>,
@@ -43,6 +46,14 @@ pub struct Description {
 pub(super) struct Step {
     pub size: f64,
     pub unit: String,
+}
+
+/// A TIFF's ImageDescription of no known form. Instruments state sizes in it, so it holds for one grid only.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct FreeText {
+    pub bytes: Vec<u8>,
+    /// The height and the width.
+    pub grid: [u64; 2],
 }
 
 /// How a viewer turns the values into a picture.
@@ -96,6 +107,11 @@ impl Step {
 /// The planes of a stack with these axes, which a file may claim to be of any length.
 pub(super) fn planes_in(stack: &[(char, usize)]) -> usize {
     stack.iter().fold(1, |planes, &(_, length)| planes.saturating_mul(length))
+}
+
+/// Whether these are dots per inch that programs write when they know no size, perhaps rounded in another unit.
+pub(super) fn is_default_resolution(dots: f64) -> bool {
+    dots <= 1.0 || [72.0, 96.0].iter().any(|usual| (dots - usual).abs() < 1.0)
 }
 
 /// Rounds to the 15 digits that f64 always holds, so that three steps of 0.1 are written as 0.3.

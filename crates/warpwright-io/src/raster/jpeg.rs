@@ -7,6 +7,7 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use super::description::is_default_resolution;
 use super::photo::Photo;
 use super::{Opened, checked_format, exif};
 use crate::error::{Cause, Parsed, ensure, invalid};
@@ -23,6 +24,11 @@ const PHOTOSHOP: u8 = 0xed;
 const ADOBE: u8 = 0xee;
 const COMMENT: u8 = 0xfe;
 
+/// The length of Adobe's segment.
+const ADOBE_BYTES: usize = 12;
+
+type Decoder<'a> = JpegDecoder<ZCursor<&'a [u8]>>;
+
 /// The segments of one image that the decoder needs.
 ///
 /// zune-jpeg fills damage with gray unless it is strict, and then refuses stray bytes that libjpeg steps over.
@@ -31,6 +37,9 @@ struct Segments<'a> {
     needed: Vec<u8>,
     exif: Option<&'a [u8]>,
     has_captions: bool,
+    has_resolution: bool,
+    /// Of the coded pixels, once a scan has begun.
+    scan_bytes: Option<usize>,
     /// What follows the end mark.
     rest: &'a [u8],
 }
@@ -47,7 +56,11 @@ impl<'a> Segments<'a> {
                 [0xff, marker @ (0xc0..=0xcf | 0xda..=0xfe), high, low, ..] => {
                     let length = 2 + usize::from(u16::from_be_bytes([high, low])).max(2);
                     let after = bytes.get(length..).ok_or_else(|| invalid!("the file is cut short"))?;
-                    let scan = if marker == START_OF_SCAN { scan_length(after) } else { 0 };
+                    let mut scan = 0;
+                    if marker == START_OF_SCAN {
+                        scan = scan_length(after);
+                        *self.scan_bytes.get_or_insert(0) += scan;
+                    }
                     let segment;
                     (segment, bytes) = bytes.split_at(length + scan);
                     self.take(marker, segment)?;
@@ -69,6 +82,12 @@ impl<'a> Segments<'a> {
             0xf7 => return refuse("JPEG-LS, a lossless"),
             APP1 if body.starts_with(b"Exif\0") => self.exif = self.exif.or(body.get(6..)),
             APP2 if body.starts_with(b"ICC_PROFILE\0") => self.needed.extend(segment),
+            JFIF if body.starts_with(b"JFIF\0") => {
+                self.has_resolution |= states_resolution(body);
+                self.needed.extend(segment);
+            }
+            // libjpeg passes over one that is too short to name the colours.
+            ADOBE if body.len() < ADOBE_BYTES || !body.starts_with(b"Adobe") => {}
             JFIF | ADOBE | ..JFIF => self.needed.extend(segment),
             APP1 | PHOTOSHOP | COMMENT => self.has_captions = true,
             _ => {}
@@ -89,10 +108,7 @@ impl<'a> Segments<'a> {
     }
 
     /// A decoder that has read the headers, and will give the colours that `choose` picks for the stored ones.
-    fn decoder(
-        &self,
-        choose: impl Fn(ColorSpace) -> ColorSpace,
-    ) -> Parsed<(JpegDecoder<ZCursor<&[u8]>>, [usize; 3])> {
+    fn decoder(&self, choose: impl Fn(ColorSpace) -> ColorSpace) -> Parsed<(Decoder<'_>, [usize; 3])> {
         let options = DecoderOptions::default()
             .set_strict_mode(true)
             .set_max_width(usize::MAX)
@@ -104,6 +120,13 @@ impl<'a> Segments<'a> {
         let (width, height) = decoder.dimensions().unwrap_or_default();
         Ok((decoder, [height, width, colors.num_components()]))
     }
+}
+
+fn states_resolution(jfif: &[u8]) -> bool {
+    const CENTIMETRES_IN_AN_INCH: f64 = 2.54;
+    let Some(&[unit @ (1 | 2), high, low]) = jfif.get(7..10) else { return false };
+    let dots = f64::from(u16::from_be_bytes([high, low]));
+    !is_default_resolution(if unit == 1 { dots } else { dots * CENTIMETRES_IN_AN_INCH })
 }
 
 /// The bytes up to the first marker that is neither a stuffed 0xff nor a restart.
@@ -118,6 +141,7 @@ fn damaged(error: DecodeErrors) -> Cause {
 
 pub(super) fn open(bytes: &[u8]) -> Parsed<Opened> {
     let (segments, ended) = Segments::of(&[bytes])?;
+    ensure!(segments.scan_bytes != Some(0), "it has only headers, and no pixels");
     ensure!(ended, "the file is cut short");
     let gray_or_rgb = |stored| if stored == ColorSpace::Luma { stored } else { ColorSpace::RGB };
     let (mut decoder, [height, width, channels]) = segments.decoder(gray_or_rgb)?;
@@ -138,6 +162,9 @@ pub(super) fn open(bytes: &[u8]) -> Parsed<Opened> {
     description
         .dropped
         .extend(segments.has_captions.then(|| "the comments and the XMP or IPTC metadata".into()));
+    // EXIF has tags for it, which are copied.
+    let loses_resolution = segments.has_resolution && description.exif.is_none();
+    description.dropped.extend(loses_resolution.then(|| "the resolution".into()));
     // Padding is no data, but another image or a video has a signature.
     if segments.rest.windows(4).any(|bytes| bytes.starts_with(b"\xff\xd8\xff") || bytes == b"ftyp") {
         remarks.leave_out("what follows its first image, such as an HDR gain map, a second view or a video");

@@ -16,6 +16,8 @@ pub(super) enum Part {
     Orientation,
     Profile,
     Exif,
+    Captions,
+    FreeText,
     Inversion,
     Table,
     PremultipliedAlpha,
@@ -51,6 +53,8 @@ pub(super) fn notes(
         (Part::Orientation, display.orientation.is_some(), "the orientation (--upright turns the pixels)"),
         (Part::Profile, display.profile.is_some(), "the colour profile"),
         (Part::Exif, description.exif.is_some(), "the camera's EXIF tags"),
+        (Part::Captions, !description.captions.is_empty(), "TIFF's tags for the author, date and the like"),
+        (Part::FreeText, description.free_text.is_some(), "the text of the input's ImageDescription tag"),
         (Part::Inversion, display.white_is_zero, "that zero is shown as white"),
         (Part::Table, display.table.is_some(), "the look-up table"),
         (

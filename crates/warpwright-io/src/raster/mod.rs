@@ -6,6 +6,7 @@ mod jpeg;
 mod losses;
 mod npy;
 mod photo;
+mod png;
 mod reader;
 mod stored;
 mod tiff;

@@ -6,15 +6,15 @@ use std::ops::Range;
 
 use image::codecs::bmp::BmpDecoder;
 use image::codecs::jpeg::JpegEncoder;
-use image::codecs::png::{PngDecoder, PngEncoder};
-use image::codecs::pnm::PnmDecoder;
+use image::codecs::png::PngEncoder;
+use image::codecs::pnm::{ArbitraryHeader, PnmDecoder};
 use image::codecs::webp::WebPDecoder;
 use image::{ExtendedColorType, ImageDecoder, ImageEncoder, ImageError};
 use warpwright::{DType, Format};
 
 use super::description::{Description, LastSample};
 use super::losses::{self, Part};
-use super::{Decoder, Opened, checked_format, exif, jpeg, row_bytes};
+use super::{Decoder, Opened, checked_format, exif, jpeg, png, row_bytes};
 use crate::error::{Cause, Parsed, ensure, invalid};
 use crate::{FileType, limits};
 
@@ -40,12 +40,7 @@ pub(super) fn open(mut file: File, file_type: FileType) -> Parsed<Opened> {
     file.read_to_end(&mut bytes)?;
     let length = bytes.len() as u64;
     let (mut opened, animated) = match file_type {
-        FileType::Png => {
-            ensure!(bytes.windows(4).rev().any(|name| name == b"IEND"), "the file is cut short");
-            let decoder = PngDecoder::new(Cursor::new(&bytes))?;
-            let animated = decoder.is_apng()?;
-            (decode(decoder, length * limits::DEFLATE_RATIO * 8, |_| {})?, animated)
-        }
+        FileType::Png => png::open(&bytes)?,
         FileType::WebP => {
             // The decoder fills a lossy image that ends early.
             let promised = u32::from_le_bytes([bytes[4], bytes[5], bytes[6], bytes[7]]);
@@ -53,12 +48,9 @@ pub(super) fn open(mut file: File, file_type: FileType) -> Parsed<Opened> {
             let decoder = WebPDecoder::new(Cursor::new(&bytes))?;
             let animated = decoder.has_animation();
             // An area of one colour takes no bits at all, so the format's own limit of 2¹⁴ a side applies.
-            (decode(decoder, 1 << 28, |_| {})?, animated)
+            (decode(decoder, 1 << 28, false)?, animated)
         }
-        // Run-length coding skips up to 255 rows of 65,535 pixels in four bytes, but files do so sparingly.
-        FileType::Bmp => {
-            (decode(BmpDecoder::new(Cursor::new(&bytes))?, length * limits::DEFLATE_RATIO, |_| {})?, false)
-        }
+        FileType::Bmp => (decode_bmp(&bytes)?, false),
         FileType::Pnm => (decode_pnm(&bytes)?, false),
         _ => (jpeg::open(&bytes)?, false),
     };
@@ -68,40 +60,52 @@ pub(super) fn open(mut file: File, file_type: FileType) -> Parsed<Opened> {
     Ok(opened)
 }
 
-fn decode(
-    mut decoder: impl ImageDecoder,
-    most_pixels: u64,
-    adjust: impl FnOnce(&mut [u8]),
-) -> Parsed<Opened> {
+/// `is_gray` keeps one channel of bytes, since all are equal.
+pub(super) fn decode(mut decoder: impl ImageDecoder, most_pixels: u64, is_gray: bool) -> Parsed<Opened> {
     let ((width, height), color) = (decoder.dimensions(), decoder.color_type());
     let dtype = if color.bytes_per_pixel() == color.channel_count() { DType::U8 } else { DType::U16 };
-    let format = checked_format([1, height.into(), width.into(), color.channel_count().into()], dtype)?;
+    let mut format = checked_format([1, height.into(), width.into(), color.channel_count().into()], dtype)?;
     let mut photo = Photo::blank(format, most_pixels)?;
     let mut description = Description::default();
     description.display.last_sample = color.has_alpha().then_some(LastSample::Alpha);
     description.display.profile = decoder.icc_profile()?;
     decoder.exif_metadata()?.inspect(|block| exif::describe(block, &mut description));
     decoder.read_image(&mut photo.pixels)?;
-    adjust(&mut photo.pixels);
+    if is_gray {
+        let pixels = photo.pixels.iter().step_by(format.shape.channels).copied().collect();
+        format.shape.channels = 1;
+        photo = Photo { pixels, row_bytes: row_bytes(format) };
+    }
     Ok(Opened { description, ..Opened::new(Box::new(photo), format) })
 }
 
+fn decode_bmp(bytes: &[u8]) -> Parsed<Opened> {
+    let decoder = BmpDecoder::new(Cursor::new(bytes))?;
+    // A gray BMP is one with a palette of grays, which the decoder turns into RGB.
+    let is_gray =
+        decoder.get_palette().is_some_and(|colors| colors.iter().all(|&[r, g, b]| r == g && g == b));
+    // Run-length coding skips up to 255 rows of 65,535 pixels in four bytes, but files do so sparingly.
+    decode(decoder, bytes.len() as u64 * limits::DEFLATE_RATIO, is_gray)
+}
+
 fn decode_pnm(bytes: &[u8]) -> Parsed<Opened> {
-    let mut rest = bytes;
-    let decoder = PnmDecoder::new(&mut rest)?;
-    let most = decoder.header().maximal_sample();
-    let is_stretched = ![1, 255, 65_535].contains(&most);
-    // The decoder stretches a range such as 12 bits over the whole type, which would change measured values.
-    let shrink = |pixels: &mut [u8]| match most {
-        _ if !is_stretched => {}
-        ..=255 => pixels.iter_mut().for_each(|value| *value = ((u32::from(*value) * most + 127) / 255) as u8),
-        _ => pixels.as_chunks_mut().0.iter_mut().for_each(|value| {
-            *value =
-                (((u32::from(u16::from_ne_bytes(*value)) * most + 32_767) / 65_535) as u16).to_ne_bytes();
-        }),
+    let (mut rest, header) = PnmDecoder::new(bytes)?.into_inner();
+    let (width, height, most) = (header.width(), header.height(), header.maximal_sample());
+    // The decoder stretches a range such as 12 bits over the whole type, so it is told that the range is whole.
+    let whole = if most > 255 { 65_535 } else { 255 };
+    let told = match (header.as_bitmap(), header.as_arbitrary()) {
+        (None, None) => Some(format!("P{}\n{width} {height}\n{whole}\n", char::from(bytes[1]))),
+        // Without a tuple type it would take 16-bit values for bytes.
+        (None, Some(&ArbitraryHeader { depth: depth @ 1..=4, .. })) if most > 1 => {
+            let tuple = ["GRAYSCALE", "GRAYSCALE_ALPHA", "RGB", "RGB_ALPHA"][depth as usize - 1];
+            let sizes = format!("WIDTH {width}\nHEIGHT {height}\nDEPTH {depth}");
+            Some(format!("P7\n{sizes}\nMAXVAL {whole}\nTUPLTYPE {tuple}\nENDHDR\n"))
+        }
+        _ => None,
     };
-    let mut opened = decode(decoder, bytes.len() as u64 * 8, shrink)?;
-    if is_stretched {
+    let start = told.as_ref().map_or(&bytes[..bytes.len() - rest.len()], String::as_bytes);
+    let mut opened = decode(PnmDecoder::new(start.chain(&mut rest))?, bytes.len() as u64 * 8, false)?;
+    if told.is_some() && most != whole {
         opened.remarks.note(format!("its values are read as stored, 0 to {most}"));
     }
     if !rest.trim_ascii().is_empty() {

@@ -3,7 +3,9 @@
 //! The tiff crate opens no file whose first page it cannot decode, so its reasons could not be named.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use tiff::tags::Tag;
@@ -32,8 +34,6 @@ pub(super) struct TiffFile {
 pub(super) struct Directory<'a> {
     pub file: &'a TiffFile,
     entries: Vec<Entry>,
-    /// Zero after the last.
-    pub next: u64,
 }
 
 struct Entry {
@@ -53,7 +53,7 @@ impl TiffFile {
         // Opening passes over each directory a few times.
         let budget = Cell::new(bytes.saturating_mul(4).saturating_add(limits::TAG_BYTES));
         let tiff = TiffFile { file, bytes, big_endian: start[0] == b'M', word, first_directory: 0, budget };
-        let first_directory = tiff.number(&tiff.tag_bytes(word as u64, word as u64)?);
+        let first_directory = tiff.number_at(word as u64, word)?;
         ensure!(first_directory != 0, "the file is cut short: it has no pages");
         Ok(TiffFile { first_directory, ..tiff })
     }
@@ -73,25 +73,61 @@ impl TiffFile {
         if self.big_endian { bytes.iter().fold(0, push) } else { bytes.iter().rev().fold(0, push) }
     }
 
-    pub fn directory(&self, offset: u64) -> Parsed<Directory<'_>> {
-        let (word, count_bytes) = (self.word, if self.word == 4 { 2 } else { 8 });
-        let count = self.number(&self.tag_bytes(offset, count_bytes)?);
+    /// The offset of each page's directory. No tag is read, so that too many pages are refused quickly.
+    pub fn directories(&self) -> Parsed<Vec<u64>> {
+        let (mut offsets, mut steps_back, mut offset) = (Vec::new(), HashSet::new(), self.first_directory);
+        while offset != 0 {
+            ensure!(offsets.len() < limits::PAGES, "its pages are past the limit of {}", limits::PAGES);
+            offsets.push(offset);
+            let next = self.number_at(self.entries_of(offset)?.end, self.word)?;
+            ensure!(
+                next > offset || steps_back.insert(next),
+                "the file is damaged: its directories form a loop"
+            );
+            offset = next;
+        }
+        Ok(offsets)
+    }
+
+    /// Where a directory's entries lie: after their count, and before the next directory's offset.
+    fn entries_of(&self, directory: u64) -> Parsed<Range<u64>> {
+        let count_bytes = if self.word == 4 { 2 } else { 8 };
+        let count = self.number_at(directory, count_bytes)?;
         ensure!(count <= MOST_ENTRIES, "the file is damaged: a directory claims {count} tags");
-        let entry_bytes = 4 + 2 * word;
-        let bytes = self.tag_bytes(offset + count_bytes, count * entry_bytes as u64 + word as u64)?;
-        let (entries, next) = bytes.split_at(bytes.len() - word);
+        let start = directory + count_bytes as u64;
+        Ok(start..start + count * self.entry_bytes() as u64)
+    }
+
+    fn entry_bytes(&self) -> usize {
+        4 + 2 * self.word
+    }
+
+    fn number_at(&self, offset: u64, length: usize) -> Parsed<u64> {
+        self.check_holds(offset, length as u64)?;
+        let bytes = &mut [0; 8][..length];
+        self.read_at(offset, bytes)?;
+        Ok(self.number(bytes))
+    }
+
+    fn check_holds(&self, offset: u64, length: u64) -> Parsed<()> {
+        ensure!(offset.saturating_add(length) <= self.bytes, "the file is cut short: tags lie past its end");
+        Ok(())
+    }
+
+    pub fn directory(&self, offset: u64) -> Parsed<Directory<'_>> {
+        let (word, place) = (self.word, self.entries_of(offset)?);
+        let entries = self.tag_bytes(place.start, place.end - place.start)?;
         let entry = |bytes: &[u8]| {
             let mut inline = [0; 8];
             inline[..word].copy_from_slice(&bytes[4 + word..]);
             let (tag, field_type) = (self.number(&bytes[..2]) as u16, self.number(&bytes[2..4]) as u16);
             Entry { tag, field_type, count: self.number(&bytes[4..4 + word]), inline }
         };
-        let entries = entries.chunks_exact(entry_bytes).map(entry).collect();
-        Ok(Directory { file: self, entries, next: self.number(next) })
+        Ok(Directory { file: self, entries: entries.chunks_exact(self.entry_bytes()).map(entry).collect() })
     }
 
     fn tag_bytes(&self, offset: u64, length: u64) -> Parsed<Vec<u8>> {
-        ensure!(offset.saturating_add(length) <= self.bytes, "the file is cut short: tags lie past its end");
+        self.check_holds(offset, length)?;
         let most = limits::TAG_BYTES;
         ensure!(length <= most, "a tag of {length} bytes is past the limit of {most}");
         let left = self.budget.get().checked_sub(length);

@@ -8,7 +8,7 @@ use warpwright::{DType, Format};
 use super::colors::{BLACK_IS_ZERO, PALETTE, RGB, WHITE_IS_ZERO};
 use super::frame::{Entry, Tags};
 use super::tags::RESOLUTION_UNITS;
-use super::{imagej, ome, shaped};
+use super::{Compression, imagej, ome, shaped};
 use crate::error::Parsed;
 use crate::raster::description::{Description, LastSample, PAGES, Step};
 use crate::raster::losses::{self, Part};
@@ -34,7 +34,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(path: &Path, format: Format, description: &Description) -> Parsed<Plan> {
+    pub fn new(path: &Path, format: Format, description: &Description, compression: Compression) -> Parsed<Plan> {
         let mut stack = description.stack(format.shape.batch);
         let flavor = Flavor::choose(path, description, &stack);
         let mut notes = Vec::new();
@@ -54,20 +54,25 @@ impl Plan {
         let steps = flavor.resolution_steps(description);
         let mut tags = Tags { every_page: color_tags(description, format), first_page: Vec::new() };
         tags.every_page.extend(steps.iter().flat_map(resolution_tags));
-        let text = |text: String| vec![Entry::text(Tag::ImageDescription, &text)];
+        let text = |text: String| vec![Entry::text(Tag::ImageDescription, text)];
+        let grid = [format.shape.height, format.shape.width].map(|side| side as u64);
+        let free_text = description.free_text.as_ref().filter(|text| flavor == Flavor::Plain && text.grid == grid);
         tags.first_page = match flavor {
-            Flavor::Plain => Vec::new(),
+            Flavor::Plain => Vec::from_iter(free_text.map(|text| Entry::text(Tag::ImageDescription, &text.bytes))),
             Flavor::Shaped => text(shaped::text(description, format.shape)),
             Flavor::ImageJ => imagej::first_page(description, format, steps.as_ref()),
             Flavor::Ome => {
                 text(ome::text(description, format, &Vec::from_iter(order.iter().map(|&axis| stack[axis])))?)
             }
         };
+        let captions = description.captions.iter();
+        tags.first_page.extend(captions.map(|(tag, text)| Entry::text(Tag::from_u16_exhaustive(*tag), text)));
         let profile = description.profile_for(format.shape.channels);
         tags.first_page.extend(profile.map(|profile| Entry::bytes(Tag::IccProfile, profile.to_vec())));
 
         let holds = |part| match part {
-            Part::Axes | Part::Orientation | Part::PremultipliedAlpha => true,
+            Part::Axes | Part::Orientation | Part::PremultipliedAlpha | Part::Captions => true,
+            Part::FreeText => free_text.is_some(),
             Part::PixelSize => steps.is_some(),
             Part::SliceSpacing if flavor == Flavor::Ome => description.spacing('Z').is_some(),
             Part::SliceSpacing | Part::Interval | Part::ChannelNames => {
@@ -82,16 +87,10 @@ impl Plan {
             Part::Exif => false,
         };
         notes.extend(losses::notes(description, &format!("{} of {}", flavor.name(), format.dtype), holds));
-        if flavor == Flavor::ImageJ && !imagej_opens(format) {
-            let (channels, dtype) = (format.shape.channels, format.dtype);
-            let values = if channels > 1 {
-                format!("{channels} interleaved channels of {dtype}")
-            } else {
-                dtype.to_string()
-            };
-            notes.push(format!(
-                "ImageJ itself does not open a TIFF of {values}; Fiji's Bio-Formats importer does"
-            ));
+        if flavor == Flavor::ImageJ
+            && let Some(what) = beyond_imagej(format, compression)
+        {
+            notes.push(format!("ImageJ itself does not open a TIFF of {what}; Fiji's Bio-Formats importer does"));
         }
         Ok(Plan { tags, page_steps, notes })
     }
@@ -172,9 +171,17 @@ fn rename_for_ome(stack: &mut [(char, usize)]) -> Option<String> {
     Some(format!("OME has only the axes T, Z and C, so {before} is written as {}", letters(stack)))
 }
 
-fn imagej_opens(format: Format) -> bool {
+/// What keeps ImageJ's own reader from opening the file.
+fn beyond_imagej(format: Format, compression: Compression) -> Option<String> {
     use DType::{F32, I16, I32, U8, U16};
-    matches!((format.dtype, format.shape.channels), (U8 | U16 | I16 | I32 | F32, 1) | (U8, 3 | 4) | (U16, 3))
+    match (format.dtype, format.shape.channels) {
+        (U8 | U16 | I16 | I32 | F32, 1) | (U8, 3 | 4) | (U16, 3) => match compression {
+            Compression::Zstd => Some("zstd data".into()),
+            _ => u32::try_from(format.bytes()).is_err().then(|| "4 GiB or more, which is a BigTIFF".into()),
+        },
+        (dtype, 1) => Some(dtype.to_string()),
+        (dtype, channels) => Some(format!("{channels} interleaved channels of {dtype}")),
+    }
 }
 
 /// A palette has an entry for each u8. ImageJ stretches the same 256 over any type.

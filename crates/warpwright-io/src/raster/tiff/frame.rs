@@ -40,8 +40,10 @@ impl Entry {
         Entry { tag, field_type, count: bytes.len(), bytes }
     }
 
-    pub fn text(tag: Tag, text: &str) -> Entry {
-        Entry { field_type: Type::ASCII, ..Entry::bytes(tag, [text.as_bytes(), b"\0"].concat()) }
+    pub fn text(tag: Tag, text: impl AsRef<[u8]>) -> Entry {
+        let text = text.as_ref();
+        let ended = [text.strip_suffix(b"\0").unwrap_or(text), b"\0"].concat();
+        Entry { field_type: Type::ASCII, ..Entry::bytes(tag, ended) }
     }
 }
 

@@ -23,7 +23,7 @@ use tiff::tags::Tag;
 use warpwright::{DType, Format};
 
 pub use self::codec::Compression;
-use self::colors::Colors;
+use self::colors::{BLACK_IS_ZERO, Colors, WHITE_IS_ZERO};
 use self::directory::TiffFile;
 pub(super) use self::imagej::ImageJ;
 use self::page::Page;
@@ -74,11 +74,10 @@ pub(super) fn open(file: File, file_name: &str, chosen: Option<usize>) -> Parsed
             (first.samples - 1, first.stored.dtype)
         }
         _ if first.bits < 8 => {
-            remarks.note(format!(
-                "its {}-bit values are read as stored, 0 to {}",
-                first.bits,
-                (1 << first.bits) - 1
-            ));
+            let (bits, most) = (first.bits, (1 << first.bits) - 1);
+            let inverted = directory.integer(Tag::PhotometricInterpretation, BLACK_IS_ZERO)? == WHITE_IS_ZERO;
+            let shown = if inverted { "; viewers show its 0 as white" } else { "" };
+            remarks.note(format!("its {bits}-bit values are read as stored, 0 to {most}{shown}"));
             (first.samples, first.stored.dtype)
         }
         _ => (first.samples, first.stored.dtype),

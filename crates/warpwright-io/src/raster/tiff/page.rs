@@ -111,6 +111,10 @@ impl Page {
         if self.codec == Codec::NONE && self.counts.is_empty() && self.offsets.len() == chunks {
             self.counts = (0..chunks).map(|index| self.chunk_bytes(index)).collect();
         }
+        // libtiff, too, lets a lone strip without a length reach to the end of the file.
+        if let ([offset @ (1..), ..], [] | [0], 1) = (&self.offsets[..], &self.counts[..], chunks) {
+            self.counts = vec![file_bytes.saturating_sub(*offset)];
+        }
         let listed = self.offsets.len().min(self.counts.len());
         ensure!(listed >= chunks, "the file is damaged: it lists {listed} of its {chunks} strips or tiles");
         self.offsets.truncate(chunks);
@@ -135,9 +139,9 @@ impl Page {
         Ok(())
     }
 
-    /// Whether the writer left this chunk out, as GDAL does with empty ones.
+    /// Whether the writer left this chunk out, as GDAL does with empty ones. At offset zero lies the header.
     pub fn is_sparse(&self, index: usize) -> bool {
-        self.offsets[index] == 0 && self.counts[index] == 0
+        self.offsets[index] == 0 || self.counts[index] == 0
     }
 
     /// Where the pixels lie, if they are uncompressed and in one piece.

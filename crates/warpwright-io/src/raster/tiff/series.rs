@@ -10,7 +10,7 @@ use super::page::Page;
 use super::{imagej, ome, shaped};
 use crate::error::{Parsed, ensure};
 use crate::limits;
-use crate::raster::description::{Description, PAGES, Remarks, planes_in};
+use crate::raster::description::{Description, FreeText, PAGES, Remarks, planes_in};
 
 /// MetaMorph's tag with an entry for each plane of a stack.
 const STK_PLANES: Tag = Tag::Unknown(33629);
@@ -149,6 +149,7 @@ pub(super) fn find(file: &TiffFile, file_name: &str) -> Parsed<Vec<Series>> {
         if group[0].directory == file.first_directory {
             describe_first(&mut series, &first, &text)?;
         }
+        keep_free_text(&mut series, file, &group)?;
         if let Some(why) = &ignored {
             series.remarks.note(format!("its pages are read without axes or sizes, since {why}"));
             series.remarks.unread.push("its OME description".into());
@@ -165,9 +166,26 @@ fn describe_first(series: &mut Series, first: &Directory, text: &str) -> Parsed<
         imagej::describe(series, first, text)?;
     } else if stk_planes > 1 {
         series.divide(first.file, &[(PAGES, stk_planes)], "MetaMorph")?;
-    } else if !text.is_empty() && !ome::is_ome(text) && !shaped::is_shaped(text) {
-        series.description.dropped.push("the text of the ImageDescription tag".into());
     }
+    Ok(())
+}
+
+/// Keeps the text of the first page, if no other reader has understood it.
+fn keep_free_text(series: &mut Series, file: &TiffFile, pages: &[Outline]) -> Parsed<()> {
+    let text_of = |page: &Outline| {
+        let directory = file.directory(page.directory)?;
+        let text = directory.text(Tag::ImageDescription)?;
+        let is_known = imagej::is_imagej(&text) || ome::is_ome(&text) || shaped::is_shaped(&text);
+        if is_known || text.is_empty() { Ok(None) } else { directory.bytes(Tag::ImageDescription).map(Some) }
+    };
+    let (first, grid) = (text_of(&pages[0])?, [pages[0].kind.height, pages[0].kind.width]);
+    for page in pages[1..].iter().filter(|page| page.has_text) {
+        if text_of(page)?.is_some_and(|text| Some(text) != first) {
+            series.remarks.pass_over("the texts of its later pages".into(), &mut series.description);
+            break;
+        }
+    }
+    series.description.free_text = first.map(|bytes| FreeText { bytes, grid });
     Ok(())
 }
 
@@ -183,10 +201,8 @@ fn by_kind<'a>(pages: impl Iterator<Item = &'a Outline>) -> Vec<Vec<Outline>> {
 }
 
 fn outline(file: &TiffFile) -> Parsed<Vec<Outline>> {
-    let (mut pages, mut seen, mut offset) = (Vec::new(), HashSet::new(), file.first_directory);
-    while offset != 0 {
-        ensure!(seen.insert(offset), "the file is damaged: its directories form a loop");
-        ensure!(pages.len() < limits::PAGES, "its pages are past the limit of {}", limits::PAGES);
+    let mut pages = Vec::new();
+    for offset in file.directories()? {
         let directory = file.directory(offset)?;
         let tag = |tag, default| directory.integer(tag, default);
         let kind = PageKind {
@@ -199,7 +215,6 @@ fn outline(file: &TiffFile) -> Parsed<Vec<Outline>> {
             preview: tag(Tag::NewSubfileType, 0)? & PREVIEW_OR_MASK != 0,
         };
         pages.push(Outline { directory: offset, kind, has_text: directory.count(Tag::ImageDescription) > 0 });
-        offset = directory.next;
     }
     Ok(pages)
 }

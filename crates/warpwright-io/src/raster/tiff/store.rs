@@ -45,7 +45,7 @@ impl TiffStore {
         let (shape, row_bytes) = (format.shape, row_bytes(format));
         let most = limits::PAGES;
         ensure!(shape.batch <= most, "{} pages are past the limit of {most}; write .npy", shape.batch);
-        let mut plan = Plan::new(path, format, description)?;
+        let mut plan = Plan::new(path, format, description, compression)?;
         let notes = std::mem::take(&mut plan.notes);
         let strip_rows = (STRIP_BYTES / row_bytes).clamp(1, shape.height);
         let mut store = TiffStore {
@@ -71,10 +71,11 @@ impl TiffStore {
         Ok((store, notes))
     }
 
-    /// Differences pack better than values. These are the types of which ImageJ can undo them.
+    /// Differences pack better than values. ImageJ undoes them for these types under LZW. Under deflate it would
+    /// show them as the pixels, and zstd it does not open.
     fn takes_differences(&self) -> bool {
         let (dtype, channels) = (self.format.dtype, self.format.shape.channels);
-        self.compression.takes_predictor()
+        matches!(self.compression, Compression::Lzw | Compression::Zstd)
             && matches!((dtype, channels), (DType::U8, 1 | 3) | (DType::U16 | DType::I16, 1))
     }
 

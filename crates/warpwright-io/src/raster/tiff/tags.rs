@@ -7,12 +7,12 @@ use super::directory::Directory;
 use super::imagej;
 use super::page::Page;
 use crate::error::Parsed;
-use crate::raster::description::{Description, LastSample, Remarks, Step};
+use crate::raster::description::{Description, LastSample, Remarks, Step, is_default_resolution};
 
 /// Values of the ResolutionUnit tag, with the names that ImageJ gives them.
 pub(super) const RESOLUTION_UNITS: [(u64, &str); 2] = [(2, "inch"), (3, "cm")];
-/// The dots per inch that programs write when they know no size.
-const DEFAULT_RESOLUTIONS: [f64; 3] = [1.0, 72.0, 96.0];
+/// DocumentName, Make, Model, DateTime, Artist and Copyright.
+const CAPTIONS: [u16; 6] = [269, 271, 272, 306, 315, 33432];
 /// From here on, tags belong to particular programs.
 const FIRST_PRIVATE_TAG: u16 = 32768;
 
@@ -55,6 +55,12 @@ pub(super) fn describe(
     if directory.count(Tag::SubIfd) > 0 {
         remarks.leave_out("its sub-images, such as the lower resolutions of a pyramid");
     }
+    for tag in CAPTIONS {
+        let bytes = directory.bytes(Tag::from_u16_exhaustive(tag))?;
+        if bytes.iter().any(u8::is_ascii_graphic) {
+            description.captions.push((tag, bytes));
+        }
+    }
     pass_over_the_rest(directory, description, remarks);
     Ok(())
 }
@@ -65,7 +71,7 @@ fn describe_resolution(directory: &Directory, description: &mut Description) -> 
     let (Some(x), Some(y)) = (directory.real(Tag::XResolution)?, directory.real(Tag::YResolution)?) else {
         return Ok(());
     };
-    if unit != "inch" || x != y || !DEFAULT_RESOLUTIONS.contains(&x) {
+    if unit != "inch" || x != y || !is_default_resolution(x) {
         let steps = Step::new(1.0 / x, unit).zip(Step::new(1.0 / y, unit));
         description.steps.extend(steps.into_iter().flat_map(|(x, y)| [('X', x), ('Y', y)]));
     }
@@ -75,13 +81,12 @@ fn describe_resolution(directory: &Directory, description: &mut Description) -> 
 fn pass_over_the_rest(directory: &Directory, description: &mut Description, remarks: &mut Remarks) {
     let (mut captions, mut private) = (Vec::new(), Vec::new());
     let read = [Tag::IccProfile, imagej::BLOCK_SIZES, imagej::BLOCKS].map(|tag| tag.to_u16());
-    for tag in directory.tags().filter(|tag| !read.contains(tag)) {
+    for tag in directory.tags().filter(|tag| !read.contains(tag) && !CAPTIONS.contains(tag)) {
         match tag {
             700 => captions.push("XMP"),
             33723 => captions.push("IPTC"),
             34377 => captions.push("Photoshop"),
             34665 | 34853 => captions.push("EXIF"),
-            33432 => captions.push("copyright"),
             // SGI's ImageDepth and TileDepth, which were checked.
             32997 | 32998 => {}
             FIRST_PRIVATE_TAG.. => private.push(tag.to_string()),
