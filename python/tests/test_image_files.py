@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageCms
 import PIL.ImageOps
+import PIL.PngImagePlugin
 import pytest
 import tifffile
 
@@ -148,6 +149,43 @@ def test_stray_bytes_between_jpeg_segments_change_nothing(tmp_path, progressive)
     for marker in [b"\xff\xdb", b"\xff\xc4", b"\xff\xda", b"\xff\xd9"]:
         stray = clean.replace(marker, b"\x00\x12stray\xff\x00" + marker)
         np.testing.assert_array_equal(read_bytes(tmp_path, stray).pixels, expected)
+
+
+def test_stray_bytes_after_the_start_and_before_restarts_change_nothing(tmp_path):
+    clean = jpeg_bytes(restart_marker_rows=1)
+    expected = read_bytes(tmp_path, clean).pixels
+    for stray in [
+        clean[:2] + b"\x00\x01stray" + clean[2:],
+        clean.replace(b"\xff\xd0", b"\x00\x12\xff\xd0"),
+        clean[:2] + b"\xff\xee\x00\x08Adobe\x00" + clean[2:],
+    ]:
+        assert stray != clean
+        np.testing.assert_array_equal(read_bytes(tmp_path, stray).pixels, expected)
+
+
+def test_a_jpeg_of_headers_alone_is_called_that(tmp_path):
+    clean = jpeg_bytes()
+    with pytest.raises(ValueError, match="only headers, and no pixels"):
+        read_bytes(tmp_path, clean[: clean.index(b"\xff\xda") + 14])
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+@pytest.mark.parametrize("dots", [72, 96, 300])
+def test_a_resolution_that_is_left_out_gets_a_note(tmp_path, capfd, suffix, dots):
+    PIL.Image.fromarray(noise(5, 6)).save(tmp_path / f"a.{suffix}", dpi=(dots, dots))
+    assert run("blur", tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}", "--sigma", 1) == 0
+    assert ("the resolution" in capfd.readouterr().err) == (dots == 300)
+
+
+def test_png_chunks_that_are_left_out_get_a_note(tmp_path, capfd):
+    chunks = PIL.PngImagePlugin.PngInfo()
+    chunks.add_text("Author", "A")
+    chunks.add_text("Title", "B", zip=True)
+    chunks.add(b"gAMA", (100_000).to_bytes(4, "big"))
+    PIL.Image.fromarray(noise(5, 6)).save(tmp_path / "a.png", pnginfo=chunks)
+    assert run("blur", tmp_path / "a.png", tmp_path / "b.png", "--sigma", 1) == 0
+    notes = capfd.readouterr().err
+    assert notes.count("the text chunks") == 1 and "the gamma" in notes
 
 
 def test_an_ultra_hdr_jpeg_gives_its_base_image_and_is_not_overwritten(tmp_path):

@@ -2,8 +2,13 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use indicatif::{MultiProgress, ProgressBar};
 
 use crate::outcome::{Failure, Outcome};
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Prints a result and a newline.
 pub fn print(result: impl Display) -> Outcome<()> {
@@ -21,7 +26,12 @@ pub fn note(message: impl Display) {
 }
 
 pub fn tell(label: &str, message: impl Display) {
-    let _ = writeln!(io::stderr(), "{label}: {message}");
+    let _ = BARS.suspend(|| writeln!(io::stderr(), "{label}: {message}"));
+}
+
+/// Draws a progress bar, on a terminal only, and keeps it below the notes and errors.
+pub fn show(bar: ProgressBar) -> ProgressBar {
+    BARS.add(bar)
 }
 
 /// Aligns the first column on the left and the others on the right.

@@ -32,6 +32,25 @@ pub struct DeviceFlags {
 impl DeviceFlags {
     /// The device, with a progress bar and Ctrl-C wired in.
     pub fn open(&self) -> Outcome<Device> {
+        Ok(with_progress_bar(self.plain()?))
+    }
+
+    /// The device for a folder, which has a bar of its own, and how many files to work on at a time.
+    pub fn open_for_folder(&self) -> Outcome<(Device, usize)> {
+        /// Each may hold a decoded photo and its result.
+        const MOST_FILES: usize = 16;
+        let at_once = match self.threads {
+            // Files would starve each other of what the cap allows.
+            _ if self.device_memory.is_some() => 1,
+            Some(threads @ 1..) => threads.into(),
+            _ => std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2)),
+        };
+        interrupt::watch();
+        let stop_on_request = |_| interrupt::check().map_or(ControlFlow::Break(()), ControlFlow::Continue);
+        Ok((self.plain()?.with_progress(stop_on_request), at_once.min(MOST_FILES)))
+    }
+
+    fn plain(&self) -> Outcome<Device> {
         let mut device = self.device.parse::<Device>()?.with_threads(self.threads.unwrap_or(0).into());
         if let Some(bytes) = self.device_memory {
             device = device.with_device_memory(bytes);
@@ -39,7 +58,7 @@ impl DeviceFlags {
         if let Some(budget) = self.launch_budget {
             device = device.with_launch_budget(budget);
         }
-        Ok(with_progress_bar(device.with_verify(self.verify)))
+        Ok(device.with_verify(self.verify))
     }
 }
 

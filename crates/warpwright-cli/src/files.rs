@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warpwright::{Format, Layout, Operation, StripSource};
+use warpwright::{Device, Format, Layout, Operation, StripSource};
 use warpwright_io::{
     Compression, Draft, FileType, HeightMap, ImageReader, ImageWriter, ReadOptions, WriteOptions,
 };
 
 use crate::device::DeviceFlags;
+use crate::folder::{self, Listing, Pair};
 use crate::height_maps::HeightMapFlags;
 pub use crate::height_maps::write_map;
 use crate::input::Input;
@@ -59,40 +60,88 @@ impl ReadFlags {
 /// The two files of a command that turns one image into another.
 #[derive(clap::Args)]
 pub struct Files {
-    /// PNG, JPEG, TIFF, .npy, BMP, PNM or WebP; or a height map: X3P, SDF, .sur, GSF or text
+    /// PNG, JPEG, TIFF, .npy, BMP, PNM or WebP; or a height map: X3P, SDF, .sur, GSF or text; or a folder of them
     #[arg(value_name = "IN")]
-    pub input: PathBuf,
-    /// Its name decides its type: .png, .jpg, .tif, .ome.tif or .npy; for a height map also .x3p, .sdf or .gsf
+    input: PathBuf,
+    /// Its name decides its type: .png, .jpg, .tif, .ome.tif or .npy; for a height map also .x3p, .sdf or .gsf; for a folder, a folder
     #[arg(value_name = "OUT")]
     pub output: PathBuf,
+    /// The type of a folder's results [default: each input's own, or else png or tif]
+    #[arg(long, value_name = "TYPE", value_parser = folder::FORMATS)]
+    format: Option<String>,
     /// How a TIFF output is compressed: none, lzw, deflate, zstd or packbits
     #[arg(long, value_name = "NAME", default_value = "none")]
     compress: Compression,
     #[command(flatten)]
-    pub read: ReadFlags,
+    read: ReadFlags,
     #[command(flatten)]
-    pub device: DeviceFlags,
+    device: DeviceFlags,
+}
+
+/// The work on one input file.
+pub struct Job<'a> {
+    pub input: &'a Path,
+    pub output: &'a Path,
+    pub device: &'a Device,
+    compress: Compression,
+    read: &'a ReadFlags,
 }
 
 impl Files {
+    pub fn is_folder(&self) -> bool {
+        self.input.is_dir()
+    }
+
+    /// Works on the input, or on each image in it if it is a folder.
+    pub fn for_each(&self, work: impl Fn(&Job) -> Outcome + Sync) -> Outcome {
+        let Files { input, output, read, compress, .. } = self;
+        if !self.is_folder() {
+            if self.format.is_some() && input.exists() {
+                return Err(Failure::bad_input(
+                    "--format is for a folder; a file's type follows from the name OUT",
+                ));
+            }
+            return work(&Job { input, output, device: &self.device.open()?, compress: *compress, read });
+        }
+        let (device, at_once) = self.device.open_for_folder()?;
+        let listing = Listing::new(input, output, self.format.as_deref(), read.heights.expect_text())?;
+        let is_tiff = |pair: &Pair| FileType::of_name(&pair.output) == Some(FileType::Tiff);
+        if *compress != Compression::None && !listing.pairs.iter().any(is_tiff) {
+            return Err(Failure::bad_input(
+                "only a TIFF takes --compress; add --format tif, or leave it out",
+            ));
+        }
+        folder::create(output)?;
+        listing.run(at_once, |pair| {
+            let compress = if is_tiff(pair) { *compress } else { Compression::None };
+            work(&Job { input: &pair.input, output: &pair.output, device: &device, compress, read })
+        })
+    }
+
+    /// Streams each input into its output, through the operation that `choose` makes for its format.
+    pub fn transform(&self, choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>> + Sync) -> Outcome {
+        self.for_each(|job| job.transform(&choose))
+    }
+}
+
+impl Job<'_> {
     /// Reads the input as a height map, whose results take the output's flags.
     pub fn height_map(&self) -> Outcome<HeightMap> {
-        let mut map = self.read.height_map(&self.input)?;
+        let mut map = self.read.height_map(self.input)?;
         map.compression = self.compress;
         Ok(map)
     }
 
-    /// Streams the input into the output, through the operation that `choose` makes for its format.
-    pub fn transform(&self, choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>>) -> Outcome {
-        let device = self.device.open()?;
-        let mut input = self.read.open(&self.input)?;
-        let wants_map = FileType::of_name(&self.output).is_some_and(|file_type| !file_type.holds_images());
+    fn transform(&self, choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>>) -> Outcome {
+        let device = self.device;
+        let mut input = self.read.open(self.input)?;
+        let wants_map = FileType::of_name(self.output).is_some_and(|file_type| !file_type.holds_images());
         if wants_map && let Input::HeightMap(map) = &mut input {
             let operation = choose(map.heights.format())?;
             map.compression = self.compress;
-            map.check_output(&self.output, operation.output_format(map.heights.format())?.dtype)?;
+            map.check_output(self.output, operation.output_format(map.heights.format())?.dtype)?;
             let result = map.with_result(&*operation, device.apply(&*operation, &map.heights)?)?;
-            return commit([write_map(&result, &self.output)?]);
+            return commit([write_map(&result, self.output)?]);
         }
 
         let description = input.description();
@@ -102,7 +151,7 @@ impl Files {
         let operation = choose_for(&mut source, description.has_alpha(), choose)?;
         let (format, result) = (source.format(), operation.output_format(source.format())?);
         let mut writer = ImageWriter::create_with(
-            &self.output,
+            self.output,
             result,
             &description.after(&*operation, format)?,
             &options,
@@ -139,11 +188,16 @@ fn print_notes(path: &Path, notes: &[String]) {
     notes.iter().for_each(|note| console::note(format_args!("{}: {note}", path.display())));
 }
 
+/// The same for all names of a file, which need not exist yet.
+pub fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+}
+
 /// Refuses outputs of which one would replace another.
 pub fn check_distinct<'a>(outputs: impl Iterator<Item = &'a PathBuf>) -> Outcome<()> {
     let mut seen = std::collections::HashSet::new();
     for path in outputs {
-        if !seen.insert(path.canonicalize().or_else(|_| std::path::absolute(path)).ok()) {
+        if !seen.insert(identity(path)) {
             return Err(Failure::bad_input("it is named for two outputs").about(path.display()));
         }
     }

@@ -92,6 +92,11 @@ impl HeightMapFlags {
         Ok(map)
     }
 
+    /// Whether they show that the user means a folder's text files too.
+    pub fn expect_text(&self) -> bool {
+        self.describe_heights() || self.text_layout.is_some() || self.xy_unit.is_some()
+    }
+
     /// Whether they give units, holes or a channel of heights, which an image does not have.
     pub fn describe_heights(&self) -> bool {
         self.z_unit.is_some() || self.spacing.is_some() || self.no_data.is_some() || self.channel.is_some()

@@ -6,6 +6,7 @@ mod cutoffs;
 mod declared;
 mod device;
 mod files;
+mod folder;
 mod height_maps;
 mod input;
 mod interrupt;

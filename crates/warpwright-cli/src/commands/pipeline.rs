@@ -51,13 +51,14 @@ fn parse_step(text: &str) -> Outcome<Options> {
 
 impl Arguments {
     pub fn run(self) -> Outcome {
+        let about = |text: &str, failure: Failure| failure.about(format_args!("{text:?}"));
+        let parsed = self.steps.iter().map(|text| parse_step(text).map_err(|failure| about(text, failure)));
+        let steps = parsed.collect::<Outcome<Vec<Options>>>()?;
         self.files.transform(|mut format| {
             let mut pipeline = Pipeline::new();
-            for text in &self.steps {
-                let about_step = |failure: Failure| failure.about(format_args!("{text:?}"));
-                let step = parse_step(text).and_then(|options| declared::operation(&options, format));
-                let step = step.map_err(about_step)?;
-                format = step.output_format(format).map_err(|error| about_step(error.into()))?;
+            for (text, options) in self.steps.iter().zip(&steps) {
+                let step = declared::operation(options, format).map_err(|failure| about(text, failure))?;
+                format = step.output_format(format).map_err(|error| about(text, error.into()))?;
                 pipeline = pipeline.then_shared(step);
             }
             Ok(Arc::new(pipeline) as Arc<dyn Operation>)

@@ -6,10 +6,10 @@ use warpwright_io::{Draft, HeightMap, Length, Spacing, Unit};
 
 use crate::cutoffs::Cutoffs;
 use crate::declared::help;
-use crate::files::{Files, check_distinct, commit, write_map};
+use crate::files::{Files, Job, check_distinct, commit, write_map};
 use crate::outcome::{Failure, Outcome};
 use crate::picture::{self, Measure, Surfaces};
-use crate::{console, values};
+use crate::{console, folder, values};
 
 /// Find a surface's mean surface with the Gaussian regression filter
 ///
@@ -96,17 +96,36 @@ pub fn report_passes(path: &Path, passes: Passes) {
 
 impl Arguments {
     pub fn run(self) -> Outcome {
-        let (input, output) = (&self.files.input, &self.files.output);
-        check_distinct([Some(output), self.residual.as_ref(), self.plot.as_ref()].into_iter().flatten())?;
-        let device = self.files.device.open()?;
-        let map = self.files.height_map()?;
-        let filter = self.filter(&map)?;
+        let further = || self.residual.iter().chain(&self.plot);
+        check_distinct([&self.files.output].into_iter().chain(further()))?;
+        if !self.files.is_folder() {
+            return self
+                .files
+                .for_each(|job| self.regress(job, self.residual.as_deref(), self.plot.as_deref()));
+        }
+        further().try_for_each(|path| folder::create(path))?;
+        self.files.for_each(|job| {
+            let named_as_result = |folder: &PathBuf, ending: &str| {
+                let mut name = job.output.file_name().unwrap_or_default().to_owned();
+                name.push(ending);
+                folder.join(name)
+            };
+            let residual = self.residual.as_ref().map(|folder| named_as_result(folder, ""));
+            let plot = self.plot.as_ref().map(|folder| named_as_result(folder, ".png"));
+            self.regress(job, residual.as_deref(), plot.as_deref())
+        })
+    }
+
+    fn regress(&self, job: &Job, residual_path: Option<&Path>, plot_path: Option<&Path>) -> Outcome {
+        let Job { input, output, device, .. } = *job;
+        let map = job.height_map()?;
+        let filter = self.filter(&map, input)?;
         let format = filter.output_format(map.heights.format())?;
         [output]
             .into_iter()
-            .chain(&self.residual)
+            .chain(residual_path)
             .try_for_each(|path| map.check_output(path, format.dtype))?;
-        self.plot.as_deref().map(picture::check_output).transpose()?;
+        plot_path.map(picture::check_output).transpose()?;
 
         let mut mean = Image::zeros(format)?;
         let needs_residual = self.residual.is_some() || self.plot.is_some();
@@ -118,22 +137,21 @@ impl Arguments {
         let mean = map.with_heights(mean);
         let mut drafts = vec![write_map(&mean, output)?];
         if let Some(residual) = residual.map(|heights| map.with_heights(heights)) {
-            drafts.extend(self.residual.as_deref().map(|path| write_map(&residual, path)).transpose()?);
-            drafts.extend(
-                self.plot.as_deref().map(|path| self.plot([&map, &mean, &residual], path)).transpose()?,
-            );
+            drafts.extend(residual_path.map(|path| write_map(&residual, path)).transpose()?);
+            drafts
+                .extend(plot_path.map(|path| self.plot([&map, &mean, &residual], input, path)).transpose()?);
         }
         commit(drafts)
     }
 
-    fn filter(&self, map: &HeightMap) -> Outcome<Regress> {
+    fn filter(&self, map: &HeightMap, input: &Path) -> Outcome<Regress> {
         let (cutoff, spacing) = match (self.cutoff, self.widths_unit) {
             (Some(cutoff), _) => {
-                let cutoffs = Cutoffs::new(map, &self.files.input, &[cutoff])?;
+                let cutoffs = Cutoffs::new(map, input, &[cutoff])?;
                 (Some(cutoffs.size(cutoff)), cutoffs.spacing)
             }
             (None, Some(unit)) => {
-                let Spacing { x, y } = Cutoffs::true_spacing(map, &self.files.input)?;
+                let Spacing { x, y } = Cutoffs::true_spacing(map, input)?;
                 let metres = unit.to_metres(1.0);
                 (None, Spacing { x: x / metres, y: y / metres })
             }
@@ -149,7 +167,7 @@ impl Arguments {
         Ok(options.build_as()?)
     }
 
-    fn plot(&self, maps: [&HeightMap; 3], path: &Path) -> Outcome<Draft> {
+    fn plot(&self, maps: [&HeightMap; 3], input: &Path, path: &Path) -> Outcome<Draft> {
         let (map, shape) = (maps[0], maps[0].heights.shape());
         if shape.batch * shape.channels > 1 {
             console::note("the plot shows the first channel of the first image");
@@ -160,7 +178,7 @@ impl Arguments {
         };
         let measure = |in_metres| if in_metres { Measure::Metres } else { Measure::Unknown };
         let surfaces = Surfaces {
-            title: &self.title(),
+            title: &self.title(input),
             columns: shape.width,
             spacing: map.spacing.unwrap_or(Spacing { x: 1.0, y: 1.0 }),
             lateral: map.spacing.map_or(Measure::Pixels, |_| measure(map.spacing_in_metres)),
@@ -172,8 +190,8 @@ impl Arguments {
         surfaces.draw().save(path)
     }
 
-    fn title(&self) -> String {
-        let name = self.files.input.file_name().unwrap_or_default().to_string_lossy();
+    fn title(&self, input: &Path) -> String {
+        let name = input.file_name().unwrap_or_default().to_string_lossy();
         let robust = if self.fit.is_robust() { "robust " } else { "" };
         let cutoff = self.cutoff.map(|cutoff| format!(", cutoff {cutoff}")).unwrap_or_default();
         format!("{name}: {robust}Gaussian regression of order {}{cutoff}", self.fit.order.unwrap_or(1))

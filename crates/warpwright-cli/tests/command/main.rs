@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod failures;
+mod folders;
 mod metrology;
 mod microscopy;
 mod operations;

@@ -30,9 +30,15 @@ pub(super) fn open(bytes: &[u8]) -> Parsed<(Opened, bool)> {
         let number = body.first_chunk().copied().map_or(0, u32::from_be_bytes);
         let in_metres = body.last() == Some(&1);
         let lost = match name {
-            b"pHYs" if in_metres && !is_default_resolution(f64::from(number) * METRES_IN_AN_INCH) => "the resolution",
-            b"iCCP" if description.display.profile.is_none() => "the colour profile, which is damaged or too large",
-            b"gAMA" if description.display.profile.is_none() && !USUAL_GAMMAS.contains(&number) => "the gamma",
+            b"pHYs" if in_metres && !is_default_resolution(f64::from(number) * METRES_IN_AN_INCH) => {
+                "the resolution"
+            }
+            b"iCCP" if description.display.profile.is_none() => {
+                "the colour profile, which is damaged or too large"
+            }
+            b"gAMA" if description.display.profile.is_none() && !USUAL_GAMMAS.contains(&number) => {
+                "the gamma"
+            }
             b"cICP" => "the colour space in its cICP chunk",
             b"tEXt" | b"zTXt" | b"iTXt" => "the text chunks",
             _ => continue,

@@ -66,7 +66,19 @@ fn tiles_may_be_shared_or_left_out() {
         (reader.read_all().unwrap().to_vec::<u8>().unwrap(), reader.notes().len())
     };
     assert_eq!(tiles(&[8, 8], &[256, 256]), (vec![9; 512], 0));
-    assert_eq!(tiles(&[0, 8], &[0, 256]), ([[0; 16], [9; 16]].concat().repeat(16), 1));
+    for (offset, count) in [(0, 0), (0, 256), (8, 0)] {
+        assert_eq!(tiles(&[offset, 8], &[count, 256]), ([[0; 16], [9; 16]].concat().repeat(16), 1));
+    }
+}
+
+#[test]
+fn a_lone_strip_needs_no_length() {
+    let tags: [(u16, &[u16]); 6] =
+        [(256, &[4]), (257, &[1]), (258, &[8]), (COMPRESSION, &[32773]), (273, &[8]), (279, &[0])];
+    for tags in [&tags[..], &tags[..5]] {
+        let image = open("a.tif", by_hand(tags, &[0xfd, 7]), Layout::Interleaved).unwrap();
+        assert_eq!(image.to_vec::<u8>().unwrap(), [7; 4]);
+    }
 }
 
 #[test]

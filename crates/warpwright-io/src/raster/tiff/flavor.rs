@@ -34,7 +34,12 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub fn new(path: &Path, format: Format, description: &Description, compression: Compression) -> Parsed<Plan> {
+    pub fn new(
+        path: &Path,
+        format: Format,
+        description: &Description,
+        compression: Compression,
+    ) -> Parsed<Plan> {
         let mut stack = description.stack(format.shape.batch);
         let flavor = Flavor::choose(path, description, &stack);
         let mut notes = Vec::new();
@@ -56,9 +61,12 @@ impl Plan {
         tags.every_page.extend(steps.iter().flat_map(resolution_tags));
         let text = |text: String| vec![Entry::text(Tag::ImageDescription, text)];
         let grid = [format.shape.height, format.shape.width].map(|side| side as u64);
-        let free_text = description.free_text.as_ref().filter(|text| flavor == Flavor::Plain && text.grid == grid);
+        let free_text =
+            description.free_text.as_ref().filter(|text| flavor == Flavor::Plain && text.grid == grid);
         tags.first_page = match flavor {
-            Flavor::Plain => Vec::from_iter(free_text.map(|text| Entry::text(Tag::ImageDescription, &text.bytes))),
+            Flavor::Plain => {
+                Vec::from_iter(free_text.map(|text| Entry::text(Tag::ImageDescription, &text.bytes)))
+            }
             Flavor::Shaped => text(shaped::text(description, format.shape)),
             Flavor::ImageJ => imagej::first_page(description, format, steps.as_ref()),
             Flavor::Ome => {
@@ -90,7 +98,9 @@ impl Plan {
         if flavor == Flavor::ImageJ
             && let Some(what) = beyond_imagej(format, compression)
         {
-            notes.push(format!("ImageJ itself does not open a TIFF of {what}; Fiji's Bio-Formats importer does"));
+            notes.push(format!(
+                "ImageJ itself does not open a TIFF of {what}; Fiji's Bio-Formats importer does"
+            ));
         }
         Ok(Plan { tags, page_steps, notes })
     }
