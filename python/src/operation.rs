@@ -150,6 +150,7 @@ impl Operation {
         let (kind, reach, wraps) = match footprint.reach {
             Reach::Around { pixels, wraps } => ("around", pixels, wraps),
             Reach::Parts(_) => ("parts", [0; 2], false),
+            Reach::Depth => ("depth", [0; 2], false),
             Reach::Whole => ("whole", [0; 2], false),
         };
         Ok((kind, reach, wraps, footprint.mixes_channels))

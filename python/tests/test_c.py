@@ -123,6 +123,8 @@ def pythons_results(x):
         "color_matrix": ww.color_matrix(x, [0, 1, 0, 5, 0.5, 0, 0.5, 0, 0, 0, -1, 255]),
         "color_tables": ww.color_tables(x, [[0, 255], [255, 0], [10, 20]]),
         "convert": ww.convert(x, "f16"),
+        "crop": ww.crop(x, (7, 11), (3, 5)),
+        "project": ww.project(x, "mean", layout="zyxc"),
         "regress": ww.regress(x, 20, spacing=(1, 2), residual=True),
         "pipeline": ww.Pipeline().color("rgb", "gray").convert("f32").blur(1)(x),
         "record": ww.histogram(x, 4, (0, 256))[0],

@@ -36,6 +36,7 @@ from ._images import (
     color_tables,
     convert,
     convolve,
+    crop,
     pool,
     pool_indices,
     sobel,
@@ -46,6 +47,7 @@ from ._reductions import histogram, stats, sum
 from ._roughness import Roughness, roughness
 from ._stats import Stats
 from ._surfaces import Fit, regress, regress_fit
+from ._volumes import project
 
 __version__ = _native.VERSION
 __all__ = [
@@ -65,9 +67,11 @@ __all__ = [
     "color_tables",
     "convert",
     "convolve",
+    "crop",
     "histogram",
     "pool",
     "pool_indices",
+    "project",
     "read_height_map",
     "read_image",
     "regress",

@@ -24,7 +24,20 @@ def apply(
         if out is not None:
             raise TypeError("out: a Dask result is lazy; write it with its store or to_zarr method")
         return _dask.apply(operation, x, _dask.settings(layout, device, verify, progress), argument)
+    return apply_adopted(operation, library, x, out, layout, device, verify, progress, argument)
 
+
+def apply_adopted(
+    operation: _native.Operation,
+    library: Library,
+    x: AnyArray,
+    out: AnyArray,
+    layout: str,
+    device: DeviceLike,
+    verify: bool,
+    progress: Progress | None,
+    argument: str = "x",
+) -> AnyArray:
     source = library.view(x, argument)
     transposed = False
     if not source.is_image(layout, False):

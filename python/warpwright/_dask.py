@@ -59,7 +59,8 @@ def check_array(x: da.Array, argument: str) -> None:
 class _Footprint(NamedTuple):
     """What a pixel of an operation's result is made from, as the library declares it."""
 
-    # "around" it, anywhere in the "whole" image, or what each of the result's "parts" says that it reads.
+    # "around" it, anywhere in the "whole" image, what each of the result's "parts" says that it reads, or the
+    # same place through the "depth" of the batch.
     kind: str
     # How many rows and columns around it.
     reach: list[int]
@@ -85,6 +86,10 @@ def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da
         steps = operation.options["steps"]
         result = functools.reduce(lambda x, step: apply(step, x, how, argument), steps, x)
         return result if result.shape == shape else result.reshape(shape)
+    if _Footprint(*operation.footprint).kind == "depth":
+        from ._dask_volumes import project
+
+        return project(operation, x, 0, how)[None]
 
     channel_axis, result_channel_axis = how.channel_axis(x.ndim), how.channel_axis(len(shape))
     plane = [axis for axis in range(x.ndim) if axis != channel_axis][-2:]

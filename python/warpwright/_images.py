@@ -57,6 +57,24 @@ def pool_indices(
     return apply(operation, x, out, layout, device, verify, progress)
 
 
+def crop(
+    x: Array,
+    size: Size,
+    origin: Size = 0,
+    out: Array | None = None,
+    *,
+    layout: Layout = "hwc",
+    device: DeviceLike = None,
+    verify: bool = False,
+    progress: Progress | None = None,
+) -> Array:
+    """A copy of the rectangle of `size`, (height, width), whose first pixel is at `origin`, (row, column).
+
+    Unlike a slice, it refuses a rectangle that reaches past the image.
+    """
+    return apply(_steps.crop(size, origin), x, out, layout, device, verify, progress)
+
+
 def convolve(
     x: Array,
     rows: Numbers = None,

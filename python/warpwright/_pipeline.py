@@ -33,6 +33,8 @@ class Pipeline:
 
         soft_gray = Pipeline().color("rgb", "gray").convert("f32").blur(2.0)
         result = soft_gray(frames)
+
+    For `project`, the images of the batch are the planes of one volume, and the result is a batch of one.
     """
 
     def __init__(self) -> None:
@@ -45,7 +47,9 @@ class Pipeline:
     color_tables = _step(_steps.color_tables)
     convert = _step(_steps.convert)
     convolve = _step(_steps.convolve)
+    crop = _step(_steps.crop)
     pool = _step(_steps.pool)
+    project = _step(_steps.project)
     regress = _step(_steps.regress)
     sobel = _step(_steps.sobel)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _lengths
 from ._native import Operation
-from ._types import Border, DType, Length, Numbers, PoolOp, Size, Spacing
+from ._types import Border, DType, Length, Numbers, PoolOp, ProjectOp, Size, Spacing
 
 # These come first, since NumPy would take "u8" for eight bytes.
 _TYPE_NAMES = {
@@ -57,6 +57,14 @@ def pool(
     options = {"window": window, "op": op, "stride": stride, "padding": padding, "dilation": dilation}
     options["ceil"] = bool(ceil)
     return Operation("pool", options)
+
+
+def crop(size: Size, origin: Size = 0) -> Operation:
+    return Operation("crop", {"size": size, "origin": origin})
+
+
+def project(op: ProjectOp = "max", *, dtype: DType = None) -> Operation:
+    return Operation("project", {"op": op, "dtype": _type_name(dtype)})
 
 
 def _filter(name: str, options: dict[str, Any], border: Border, constant: float, dtype: DType) -> Operation:

@@ -19,4 +19,5 @@ Spacing: TypeAlias = float | tuple[float, float] | str
 Layout: TypeAlias = Literal["hwc", "chw"]
 Border: TypeAlias = Literal["replicate", "constant", "reflect", "mirror", "wrap"]
 PoolOp: TypeAlias = Literal["max", "min", "mean"]
+ProjectOp: TypeAlias = Literal["max", "min", "mean", "sum"]
 Progress: TypeAlias = Callable[[float], object]

@@ -120,6 +120,10 @@ ww_status ww_op_color_matrix(const double matrix[12], ww_op **op);
 ww_status ww_op_color_tables(const float *tables, size_t count, size_t entries, ww_op **op);
 /* To the type "u8", "u16", "i16", "i32", "f16", "f32" or "f64", without scaling. */
 ww_status ww_op_convert(const char *dtype, ww_op **op);
+/* A copy of a rectangle, which must lie in the image. */
+ww_status ww_op_crop(size_t top, size_t left, size_t height, size_t width, ww_op **op);
+/* The "max", "min", "mean" or "sum" along z. The batch is a volume, or volumes of so many planes: depth, dtype */
+ww_status ww_op_project(const char *which, ww_op **op);
 /* The Gaussian regression filter, in which NaN is a hole. The cutoff is in the unit of the spacing.
  * spacing (x, then y), order, robust, passes, fill, dtype, residual */
 ww_status ww_op_regress(double cutoff, ww_op **op);

@@ -134,6 +134,10 @@ public:
         return make(ww_op_color_tables, tables.data(), count, tables.size() / count);
     }
     static Op convert(const char* dtype) { return make(ww_op_convert, dtype); }
+    static Op crop(std::size_t top, std::size_t left, std::size_t height, std::size_t width) {
+        return make(ww_op_crop, top, left, height, width);
+    }
+    static Op project(const char* which) { return make(ww_op_project, which); }
     static Op regress(double cutoff) { return make(ww_op_regress, cutoff); }
     static Op sum() { return make(ww_op_sum); }
     static Op stats() { return make(ww_op_stats); }

@@ -109,6 +109,20 @@ unsafe extern "C" fn ww_op_convert(dtype: *const c_char, op: NewOp) -> Status {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn ww_op_crop(top: usize, left: usize, height: usize, width: usize, op: NewOp) -> Status {
+    construct("crop", op, |options| {
+        options.set("origin", Value::Sizes([top, left]))?;
+        Ok(options.set("size", Value::Sizes([height, width]))?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ww_op_project(which: *const c_char, op: NewOp) -> Status {
+    // SAFETY: the header asks for a string.
+    construct("project", op, |options| unsafe { choose(options, "op", which) })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn ww_op_regress(cutoff: f64, op: NewOp) -> Status {
     construct("regress", op, |options| Ok(options.set("cutoff", Value::Number(cutoff))?))
 }

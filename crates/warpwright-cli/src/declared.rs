@@ -10,6 +10,7 @@ use warpwright::spec::{self, Absent, Declaration, Kind, Options, Parameter, Valu
 use warpwright::{Format, Operation};
 use warpwright_io::{HeightMap, HeightMapOptions, TextLayout};
 
+use crate::depth;
 use crate::outcome::{Failure, Outcome};
 
 /// A subcommand with the flags of all of `command`'s operations.
@@ -94,9 +95,26 @@ pub fn options(command: &'static spec::Command, matches: &ArgMatches) -> Outcome
     Ok(options)
 }
 
-/// The operation for an input of this format.
-pub fn operation(options: &Options, input: Format) -> Outcome<Arc<dyn Operation>> {
+/// Whether the operation works along z.
+pub fn takes_volumes(options: &Options) -> bool {
+    options.declaration().parameter("depth").is_ok()
+}
+
+/// The operation for an input of this format, whose batch holds so many volumes.
+pub fn operation(options: &Options, input: Format, volumes: usize) -> Outcome<Arc<dyn Operation>> {
     let mut options = options.clone();
+    if takes_volumes(&options) {
+        let (planes, given) = (input.shape.batch / volumes, options.optional::<usize>("depth")?);
+        match given {
+            _ if planes < 2 => return Err(depth::missing()),
+            Some(depth) if !planes.is_multiple_of(depth) => {
+                return Err(Failure::bad_input(format!(
+                    "depth: {depth} does not divide the {planes} planes along z"
+                )));
+            }
+            _ => options.set("depth", Value::Whole(given.unwrap_or(planes)))?,
+        }
+    }
     options.complete_for(input)?;
     Ok(options.build()?.operation()?.clone())
 }

@@ -8,22 +8,23 @@ use warpwright_io::{
     Compression, Draft, FileType, HeightMap, ImageReader, ImageWriter, ReadOptions, WriteOptions,
 };
 
+use crate::depth::{self, ByVolume};
 use crate::device::DeviceFlags;
 use crate::folder::{self, Listing, Pair};
 use crate::height_maps::HeightMapFlags;
 pub use crate::height_maps::write_map;
 use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status};
-use crate::views::Channels;
-use crate::{console, interrupt, values};
+use crate::views::{Channels, Planes};
+use crate::{console, interrupt};
 
 /// What a file may leave unsaid.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input files")]
 pub struct ReadFlags {
-    /// The axes of .npy arrays: hwc for HW, HWC or NHWC; chw for HW, CHW or NCHW
-    #[arg(long, default_value = "hwc", value_parser = values::choice(Layout::ALL, Layout::name), hide_possible_values = true)]
-    layout: Layout,
+    /// The axes of .npy arrays: hwc for HW, HWC or NHWC; chw for HW, CHW or NCHW; zyx for volumes, with any axes before them [default: hwc, or zyx for project]
+    #[arg(long, hide_possible_values = true, ignore_case = true)]
+    layout: Option<ArrayLayout>,
     /// Which image of a TIFF that holds several, counted from 0 [default: the first, with a note]
     #[arg(long, value_name = "N")]
     series: Option<usize>,
@@ -34,14 +35,28 @@ pub struct ReadFlags {
     heights: HeightMapFlags,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ArrayLayout {
+    Hwc,
+    Chw,
+    Zyx,
+}
+
 impl ReadFlags {
     pub fn height_map(&self, path: &Path) -> Outcome<HeightMap> {
+        if self.layout == Some(ArrayLayout::Zyx) && FileType::of_file(path)? == FileType::Npy {
+            let message = "an array of height maps has the axes NHWC or NCHW; add --layout hwc or chw";
+            return Err(Failure::bad_input(message).about(path.display()));
+        }
         self.heights.read(path, &self.options())
     }
 
     fn options(&self) -> ReadOptions {
         let mut options = ReadOptions::default();
-        (options.layout, options.series, options.upright) = (self.layout, self.series, self.upright);
+        (options.series, options.upright) = (self.series, self.upright);
+        options.layout =
+            if self.layout == Some(ArrayLayout::Chw) { Layout::Planar } else { Layout::Interleaved };
+        options.volumes = self.layout == Some(ArrayLayout::Zyx);
         options
     }
 
@@ -76,7 +91,14 @@ pub struct Files {
     read: ReadFlags,
     #[command(flatten)]
     device: DeviceFlags,
+    #[arg(skip)]
+    takes_volumes: bool,
 }
+
+/// Makes the operation for an input of this format, whose batch holds so many volumes.
+pub trait Choose: Fn(Format, usize) -> Outcome<Arc<dyn Operation>> + Sync {}
+
+impl<F: Fn(Format, usize) -> Outcome<Arc<dyn Operation>> + Sync> Choose for F {}
 
 /// The work on one input file.
 pub struct Job<'a> {
@@ -92,9 +114,18 @@ impl Files {
         self.input.is_dir()
     }
 
+    /// For an operation that works along z.
+    pub fn expect_volumes(&mut self) {
+        self.takes_volumes = true;
+        self.read.layout.get_or_insert(ArrayLayout::Zyx);
+    }
+
     /// Works on the input, or on each image in it if it is a folder.
     pub fn for_each(&self, work: impl Fn(&Job) -> Outcome + Sync) -> Outcome {
         let Files { input, output, read, compress, .. } = self;
+        if read.layout == Some(ArrayLayout::Zyx) && !self.takes_volumes {
+            return Err(Failure::bad_input("--layout zyx is for project; this works on each plane alone"));
+        }
         if !self.is_folder() {
             if self.format.is_some() && input.exists() {
                 return Err(Failure::bad_input(
@@ -119,7 +150,7 @@ impl Files {
     }
 
     /// Streams each input into its output, through the operation that `choose` makes for its format.
-    pub fn transform(&self, choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>> + Sync) -> Outcome {
+    pub fn transform(&self, choose: impl Choose) -> Outcome {
         self.for_each(|job| job.transform(&choose))
     }
 }
@@ -132,9 +163,11 @@ impl Job<'_> {
         Ok(map)
     }
 
-    fn transform(&self, choose: impl Fn(Format) -> Outcome<Arc<dyn Operation>>) -> Outcome {
+    fn transform(&self, choose: &impl Choose) -> Outcome {
         let device = self.device;
         let mut input = self.read.open(self.input)?;
+        let stack = input.stack();
+        let choose = |format| choose(format, depth::volumes(&stack));
         let wants_map = FileType::of_name(self.output).is_some_and(|file_type| !file_type.holds_images());
         if wants_map && let Input::HeightMap(map) = &mut input {
             let operation = choose(map.heights.format())?;
@@ -144,19 +177,30 @@ impl Job<'_> {
             return commit([write_map(&result, self.output)?]);
         }
 
-        let description = input.description();
+        let mut description = input.description();
         let mut options = WriteOptions::default();
         (options.axes, options.compression) = (input.axes(), self.compress);
         let mut source = Channels::all(&mut input);
         let operation = choose_for(&mut source, description.has_alpha(), choose)?;
         let (format, result) = (source.format(), operation.output_format(source.format())?);
+        let mut images = Vec::from_iter(0..format.shape.batch);
+        if result.shape.batch != format.shape.batch {
+            let by_volume = ByVolume::new(&stack)?;
+            if by_volume.is_along_time() {
+                print_notes(self.input, &["it has no Z axis, so T is projected".into()]);
+            }
+            if by_volume.stack != stack {
+                description.set_stack(by_volume.stack);
+            }
+            images = by_volume.images;
+        }
         let mut writer = ImageWriter::create_with(
             self.output,
             result,
             &description.after(&*operation, format)?,
             &options,
         )?;
-        device.apply_in_strips(&*operation, &mut source, &mut writer)?;
+        device.apply_in_strips(&*operation, &mut Planes::new(&mut source, &images), &mut writer)?;
         commit([writer.finish()?])
     }
 }

@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod cutoffs;
 mod declared;
+mod depth;
 mod device;
 mod files;
 mod folder;

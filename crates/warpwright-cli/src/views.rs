@@ -79,7 +79,7 @@ impl StripSource for Channels<'_> {
 }
 
 /// The letter and length of each axis of a batch, slowest first.
-type Stack = [(char, usize)];
+pub type Stack = [(char, usize)];
 
 fn size(stack: &Stack) -> usize {
     stack.iter().map(|&(_, length)| length).product()

@@ -50,14 +50,19 @@ fn parse_step(text: &str) -> Outcome<Options> {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(mut self) -> Outcome {
         let about = |text: &str, failure: Failure| failure.about(format_args!("{text:?}"));
         let parsed = self.steps.iter().map(|text| parse_step(text).map_err(|failure| about(text, failure)));
         let steps = parsed.collect::<Outcome<Vec<Options>>>()?;
-        self.files.transform(|mut format| {
+        // Later steps see planes, whatever the input is.
+        if steps.first().is_some_and(declared::takes_volumes) {
+            self.files.expect_volumes();
+        }
+        self.files.transform(|mut format, volumes| {
             let mut pipeline = Pipeline::new();
             for (text, options) in self.steps.iter().zip(&steps) {
-                let step = declared::operation(options, format).map_err(|failure| about(text, failure))?;
+                let step =
+                    declared::operation(options, format, volumes).map_err(|failure| about(text, failure))?;
                 format = step.output_format(format).map_err(|error| about(text, error.into()))?;
                 pipeline = pipeline.then_shared(step);
             }

@@ -15,9 +15,12 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self) -> Outcome {
+    pub fn run(mut self) -> Outcome {
         let options = declared::options(self.command, &self.matches)?;
-        self.files.transform(|input| declared::operation(&options, input))
+        if declared::takes_volumes(&options) {
+            self.files.expect_volumes();
+        }
+        self.files.transform(|input, volumes| declared::operation(&options, input, volumes))
     }
 }
 

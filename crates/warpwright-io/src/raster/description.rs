@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use warpwright::{Format, Operation, Shape};
 
 use super::tiff::ImageJ;
-use crate::error::{Parsed, ensure, invalid};
+use crate::error::{Cause, Parsed, ensure, invalid};
 use crate::{Draft, Spacing, Unit};
 
 /// The letter of an axis that only counts images.
@@ -198,6 +198,7 @@ impl Description {
         for (axis, factor) in ['Y', 'X'].into_iter().zip(effect.step) {
             next.steps.entry(axis).and_modify(|step| step.size = tidy(step.size * factor));
         }
+        next.project(input.shape.batch / output.shape.batch)?;
         let channels = [input, output].map(|format| format.shape.channels);
         if self.has_alpha() && channels.iter().any(|count| count % 2 == 1) {
             next.dropped.push("the alpha channel".into());
@@ -218,10 +219,44 @@ impl Description {
             let same_grid = effect.step == [1.0; 2]
                 && (input.shape.height, input.shape.width) == (output.shape.height, output.shape.width);
             if !same_grid {
-                next.dropped.extend(imagej.regrid(effect.step));
+                next.dropped.extend(imagej.regrid(effect));
             }
         }
         Ok(next)
+    }
+
+    /// Makes one plane of each run of `depth`, which takes up the fastest axes.
+    fn project(&mut self, mut depth: usize) -> warpwright::Result<()> {
+        if depth > 1 {
+            self.imagej.iter_mut().for_each(ImageJ::forget_labels);
+        }
+        while depth > 1
+            && let Some((letter, length)) = self.stack.pop()
+        {
+            if !depth.is_multiple_of(length) && !length.is_multiple_of(depth) {
+                let why = format!("the {length} planes along {letter} do not divide into volumes of {depth}");
+                return Err(warpwright::Error::Storage(Box::new(Cause::Content(why))));
+            }
+            let (left, merged) = (length / depth.min(length), depth.min(length));
+            self.stack.extend((left > 1).then_some((letter, left)));
+            let widened = |step: f64| (left > 1).then_some(step * merged as f64);
+            match letter {
+                'T' => self.set_interval(self.interval.and_then(widened)),
+                'C' => (self.channel_names, self.channel_details) = Default::default(),
+                _ => self.widen_depth(widened),
+            }
+            depth /= merged;
+        }
+        // Plain pages may have a spacing too.
+        if depth > 1 {
+            self.steps.remove(&'Z');
+        }
+        Ok(())
+    }
+
+    fn widen_depth(&mut self, widened: impl Fn(f64) -> Option<f64>) {
+        let step = self.steps.remove(&'Z').and_then(|step| Step::new(widened(step.size)?, &step.unit));
+        self.steps.extend(step.map(|step| ('Z', step)));
     }
 
     /// Drops what holds only for the values as they were stored.

@@ -34,12 +34,16 @@ pub struct ArrayAxes {
     layout: Layout,
     /// Axes of length one are left out down to this many.
     rank: usize,
+    /// Whether the array has the description's axes instead.
+    described: bool,
 }
 
 impl ArrayAxes {
+    const DESCRIBED: ArrayAxes = ArrayAxes { layout: Layout::Interleaved, rank: 2, described: true };
+
     /// As few axes as the image needs: HW, HWC or NHWC, or with the channels first if `layout` is planar.
     pub fn new(layout: Layout) -> Self {
-        ArrayAxes { layout, rank: 2 }
+        ArrayAxes { layout, rank: 2, described: false }
     }
 }
 

@@ -6,10 +6,10 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use npyz::{Endianness, NpyHeader, TypeChar};
-use warpwright::{DType, Format, Layout, Shape};
+use warpwright::{DType, Layout, Shape};
 
 use super::stored::{Kind, Stored};
-use super::{ArrayAxes, Decoder, checked_format, copy_strided};
+use super::{ArrayAxes, Decoder, Opened, checked_format, copy_strided};
 use crate::error::{Parsed, ensure, invalid};
 use crate::limits;
 
@@ -34,7 +34,7 @@ impl ArrayAxes {
     }
 }
 
-pub(super) struct Npy {
+struct Npy {
     file: File,
     data_start: u64,
     stored: Stored,
@@ -42,20 +42,28 @@ pub(super) struct Npy {
     sizes: [usize; 4],
     /// In values; zero for an axis of length one.
     strides: [usize; 4],
+    /// The length and the stride of each axis that counts images, slowest first.
+    images: Vec<(u64, u64)>,
 }
 
-pub(super) fn open(mut file: File, layout: Layout) -> Parsed<(Npy, Format, ArrayAxes)> {
+/// Completes `axes` with the array's rank.
+pub(super) fn open(mut file: File, axes: &mut ArrayAxes) -> Parsed<Opened> {
     let (header, data_start) = read_header(&mut file)?;
     let (stored, big_endian) = stored_type(&header)?;
-    let axes = ArrayAxes { layout, rank: header.shape().len() };
+    let all =
+        Vec::from_iter(header.shape().iter().zip(header.strides()).map(|(&size, &stride)| (size, stride)));
+    let (stack, within) = all.split_at(if axes.described { all.len().saturating_sub(2) } else { 0 });
+    axes.rank = within.len();
     let meanings = axes
         .meanings()
         .ok_or_else(|| invalid!("an array of {} axes is no image; HW, HWC and NHWC are", axes.rank))?;
     let (mut sizes, mut strides) = ([1; 4], [0; 4]);
-    for ((&axis, &size), &stride) in meanings.iter().zip(header.shape()).zip(header.strides()) {
+    for (&axis, &(size, stride)) in meanings.iter().zip(within) {
         sizes[axis] = size;
         strides[axis] = if size == 1 { 0 } else { stride as usize };
     }
+    let images = if stack.is_empty() { vec![(sizes[N], strides[N] as u64)] } else { stack.to_vec() };
+    sizes[N] = images.iter().map(|&(size, _)| size).product();
     let format = checked_format(sizes, stored.dtype)?;
     let (promised, held) =
         (header.len().saturating_mul(stored.size as u64), file.metadata()?.len() - data_start);
@@ -64,11 +72,12 @@ pub(super) fn open(mut file: File, layout: Layout) -> Parsed<(Npy, Format, Array
         "the file is cut short: its header promises {promised} bytes of data, and it holds {held}"
     );
     ensure!(held == promised, "it holds {held} bytes of data, but its header describes only {promised}");
-    Ok((
-        Npy { file, data_start, stored, big_endian, sizes: sizes.map(|size| size as usize), strides },
-        format,
-        axes,
-    ))
+    let npy =
+        Npy { file, data_start, stored, big_endian, sizes: sizes.map(|size| size as usize), strides, images };
+    let mut opened = Opened::new(Box::new(npy), format);
+    // Those of length one stay, so that a result has them too.
+    opened.description.stack = stack.iter().map(|&(size, _)| ('Q', size as usize)).collect();
+    Ok(opened)
 }
 
 /// The header, and where the data begins.
@@ -115,8 +124,13 @@ fn stored_type(header: &NpyHeader) -> Parsed<(Stored, bool)> {
 
 impl Decoder for Npy {
     fn read(&mut self, image: usize, rows: Range<usize>, out: &mut [u8]) -> Parsed<()> {
+        let (mut rest, mut start) = (image as u64, 0);
+        for &(length, stride) in self.images.iter().rev() {
+            start += rest % length * stride;
+            rest /= length;
+        }
         self.stored.read_into(out, |out| {
-            self.gather(image * self.strides[N] + rows.start * self.strides[H], rows.len(), out)?;
+            self.gather(start as usize + rows.start * self.strides[H], rows.len(), out)?;
             if self.big_endian {
                 self.stored.swap_bytes(out);
             }

@@ -13,6 +13,9 @@ use crate::{FileType, file_type};
 pub struct ReadOptions {
     /// The order of a .npy array's axes.
     pub layout: Layout,
+    /// In place of `layout`: an array's last two axes are a plane, and all before them a stack.
+    /// An array that is written with [`ImageReader::axes`] then has each axis of its stack too.
+    pub volumes: bool,
     /// One of a TIFF's images, counted from 0. Without it the first is read, with a note if there are more.
     pub series: Option<usize>,
     /// Turns the pixels as the file's orientation says that they are to be shown.
@@ -46,16 +49,12 @@ impl ImageReader {
 
     fn parse(path: &Path, options: &ReadOptions) -> Parsed<ImageReader> {
         let (file, file_type) = file_type::open(path)?;
-        let mut axes = ArrayAxes::new(options.layout);
+        let mut axes = if options.volumes { ArrayAxes::DESCRIBED } else { ArrayAxes::new(options.layout) };
         if file_type != FileType::Tiff {
             check_series(options.series.unwrap_or(0), 1)?;
         }
         let opened = match file_type {
-            FileType::Npy => {
-                let (npy, format, own_axes) = npy::open(file, options.layout)?;
-                axes = own_axes;
-                Opened::new(Box::new(npy), format)
-            }
+            FileType::Npy => npy::open(file, &mut axes)?,
             FileType::Tiff => {
                 tiff::open(file, &path.file_name().unwrap_or_default().to_string_lossy(), options.series)?
             }

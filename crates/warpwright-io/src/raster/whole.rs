@@ -4,7 +4,7 @@ use std::path::Path;
 
 use warpwright::Image;
 
-use super::{Compression, Description, ImageReader, ReadOptions, WriteOptions, writer};
+use super::{ArrayAxes, Compression, Description, ImageReader, ReadOptions, WriteOptions, writer};
 use crate::{Draft, Result};
 
 /// Pixels, and what their file says of them.
@@ -58,7 +58,7 @@ impl<'a> DescribedImage<'a> {
     /// Writes the type that `path` names; a .npy array gets the description's axes.
     /// [`Draft::notes`] says what the format cannot hold.
     pub fn write(&self, path: impl AsRef<Path>, compression: Compression) -> Result<Draft> {
-        let options = WriteOptions { compression, whole_stack: true, ..WriteOptions::default() };
+        let options = WriteOptions { compression, axes: ArrayAxes::DESCRIBED };
         writer::write_whole(path.as_ref(), &self.pixels, &self.description, &options)
     }
 }

@@ -39,8 +39,6 @@ pub struct WriteOptions {
     pub axes: ArrayAxes,
     /// That of a TIFF. Other formats refuse any.
     pub compression: Compression,
-    /// Gives a .npy array the description's axes instead.
-    pub(crate) whole_stack: bool,
 }
 
 impl WriteOptions {
@@ -117,7 +115,7 @@ impl ImageWriter {
         options.check(draft)?;
         match FileType::of_name(draft.path()) {
             Some(FileType::Npy) => {
-                let lengths = match options.whole_stack {
+                let lengths = match options.axes.described {
                     true => description.axes(format.shape).iter().map(|&(_, length)| length).collect(),
                     false => npy::lengths(format.shape, options.axes),
                 };

@@ -11,7 +11,12 @@ use crate::error::{Parsed, Result};
 use crate::{Description, Draft, ImageReader, ReadOptions, Spacing, WriteOptions, limits};
 
 pub(super) fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap> {
-    let reading = ReadOptions { layout: options.layout, series: options.series, upright: options.upright };
+    let reading = ReadOptions {
+        layout: options.layout,
+        series: options.series,
+        upright: options.upright,
+        volumes: false,
+    };
     let mut reader = ImageReader::open_with(path, &reading).map_err(|error| error.cause)?;
     let format = reader.format();
     limits::points(format.shape.values() / format.shape.width, format.shape.width)?;
@@ -56,7 +61,7 @@ impl HeightMap {
     }
 
     pub(super) fn write_options(&self) -> WriteOptions {
-        WriteOptions { axes: self.axes, compression: self.compression, ..WriteOptions::default() }
+        WriteOptions { axes: self.axes, compression: self.compression }
     }
 
     /// Starts a file in one of the height-map formats.

@@ -52,6 +52,11 @@ impl<'a> Chain<'a> {
         }
     }
 
+    /// The input images to hold for the output's `images`.
+    pub fn source_images(&self, images: Range<usize>) -> Range<usize> {
+        self.stages.iter().rev().fold(images, |images, stage| stage.source_images(images))
+    }
+
     /// Aims at `bytes` a strip for the input and the output of each stage.
     pub fn walk(&self, region: &Region, bytes: usize) -> StripWalk {
         let largest = self.stages.iter().rev().skip(1).map(|stage| stage.output());
@@ -83,25 +88,26 @@ impl<'a> Chain<'a> {
 
     fn run_strip(&self, run: &Run, source: &Source, target: &mut Target) -> Result<()> {
         let Region { images, rows, .. } = target.region().clone();
-        // From the output backwards, the rows that each stage must give.
-        let mut needed = vec![rows];
+        // From the output backwards, the images and the rows that each stage must give.
+        let mut needed = vec![(images, rows)];
         for pair in self.stages.windows(2).rev() {
-            let rows = band(pair[1], pair[0].output(), needed[0].clone());
-            needed.insert(0, rows.start as usize..rows.end as usize);
+            let (images, rows) = needed[0].clone();
+            let rows = band(pair[1], pair[0].output(), rows);
+            needed.insert(0, (pair[1].source_images(images), rows.start as usize..rows.end as usize));
         }
-        let mut previous: Option<(Image, Format, usize)> = None;
-        for (index, (&stage, rows)) in self.stages.iter().zip(needed).enumerate() {
+        let mut previous: Option<(Image, Format, usize, usize)> = None;
+        for (index, (&stage, (images, rows))) in self.stages.iter().zip(needed).enumerate() {
             let count = self.stages.len() as f64;
             let run = run.part(index as f64 / count..(index + 1) as f64 / count);
-            let source = previous.as_ref().map_or(source.clone(), |(image, whole, row)| {
-                image.source().placed(*whole, images.start, *row as isize)
+            let source = previous.as_ref().map_or(source.clone(), |(image, whole, first_image, row)| {
+                image.source().placed(*whole, *first_image, *row as isize)
             });
             if index + 1 == self.stages.len() {
                 return run.rows(stage, &source, target);
             }
             let mut result = run.scratch(strip_format(stage.output(), images.len(), rows.len()))?;
             run.rows(stage, &source, &mut result.target()?.placed(stage.output(), images.start, rows.start))?;
-            previous = Some((result, stage.output(), rows.start));
+            previous = Some((result, stage.output(), images.start, rows.start));
         }
         Ok(())
     }

@@ -103,14 +103,14 @@ impl Flight {
         let result =
             on_host(target.grid().memory).then(|| Image::on_device(&queue, result_format)).transpose()?;
 
-        let band = band(stage, input, rows.clone());
+        let (inputs, band) = (stage.source_images(images.clone()), band(stage, input, rows.clone()));
         let uploaded = on_host(source.grid().memory)
-            .then(|| upload(run, &queue, &mut lane.upload, source, images.clone(), band.clone()))
+            .then(|| upload(run, &queue, &mut lane.upload, source, inputs.clone(), band.clone()))
             .transpose()?;
         flight.uploaded = Some(queue.record()?);
         let source = uploaded
             .as_ref()
-            .map_or(source.clone(), |image| image.source().placed(input, images.start, band.start));
+            .map_or(source.clone(), |image| image.source().placed(input, inputs.start, band.start));
 
         let Some(mut result) = result else {
             run.stencil_on_gpu(&queue, stage, &source, &mut target.part(strip))?;

@@ -75,12 +75,13 @@ pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output)
         let source: Source = match &mut input {
             Input::Image(image) => image.source(),
             Input::Strips(file) => {
-                let band = chain.band(strip.rows.clone());
-                let mut rows = input_buffer
-                    .image(strip_format(input_format, strip.images.len(), band.len()), Image::zeros)?;
-                read_band(*file, first_image, band.clone(), &mut rows)?;
+                let (images, band) =
+                    (chain.source_images(strip.images.clone()), chain.band(strip.rows.clone()));
+                let mut rows =
+                    input_buffer.image(strip_format(input_format, images.len(), band.len()), Image::zeros)?;
+                read_band(*file, images.start, band.clone(), &mut rows)?;
                 rows_read = rows;
-                rows_read.source().placed(input_format, first_image, band.start)
+                rows_read.source().placed(input_format, images.start, band.start)
             }
         };
         match &mut output {

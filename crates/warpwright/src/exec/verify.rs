@@ -1,5 +1,7 @@
 //! Checking a result against the CPU's.
 
+use std::ops::Range;
+
 use super::streaming::gather;
 use super::walk::{band, strip_format};
 use super::{Run, copy};
@@ -23,7 +25,10 @@ impl Run<'_> {
 pub(super) fn stencil(run: &Run, stage: &dyn Stencil, source: &Source, target: &mut Target) -> Result<()> {
     let Region { images, rows, .. } = target.region().clone();
     let (input, output) = (source.format(), target.format());
-    let download = |source: &Source, band: std::ops::Range<isize>| -> Result<Option<Image<'static>>> {
+    let download = |source: &Source,
+                    images: &Range<usize>,
+                    band: Range<isize>|
+     -> Result<Option<Image<'static>>> {
         if source.grid().memory != Memory::Device {
             return Ok(None);
         }
@@ -32,17 +37,17 @@ pub(super) fn stencil(run: &Run, stage: &dyn Stencil, source: &Source, target: &
         Ok(Some(image))
     };
 
-    let band = band(stage, input, rows.clone());
-    let host_input = download(source, band.clone())?;
+    let (inputs, band) = (stage.source_images(images.clone()), band(stage, input, rows.clone()));
+    let host_input = download(source, &inputs, band.clone())?;
     let source = host_input
         .as_ref()
-        .map_or(source.clone(), |image| image.source().placed(input, images.start, band.start));
+        .map_or(source.clone(), |image| image.source().placed(input, inputs.start, band.start));
     let mut expected = Image::zeros(strip_format(output, images.len(), rows.len()))?;
     let mut expected = expected.target()?.placed(output, images.start, rows.start);
     run.for_verifying(|cpu| cpu.stencil_on_cpu(stage, &source, &mut expected))?;
 
     let first_row = rows.start as isize;
-    let host_output = download(&target.as_source(), first_row..rows.end as isize)?;
+    let host_output = download(&target.as_source(), &images, first_row..rows.end as isize)?;
     let actual = host_output
         .as_ref()
         .map_or(target.as_source(), |image| image.source().placed(output, images.start, first_row));

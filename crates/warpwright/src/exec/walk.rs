@@ -23,7 +23,7 @@ impl StripWalk {
     }
 
     pub fn between(input: Format, output: Format, halo: usize, region: &Region, bytes: usize) -> Self {
-        let per_row = |format: Format| (format.bytes() / format.shape.batch).div_ceil(output.shape.height);
+        let per_row = |format: Format| (format.bytes() / output.shape.batch).div_ceil(output.shape.height);
         let height = (bytes / (per_row(input) + per_row(output))).max(4 * halo).max(1);
         let height = height.min(region.images.len() * region.rows.len());
         Self { region: region.clone(), image: region.images.start, row: region.rows.start, height }

@@ -3,8 +3,11 @@
 pub(crate) mod cast;
 pub(crate) mod color;
 pub(crate) mod convolve;
+pub(crate) mod crop;
 mod effect;
+mod extreme;
 pub(crate) mod pool;
+pub(crate) mod project;
 pub(crate) mod reduce;
 pub(crate) mod regress;
 pub(crate) mod roughness;
@@ -23,6 +26,8 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &pool::FAMILY,
     &convolve::FAMILY,
     &color::FAMILY,
+    &crop::FAMILY,
+    &project::FAMILY,
     &cast::FAMILY,
     &reduce::FAMILY,
     &regress::FAMILY,

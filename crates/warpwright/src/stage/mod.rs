@@ -43,7 +43,7 @@ impl Cost {
     }
 }
 
-/// A stage in which each output row depends on a band of input rows of the same image.
+/// A stage in which each output row depends on a band of input rows, in the same image or in a run of images.
 ///
 /// It is called for regions of the output, in any order and on any device, and must give each pixel the
 /// same bits whatever the region. A reduction is a stencil whose output rows are its partial results.
@@ -54,6 +54,11 @@ pub(crate) trait Stencil: Sync {
     /// for pixels that it then discards. The band must include the rows that a reflecting border leads to.
     fn source_rows(&self, rows: Range<usize>) -> Range<isize> {
         rows.start as isize..rows.end as isize
+    }
+
+    /// The input images that `images` depend on.
+    fn source_images(&self, images: Range<usize>) -> Range<usize> {
+        images
     }
 
     /// Whether rows past an edge come from the opposite edge. A strip then holds such rows under their

@@ -1,5 +1,6 @@
 //! Any rows of a series' planes, from strips or tiles, interleaved or planar.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::codec::{self, Codec};
@@ -14,6 +15,8 @@ use crate::raster::{Decoder, jpeg};
 
 /// A chunk is read up to ten times its unpacked size and this much, whatever its byte count claims.
 const CHUNK_SLACK: u64 = 1 << 16;
+/// The most that is kept of decompressed bands, apart from the latest. A projection comes back to each plane in turn.
+const HELD_BYTES: usize = 256 << 20;
 
 pub(super) struct Pixels {
     file: TiffFile,
@@ -24,15 +27,15 @@ pub(super) struct Pixels {
     blank: Vec<u8>,
     /// The page last used, with the offset of its directory.
     page: (u64, Page),
-    /// The image and the band last decompressed, and its whole rows.
-    band: Option<((usize, usize), Vec<u8>)>,
+    /// For some images, a band that was decompressed and not read to its end: its number and its whole rows.
+    bands: BTreeMap<usize, (usize, Vec<u8>)>,
 }
 
 impl Pixels {
     pub fn new(file: TiffFile, planes: Planes, first: Page, keeps_indices: bool, blank: Vec<u8>) -> Pixels {
         file.lift_budget();
         let page = (planes.locate(0).0, first);
-        Pixels { file, planes, keeps_indices, blank, page, band: None }
+        Pixels { file, planes, keeps_indices, blank, page, bands: BTreeMap::new() }
     }
 
     /// Fills `out` with rows of the current page as they are stored, `shift` bytes further on in the file.
@@ -49,8 +52,8 @@ impl Pixels {
             } else if wanted == whole {
                 self.read_band(band, 0, out)?;
             } else {
-                let held = match self.band.take() {
-                    Some((key, held)) if key == (image, band) => held,
+                let held = match self.bands.remove(&image) {
+                    Some((number, held)) if number == band => held,
                     _ => {
                         let mut held = limits::zeroed(whole.len() * row_bytes)?;
                         self.read_band(band, 0, &mut held)?;
@@ -58,7 +61,13 @@ impl Pixels {
                     }
                 };
                 out.copy_from_slice(&held[skipped * row_bytes..][..out.len()]);
-                self.band = Some(((image, band), held));
+                if wanted.end < whole.end {
+                    // Dropping the last keeps the others at hand for the next pass through the planes.
+                    if (self.bands.len() + 1) * held.len() > HELD_BYTES {
+                        self.bands.pop_last();
+                    }
+                    self.bands.insert(image, (band, held));
+                }
             }
         }
         Ok(())

@@ -97,30 +97,34 @@ impl Stencil for CastStage {
     }
 
     fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
-        let (region, shape) = (target.region(), self.output.shape);
-        let (left, values) =
-            (region.columns.start * shape.interleaved(), region.columns.len() * shape.interleaved());
-        let count = 16 / self.from.size().max(self.output.dtype.size());
-        let aligned = |grid: &Grid| grid.alignment() >= count * grid.format.dtype.size();
-        let (count, packs) =
-            match aligned(source.grid()) && aligned(target.grid()) && (left | values) % count == 0 {
-                true => (count, 2),
-                false => (1, 8),
-            };
-        let kernel = Kernel::new(&KERNEL, "cast")
-            .starting_early()
-            .define("IN", self.from)
-            .define("OUT", self.output.dtype)
-            .define("COUNT", count)
-            .define("PACKS", packs);
-        let needed = values.div_ceil(count * packs);
-        let threads = needed.next_multiple_of(32).min(128);
-        let grid = [needed.div_ceil(threads), region.rows.len(), region.images.len() * shape.planes()];
-        let parameters = Parameters::default()
-            .image(source.grid())
-            .image(target.grid())
-            .region(region)
-            .value([shape.interleaved() as i32, shape.planes() as i32]);
-        queue.launch(&kernel, &Launch { grid, block: [threads, 1, 1], shared_bytes: 0 }, &parameters)
+        enqueue(queue, source.grid(), target)
     }
+}
+
+/// Enqueues the conversion of each pixel of `source` to the same place in `target`'s region.
+pub(super) fn enqueue(queue: &Queue, source: &Grid, target: &Target) -> Result<()> {
+    let (region, shape) = (target.region(), target.format().shape);
+    let (left, values) =
+        (region.columns.start * shape.interleaved(), region.columns.len() * shape.interleaved());
+    let count = 16 / source.format.dtype.size().max(target.format().dtype.size());
+    let aligned = |grid: &Grid| grid.alignment() >= count * grid.format.dtype.size();
+    let (count, packs) = match aligned(source) && aligned(target.grid()) && (left | values) % count == 0 {
+        true => (count, 2),
+        false => (1, 8),
+    };
+    let kernel = Kernel::new(&KERNEL, "cast")
+        .starting_early()
+        .define("IN", source.format.dtype)
+        .define("OUT", target.format().dtype)
+        .define("COUNT", count)
+        .define("PACKS", packs);
+    let needed = values.div_ceil(count * packs);
+    let threads = needed.next_multiple_of(32).min(128);
+    let grid = [needed.div_ceil(threads), region.rows.len(), region.images.len() * shape.planes()];
+    let parameters = Parameters::default()
+        .image(source)
+        .image(target.grid())
+        .region(region)
+        .value([shape.interleaved() as i32, shape.planes() as i32]);
+    queue.launch(&kernel, &Launch { grid, block: [threads, 1, 1], shared_bytes: 0 }, &parameters)
 }

@@ -3,8 +3,9 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::PoolOp;
-use super::combining::{Ordered, with_combining, with_ordered};
+use super::combining::with_combining;
 use crate::DType;
+use crate::ops::extreme::{Ordered, with_ordered};
 use crate::simd::{BLOCK, CACHE_LINE, SimdLevel, Vector, prefetch_early, with_simd};
 
 const PIECE_BYTES: usize = 512;

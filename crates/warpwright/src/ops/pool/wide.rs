@@ -3,8 +3,9 @@
 use bytemuck::{Pod, cast_slice};
 
 use super::PoolOp;
-use super::combining::{Ordered, with_combining, with_ordered};
+use super::combining::with_combining;
 use crate::DType;
+use crate::ops::extreme::{Ordered, with_ordered};
 use crate::simd::{CACHE_LINE, Simd, SimdLevel, prefetch, with_simd};
 
 /// A pixel this large fills vectors by itself.

@@ -20,13 +20,13 @@ pub struct Built {
 /// one gives wrong pixels at every seam.
 #[derive(Clone)]
 pub struct Footprint {
-    /// Within one image.
+    /// Apart from the channels.
     pub reach: Reach,
     /// Whether it needs all channels of its input, or only its own.
     pub mixes_channels: bool,
 }
 
-/// Where in an image a pixel's inputs lie.
+/// Where a pixel's inputs lie.
 #[derive(Clone)]
 pub enum Reach {
     /// The result has the input's size, and each pixel needs only its surroundings.
@@ -38,6 +38,8 @@ pub enum Reach {
     },
     /// The result has a grid of its own, and any part of it can be made alone.
     Parts(Arc<Divide>),
+    /// At the same place in each of a run of images.
+    Depth,
     /// Anywhere.
     Whole,
 }

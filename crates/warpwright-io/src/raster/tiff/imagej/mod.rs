@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tiff::tags::Tag;
+use warpwright::Effect;
 
 use self::blocks::Blocks;
 pub(super) use self::read::{describe, is_imagej};
@@ -74,13 +75,13 @@ impl ImageJ {
         missed
     }
 
-    /// Moves to a grid of these steps along y and x, and names what will be missed.
-    pub fn regrid(&mut self, steps: [f64; 2]) -> Option<String> {
-        for (key, step) in ORIGIN_KEYS.into_iter().zip(steps) {
+    /// Moves to a result's grid, and names what will be missed.
+    pub fn regrid(&mut self, effect: Effect) -> Option<String> {
+        for (axis, key) in ORIGIN_KEYS.into_iter().enumerate() {
             if let Some(text) = self.keys.get_mut(key)
                 && let Ok(origin) = text.parse::<f64>()
             {
-                *text = (origin / step).to_string();
+                *text = ((origin - effect.offset[axis]) / effect.step[axis]).to_string();
             }
         }
         let selections = std::mem::take(&mut self.blocks.selections);
