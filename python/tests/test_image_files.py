@@ -169,23 +169,28 @@ def test_a_jpeg_of_headers_alone_is_called_that(tmp_path):
         read_bytes(tmp_path, clean[: clean.index(b"\xff\xda") + 14])
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg"])
-@pytest.mark.parametrize("dots", [72, 96, 300])
-def test_a_resolution_that_is_left_out_gets_a_note(tmp_path, capfd, suffix, dots):
-    PIL.Image.fromarray(noise(5, 6)).save(tmp_path / f"a.{suffix}", dpi=(dots, dots))
-    assert run("blur", tmp_path / f"a.{suffix}", tmp_path / f"b.{suffix}", "--sigma", 1) == 0
-    assert ("the resolution" in capfd.readouterr().err) == (dots == 300)
+@pytest.mark.parametrize("source", ["png", "jpg"])
+@pytest.mark.parametrize("target", ["png", "jpg"])
+def test_the_resolution_follows_the_pixels(tmp_path, capfd, source, target):
+    a, b = tmp_path / f"a.{source}", tmp_path / f"b.{target}"
+    PIL.Image.fromarray(noise(6, 6)).save(a, dpi=(300, 600))
+    assert run("pool", a, b, "--window", "3x2") == 0
+    with PIL.Image.open(b) as result:
+        assert (result.info["dpi"], capfd.readouterr().err) == (pytest.approx((150, 200), rel=1e-3), "")
 
 
-def test_png_chunks_that_are_left_out_get_a_note(tmp_path, capfd):
+def test_png_chunks_are_copied_or_get_a_note(tmp_path, capfd):
     chunks = PIL.PngImagePlugin.PngInfo()
     chunks.add_text("Author", "A")
     chunks.add_text("Title", "B", zip=True)
     chunks.add(b"gAMA", (100_000).to_bytes(4, "big"))
-    PIL.Image.fromarray(noise(5, 6)).save(tmp_path / "a.png", pnginfo=chunks)
-    assert run("blur", tmp_path / "a.png", tmp_path / "b.png", "--sigma", 1) == 0
-    notes = capfd.readouterr().err
-    assert notes.count("the text chunks") == 1 and "the gamma" in notes
+    a = tmp_path / "a.png"
+    PIL.Image.fromarray(noise(5, 6)).save(a, pnginfo=chunks)
+    assert run("blur", a, a, "--sigma", 1) == 0
+    with PIL.Image.open(a) as result:
+        assert (result.info, capfd.readouterr().err) == ({"Author": "A", "Title": "B", "gamma": 1}, "")
+    assert run("blur", a, tmp_path / "b.npy", "--sigma", 1) == 0
+    assert "the PNG's texts; the PNG's gamma" in capfd.readouterr().err
 
 
 def test_an_ultra_hdr_jpeg_gives_its_base_image_and_is_not_overwritten(tmp_path):

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use warpwright::{Format, Operation, Shape};
 
+use super::png::Chunk;
 use super::tiff::ImageJ;
 use crate::error::{Cause, Parsed, ensure, invalid};
 use crate::{Draft, Spacing, Unit};
@@ -36,6 +37,7 @@ pub struct Description {
     /// A TIFF's tags for its author, date and the like, by their numbers.
     pub(super) captions: Vec<(u16, Vec<u8>)>,
     pub(super) free_text: Option<FreeText>,
+    pub(super) png_chunks: Vec<Chunk>,
     /// What the input held and no output will, as phrases for a note.
     pub(super) dropped: Vec<String>,
     pub(super) source: Option<PartlyRead>,
@@ -62,6 +64,8 @@ pub(super) struct Display {
     /// As in EXIF, from 2 to 8; none if the pixels are upright.
     pub orientation: Option<u8>,
     pub profile: Option<Vec<u8>>,
+    /// A PNG's or JPEG's setting for a printer, along y and x.
+    pub dots_per_inch: Option<[f64; 2]>,
     pub white_is_zero: bool,
     /// A TIFF's ColorMap: 256 reds, then the greens and the blues.
     pub table: Option<Vec<u16>>,
@@ -198,6 +202,8 @@ impl Description {
         for (axis, factor) in ['Y', 'X'].into_iter().zip(effect.step) {
             next.steps.entry(axis).and_modify(|step| step.size = tidy(step.size * factor));
         }
+        let thinned = |dots: [f64; 2]| [0, 1].map(|axis| dots[axis] / effect.step[axis]);
+        next.display.dots_per_inch = self.display.dots_per_inch.map(thinned);
         next.project(input.shape.batch / output.shape.batch)?;
         let channels = [input, output].map(|format| format.shape.channels);
         if self.has_alpha() && channels.iter().any(|count| count % 2 == 1) {
@@ -209,6 +215,7 @@ impl Description {
             next.display.not_rgb = false;
         }
         if !effect.keeps_colors {
+            next.png_chunks.retain(Chunk::is_text);
             next.dropped.extend(next.display.profile.take().map(|_| "the colour profile".into()));
             next.dropped.extend(next.display.table.take().map(|_| "the look-up table".into()));
         }
@@ -262,6 +269,10 @@ impl Description {
     /// Drops what holds only for the values as they were stored.
     pub(crate) fn forget_values(&mut self) {
         self.dropped.extend(self.imagej.as_mut().and_then(ImageJ::forget_values));
+    }
+
+    pub(super) fn set_dots_per_inch(&mut self, dots: [f64; 2]) {
+        self.display.dots_per_inch = (!dots.into_iter().all(is_default_resolution)).then_some(dots);
     }
 
     /// The pixel size, unless it is in inches, which makes it a setting for a printer.

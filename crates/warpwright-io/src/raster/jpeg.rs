@@ -7,7 +7,6 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::description::is_default_resolution;
 use super::photo::Photo;
 use super::{Opened, checked_format, exif};
 use crate::error::{Cause, Parsed, ensure, invalid};
@@ -37,7 +36,7 @@ struct Segments<'a> {
     needed: Vec<u8>,
     exif: Option<&'a [u8]>,
     has_captions: bool,
-    has_resolution: bool,
+    dots_per_inch: Option<[f64; 2]>,
     /// Of the coded pixels, once a scan has begun.
     scan_bytes: Option<usize>,
     /// What follows the end mark.
@@ -83,7 +82,7 @@ impl<'a> Segments<'a> {
             APP1 if body.starts_with(b"Exif\0") => self.exif = self.exif.or(body.get(6..)),
             APP2 if body.starts_with(b"ICC_PROFILE\0") => self.needed.extend(segment),
             JFIF if body.starts_with(b"JFIF\0") => {
-                self.has_resolution |= states_resolution(body);
+                self.dots_per_inch = dots_per_inch(body);
                 self.needed.extend(segment);
             }
             // libjpeg passes over one that is too short to name the colours.
@@ -122,11 +121,15 @@ impl<'a> Segments<'a> {
     }
 }
 
-fn states_resolution(jfif: &[u8]) -> bool {
-    const CENTIMETRES_IN_AN_INCH: f64 = 2.54;
-    let Some(&[unit @ (1 | 2), high, low]) = jfif.get(7..10) else { return false };
-    let dots = f64::from(u16::from_be_bytes([high, low]));
-    !is_default_resolution(if unit == 1 { dots } else { dots * CENTIMETRES_IN_AN_INCH })
+/// Along y and x.
+fn dots_per_inch(jfif: &[u8]) -> Option<[f64; 2]> {
+    let (&[x, y], _) = jfif.get(8..12)?.as_chunks() else { return None };
+    let units_in_an_inch = match jfif[7] {
+        1 => 1.0,
+        2 => 2.54,
+        _ => return None,
+    };
+    Some([y, x].map(|dots| f64::from(u16::from_be_bytes(dots)) * units_in_an_inch))
 }
 
 /// The bytes up to the first marker that is neither a stuffed 0xff nor a restart.
@@ -162,9 +165,7 @@ pub(super) fn open(bytes: &[u8]) -> Parsed<Opened> {
     description
         .dropped
         .extend(segments.has_captions.then(|| "the comments and the XMP or IPTC metadata".into()));
-    // EXIF has tags for it, which are copied.
-    let loses_resolution = segments.has_resolution && description.exif.is_none();
-    description.dropped.extend(loses_resolution.then(|| "the resolution".into()));
+    segments.dots_per_inch.inspect(|&dots| description.set_dots_per_inch(dots));
     // Padding is no data, but another image or a video has a signature.
     if segments.rest.windows(4).any(|bytes| bytes.starts_with(b"\xff\xd8\xff") || bytes == b"ftyp") {
         remarks.leave_out("what follows its first image, such as an HDR gain map, a second view or a video");

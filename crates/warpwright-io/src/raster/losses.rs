@@ -1,6 +1,7 @@
 //! Notes on what an output does not hold.
 
 use super::description::{Description, LastSample, PAGES};
+use super::png::Chunk;
 
 /// The parts of a description that a format may or may not hold.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -18,6 +19,8 @@ pub(super) enum Part {
     Exif,
     Captions,
     FreeText,
+    PngChunks,
+    Resolution,
     Inversion,
     Table,
     PremultipliedAlpha,
@@ -55,6 +58,13 @@ pub(super) fn notes(
         (Part::Exif, description.exif.is_some(), "the camera's EXIF tags"),
         (Part::Captions, !description.captions.is_empty(), "TIFF's tags for the author, date and the like"),
         (Part::FreeText, description.free_text.is_some(), "the text of the input's ImageDescription tag"),
+        (Part::PngChunks, description.png_chunks.iter().any(Chunk::is_text), "the PNG's texts"),
+        (
+            Part::PngChunks,
+            description.png_chunks.iter().any(Chunk::changes_colors),
+            "the PNG's gamma or colour space",
+        ),
+        (Part::Resolution, display.dots_per_inch.is_some(), "the resolution for printing"),
         (Part::Inversion, display.white_is_zero, "that zero is shown as white"),
         (Part::Table, display.table.is_some(), "the look-up table"),
         (

@@ -5,7 +5,7 @@ use std::io::{Cursor, Read, Write};
 use std::ops::Range;
 
 use image::codecs::bmp::BmpDecoder;
-use image::codecs::jpeg::JpegEncoder;
+use image::codecs::jpeg::{JpegEncoder, PixelDensity, PixelDensityUnit};
 use image::codecs::png::PngEncoder;
 use image::codecs::pnm::{ArbitraryHeader, PnmDecoder};
 use image::codecs::webp::WebPDecoder;
@@ -157,6 +157,8 @@ pub(super) fn color_type(file_type: FileType, format: Format) -> Parsed<Extended
 pub(super) fn notes(file_type: FileType, format: Format, description: &Description) -> Vec<String> {
     losses::notes(description, file_type.name(), |part| match part {
         Part::Orientation | Part::Exif => true,
+        Part::Resolution => file_type == FileType::Png || jpeg_density(description).is_some(),
+        Part::PngChunks => file_type == FileType::Png,
         Part::Profile => profile(description, format).is_some(),
         _ => false,
     })
@@ -175,10 +177,22 @@ pub(super) fn encode(
 ) -> Parsed<()> {
     let color = color_type(file_type, format)?;
     if file_type == FileType::Png {
-        encode_with(PngEncoder::new(file), format, color, description, pixels)
-    } else {
-        encode_with(JpegEncoder::new_with_quality(file, JPEG_QUALITY), format, color, description, pixels)
+        let mut bytes = Vec::new();
+        encode_with(PngEncoder::new(&mut bytes), format, color, description, pixels)?;
+        let (header, rest) = bytes.split_at(png::HEADER_BYTES);
+        return Ok([header, &png::further_chunks(description), rest]
+            .iter()
+            .try_for_each(|part| file.write_all(part))?);
     }
+    let mut encoder = JpegEncoder::new_with_quality(file, JPEG_QUALITY);
+    encoder.set_pixel_density(jpeg_density(description).unwrap_or_default());
+    encode_with(encoder, format, color, description, pixels)
+}
+
+fn jpeg_density(description: &Description) -> Option<PixelDensity> {
+    let whole = |dots: f64| u16::try_from(dots.round() as u32).ok().filter(|&dots| dots > 0);
+    let [y, x] = description.display.dots_per_inch?.map(whole);
+    Some(PixelDensity { density: (x?, y?), unit: PixelDensityUnit::Inches })
 }
 
 fn encode_with(

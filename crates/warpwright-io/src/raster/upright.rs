@@ -28,6 +28,7 @@ pub(super) fn turn(mut opened: Opened) -> Parsed<Opened> {
     if transposed {
         opened.format =
             checked_format([batch, width, height, channels].map(|size| size as u64), stored.dtype)?;
+        opened.description.display.dots_per_inch.iter_mut().for_each(|dots| dots.reverse());
         let steps = &mut opened.description.steps;
         let swapped = [('Y', steps.remove(&'X')), ('X', steps.remove(&'Y'))];
         steps.extend(swapped.into_iter().filter_map(|(axis, step)| Some((axis, step?))));

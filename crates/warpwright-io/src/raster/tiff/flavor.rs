@@ -92,7 +92,7 @@ impl Plan {
             Part::Inversion => format.shape.channels < 3,
             Part::Table => holds_table(description, format) && flavor != Flavor::Shaped,
             Part::Profile => profile.is_some(),
-            Part::Exif => false,
+            Part::Exif | Part::PngChunks | Part::Resolution => false,
         };
         notes.extend(losses::notes(description, &format!("{} of {}", flavor.name(), format.dtype), holds));
         if flavor == Flavor::ImageJ
