@@ -47,6 +47,11 @@ def arbitrary_taps(count: int, seed: int) -> np.ndarray:
     return (taps / taps.sum()).astype(np.float32)
 
 
+def disk(side: int) -> np.ndarray:
+    offsets = np.arange(side) - side // 2
+    return np.asarray(offsets[:, None] ** 2 + offsets**2 <= (side // 2) ** 2, np.uint8)
+
+
 def summary(stats: Any) -> list[float]:
     """The four figures that every peer's statistics give."""
     return [stats.mean, stats.std, stats.min, stats.max]

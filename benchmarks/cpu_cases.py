@@ -15,7 +15,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 import warpwright as ww
-from case import MATRIX, Array, Call, Case, arbitrary_taps
+from case import MATRIX, Array, Call, Case, arbitrary_taps, disk
 
 TURNS = 5
 FRAME = (1080, 1920, 3)
@@ -46,7 +46,7 @@ def arrays(case: Case) -> list[tuple[Array, Array]]:
         x = random.random(case.shape, np.float32)
         x[random.random(case.shape) < case.holes] = np.nan
     else:
-        x = random.integers(0, 256, case.shape).astype(case.dtype)
+        x = random.integers(0, 65536 if case.dtype == "uint16" else 256, case.shape).astype(case.dtype)
     return [(x, np.ones(case.output_shape or (), case.output_dtype or case.dtype))]
 
 
@@ -155,11 +155,57 @@ def pooling(name: str, shape: tuple[int, int, int, int], dtype: str, window: int
     )
 
 
+def neighbourhoods() -> Iterator[Case]:
+    def median(side: int, dtype: str) -> Case:
+        peers: dict[str, Call] = {"OpenCV": lambda x, out: cv2.medianBlur(x, side, out)}
+        return Case(
+            f"median{side}", FIELD, dtype, FIELD, lambda x, out: ww.median(x, side, out=out), peers, 0.95
+        )
+
+    def morph(name: str, ours: Call, code: int, footprint: Array) -> Case:
+        peers: dict[str, Call] = {"OpenCV": lambda x, out: cv2.morphologyEx(x, code, footprint, out)}
+        return Case(name, FIELD, "uint16", FIELD, ours, peers, 0.95)
+
+    def beside_scipy(name: str, shape: Any, ours: Call, peer: Call, target: float, **rest: Any) -> Case:
+        return Case(name, shape, "uint16", shape, ours, {"SciPy": peer}, target, **rest)
+
+    yield median(3, "uint16")
+    yield median(5, "uint16")
+    yield median(31, "uint8")
+    square = np.ones((51, 51), np.uint8)
+    yield morph("dilate51", lambda x, out: ww.dilate(x, 51, out=out), cv2.MORPH_DILATE, square)
+    yield morph("tophat-disk51", lambda x, out: ww.tophat(x, 51, "disk", out), cv2.MORPH_TOPHAT, disk(51))
+    yield beside_scipy(
+        "median15",
+        (512, 512),
+        lambda x, out: ww.median(x, 15, out=out),
+        lambda x, out: ndimage.median_filter(x, 15, output=out, mode="nearest"),
+        50,
+    )
+    yield beside_scipy(
+        "median3d",
+        (16, 256, 256),
+        lambda x, out: ww.median(x, 3, out=out, layout="zyx"),
+        lambda x, out: ndimage.median_filter(x, 3, output=out, mode="nearest"),
+        50,
+    )
+    # SciPy truncates after each pass.
+    yield beside_scipy(
+        "blur3d",
+        (32, 512, 512),
+        lambda x, out: ww.blur(x, 2, out=out, layout="zyx"),
+        lambda x, out: ndimage.gaussian_filter(x, 2, output=out, mode="nearest"),
+        10,
+        tolerance=4,
+    )
+
+
 def cases() -> Iterator[Case]:
     yield from beside_opencv()
     yield pooling("pool-small", (1, 768, 768, 4), "int32", 2, 0)
     yield pooling("pool-image", (1, 2048, 2048, 4), "float32", 2, 0)
     yield pooling("pool-resnet", (8, 112, 112, 64), "float32", 3, 1)
+    yield from neighbourhoods()
     # A plain Gaussian is a yardstick for the time only: it has no fit and no holes.
     peers: dict[str, Call] = {
         "SciPy": lambda z, out: ndimage.gaussian_filter(z, 320 * SIGMA_PER_CUTOFF, output=out)

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 import npp
 import warpwright as ww
-from case import MATRIX, Array, Call, Case, arbitrary_taps
+from case import MATRIX, Array, Call, Case, arbitrary_taps, disk
 
 # Lets cuDNN pick its fastest convolution.
 torch.backends.cudnn.benchmark = True
@@ -42,9 +42,8 @@ def arrays(case: Case) -> list[tuple[Array, Array]]:
             if case.holes:
                 x[torch.rand_like(x) < case.holes] = torch.nan
         else:
-            x = torch.randint(
-                0, min(torch.iinfo(dtype).max + 1, 1 << 24), case.shape, dtype=dtype, device="cuda"
-            )
+            end = min(torch.iinfo(dtype).max + 1, 1 << 24)
+            x = torch.randint(0, end, case.shape, dtype=torch.int32, device="cuda").to(dtype)
         return x, x.new_zeros(case.output_shape or (), dtype=getattr(torch, case.output_dtype or case.dtype))
 
     cache = torch.cuda.get_device_properties(0).L2_cache_size
@@ -255,6 +254,65 @@ def convolutions() -> Iterator[Case]:
     )
 
 
+def neighbourhoods() -> Iterator[Case]:
+    def case(name: str, shape: tuple[int, ...], ours: Call, with_ndimage: Call, **rest: Any) -> Case:
+        return Case(name, shape, "uint16", shape, ours, {"CuPy": with_cupy(with_ndimage)}, **rest)
+
+    def median(side: int, dtype: str, **target: Any) -> Case:
+        def ours(x: Array, out: Array) -> Array:
+            return ww.median(x, side, out=out)
+
+        peers: dict[str, Call] = {"NPP": functools.partial(npp.median, side=side)}
+        return Case(f"median{side}", (4096, 4096), dtype, (4096, 4096), ours, peers, **target)
+
+    def max_pool3d(x: Array, _: Array) -> Array:
+        return functional.max_pool3d(x[None], 2)
+
+    # CuPy truncates after each pass.
+    yield case(
+        "blur3d",
+        (256, 1024, 1024),
+        lambda x, out: ww.blur(x, 2, out=out, layout="zyx"),
+        lambda x, out: ndimage.gaussian_filter(x, 2, output=out, mode="nearest"),
+        peer_target=20,
+        tolerance=4,
+    )
+    yield Case(
+        "pool3d",
+        (256, 512, 512),
+        "float32",
+        (128, 256, 256),
+        lambda x, out: ww.pool(x, 2, layout="zyx", out=out),
+        {"PyTorch": max_pool3d, "torch.compile": torch.compile(max_pool3d, dynamic=False)},
+        0.97,
+    )
+    yield case(
+        "median3d",
+        (64, 1024, 1024),
+        lambda x, out: ww.median(x, 3, out=out, layout="zyx"),
+        lambda x, out: ndimage.median_filter(x, 3, output=out, mode="nearest"),
+        peer_target=25,
+    )
+    yield median(3, "uint16", floor_target=0.7)
+    yield median(5, "uint16", peer_target=6)
+    yield median(15, "uint16", peer_target=40)
+    yield case(
+        "dilate51",
+        (8192, 8192),
+        lambda x, out: ww.dilate(x, 51, out=out),
+        lambda x, out: ndimage.grey_dilation(x, 51, output=out),
+        floor_target=0.35,
+    )
+    footprint = cp.asarray(disk(51))
+    yield case(
+        "tophat-disk51",
+        (4096, 4096),
+        lambda x, out: ww.tophat(x, 51, "disk", out=out),
+        lambda x, out: ndimage.white_tophat(x, footprint=footprint, output=out),
+        peer_target=100,
+    )
+
+
 @cp.fuse()
 def plane_height(
     w: Array, wx: Array, wy: Array, wxx: Array, wxy: Array, wyy: Array, z: Array, zx: Array, zy: Array
@@ -303,7 +361,7 @@ def regression(name: str, side: int, cutoff: int, target: float) -> Case:
 
 
 def cases() -> Iterator[Case]:
-    for family in (pooling, colour, reductions, convolutions):
+    for family in (pooling, colour, reductions, convolutions, neighbourhoods):
         yield from family()
     yield regression("regress1-holes-384", 384, 80, 10)
     yield regression("regress1-holes-4096", 4096, 320, 30)

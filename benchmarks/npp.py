@@ -95,6 +95,18 @@ def gauss5(rgb: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
     return out
 
 
+def median(x: torch.Tensor, out: torch.Tensor, side: int) -> torch.Tensor:
+    """Only where the whole window lies in the image."""
+    step, size = geometry(x, 1)
+    inner, reach = Pair(size.x - side + 1, size.y - side + 1), side // 2
+    kind, mask, needed = f"{8 * x.element_size()}u_C1R", Pair(side, side), c_uint()
+    call("if", f"FilterMedianGetBufferSize_{kind}", inner, mask, ctypes.byref(needed))
+    scratch = torch.empty(max(needed.value, 1), dtype=torch.uint8, device="cuda")
+    images = (x[reach:, reach:], step, out[reach:, reach:], step)
+    call("if", f"FilterMedian_{kind}", *images, inner, mask, Pair(reach, reach), scratch)
+    return out
+
+
 def reduction(
     name: str, sizing: str, x: torch.Tensor, results: torch.Tensor, scratch_first: bool
 ) -> torch.Tensor:

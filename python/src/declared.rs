@@ -1,5 +1,6 @@
 //! Keyword arguments as the options that the library declares.
 
+use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use warpwright::spec::{self, Absent, Kind, Parameter, Value};
@@ -25,9 +26,10 @@ fn value(parameter: &Parameter, object: &Bound<PyAny>) -> PyResult<Value> {
     let value = match parameter.kind {
         Kind::Switch => Some(Value::Switch(object.is_truthy()?)),
         Kind::Whole(..) => usize::read(object).map(Value::Whole),
-        Kind::Sizes(..) => <[usize; 2]>::read(object).map(Value::Sizes),
+        Kind::Sizes(..) | Kind::OddSizes(_) => sides(object, |size: usize| size as f64),
+        Kind::Sides(_) => sides(object, |side: f64| side),
         Kind::Number(_) => f64::read(object).map(Value::Number),
-        Kind::Sides(_) | Kind::Pair(_) => <[f64; 2]>::read(object).map(Value::Pair),
+        Kind::Pair(_) => <[f64; 2]>::read(object).map(Value::Pair),
         Kind::Numbers => object.extract().ok().map(Value::Numbers),
         Kind::Tables => object.extract().ok().map(Value::Tables),
         Kind::Choice(_) => {
@@ -36,6 +38,13 @@ fn value(parameter: &Parameter, object: &Bound<PyAny>) -> PyResult<Value> {
         }
     };
     value.ok_or_else(|| refusal(parameter.name, parameter.kind.expected(), object))
+}
+
+/// One number, or one for each of two or three axes.
+fn sides<'py, T: FromPyObjectOwned<'py>>(object: &Bound<'py, PyAny>, number: fn(T) -> f64) -> Option<Value> {
+    let several = || object.extract::<Vec<T>>().ok().filter(|sides| matches!(sides.len(), 2 | 3));
+    let sides = object.extract().ok().map(|one| vec![one]).or_else(several)?;
+    Some(Value::Sides(sides.into_iter().map(number).collect()))
 }
 
 /// Each operation's options, with their defaults as they would be typed.

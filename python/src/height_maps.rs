@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 use warpwright::Layout;
 use warpwright_io::{Decimal, EmptyCells, HeightMap, HeightMapOptions, Spacing, TextLayout};
 
-use crate::axes::input_pixels;
+use crate::axes::{ArrayLayout, input_pixels};
 use crate::call::Call;
 use crate::errors::{file_exception, value_error};
 use crate::options::Options;
@@ -72,7 +72,7 @@ pub fn read_height_map(path: PathBuf, options: &Bound<PyDict>) -> PyResult<Field
 pub fn write_height_map(path: PathBuf, heights: &View, options: &Bound<PyDict>, call: Call) -> PyResult<()> {
     let (py, options) = (options.py(), Options(options));
     let spacing = options.optional("spacing")?.map(checked_spacing).transpose()?;
-    let pixels = input_pixels(heights, Layout::Interleaved)?;
+    let pixels = input_pixels(heights, ArrayLayout::Images(Layout::Interleaved))?;
     let mut map =
         HeightMap::new(call.run(py, heights, |on| on.image(pixels)?.to_host())?, Spacing { x: 1.0, y: 1.0 });
     map.spacing = spacing;

@@ -8,7 +8,7 @@ use pyo3::types::PyDict;
 use warpwright::{DType, Image, Layout};
 use warpwright_io::{Compression, DescribedImage, Description, ReadOptions};
 
-use crate::axes::{input_pixels, layout_of};
+use crate::axes::{ArrayLayout, input_pixels, layout_of};
 use crate::call::Call;
 use crate::errors::{file_exception, value_error};
 use crate::view::View;
@@ -100,7 +100,7 @@ pub fn write_image(
     description.set_interval(fields.interval);
     description.set_channel_names(fields.channel_names);
 
-    let source = input_pixels(pixels, Layout::Interleaved)?;
+    let source = input_pixels(pixels, ArrayLayout::Images(Layout::Interleaved))?;
     let written = call.run(py, pixels, |on| {
         let image = on.image(source)?;
         let whole = image.crop(0..image.shape().height, 0..image.shape().width)?;

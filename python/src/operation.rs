@@ -1,14 +1,15 @@
 //! Applying an operation from one array to another.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use pyo3::exceptions::PyRuntimeWarning;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
-use warpwright::spec::{Built, Reach};
-use warpwright::{Format, Layout, Passes, Pipeline, Regress, Shape};
+use warpwright::spec::{Built, Options, Part, Reach};
+use warpwright::{Format, Layout, Passes, Pipeline, Regress, Volumes};
 
-use crate::axes::{Axes, input_pixels, layout_of, other_layout};
+use crate::axes::{ArrayLayout, Axes, input_pixels, other_layout};
 use crate::call::Call;
 use crate::declared;
 use crate::errors::{exception, type_error, value_error};
@@ -21,25 +22,27 @@ pub struct Operation {
     name: Py<PyString>,
     #[pyo3(get)]
     options: Py<PyDict>,
-    part: Option<Part>,
-    /// Absent for a pipeline, whose steps each have their own.
-    built: Option<Built>,
-    operation: Arc<dyn warpwright::Operation>,
-    /// Whether a regression gives its residual.
-    residual: bool,
-    /// The rows and the columns that a part reads.
-    #[pyo3(get)]
-    reads: Vec<(usize, usize)>,
+    /// For each of an input's two or three axes: its size, and the start and the stop of a part of the result.
+    part: Option<Vec<[usize; 3]>>,
+    recipe: Recipe,
 }
 
-/// An input's height and width, and the start and the stop of some rows and of some columns of its result.
-type Part = [usize; 6];
+enum Recipe {
+    Declared {
+        options: Options,
+        /// Absent if the options suit only volumes.
+        for_images: Option<Built>,
+    },
+    Steps(Vec<Py<Operation>>),
+}
 
 /// An array's shape, and NumPy's name for its type.
 type Description<'py> = (Bound<'py, PyTuple>, &'static str);
 
-/// An operation's input and result, in the caller's layout.
-struct Plan {
+/// An operation for one array, and its input and result in the caller's layout.
+struct Plan<'a> {
+    operation: Arc<dyn warpwright::Operation>,
+    sizes: &'a [usize],
     axes: Axes,
     input: Format,
     result: Format,
@@ -49,31 +52,30 @@ struct Plan {
 impl Operation {
     #[new]
     #[pyo3(signature = (name, options, part=None))]
-    fn new(name: Bound<PyString>, options: Bound<PyDict>, part: Option<Part>) -> PyResult<Self> {
-        let refused = |error| exception(error, "x");
-        let (built, mut operation, residual) = if name == "pipeline" {
-            (None, pipeline(&options)?, false)
+    fn new(name: Bound<PyString>, options: Bound<PyDict>, part: Option<Vec<[usize; 3]>>) -> PyResult<Self> {
+        let recipe = if name == "pipeline" {
+            Recipe::Steps(options.as_any().get_item("steps")?.extract()?)
         } else {
             let options = declared::options(name.to_str()?, &options)?;
-            let built = options.build().map_err(refused)?;
-            let operation = built.operation().map_err(refused)?.clone();
-            let residual = built.typed::<Regress>().is_some() && options.get("residual").map_err(refused)?;
-            (Some(built), operation, residual)
-        };
-        let mut reads = Vec::new();
-        if let Some([height, width, top, bottom, left, right]) = part {
-            let Some(Reach::Parts(divide)) = built.as_ref().map(|built| &built.footprint.reach) else {
-                return Err(value_error("part", format!("{name} is not made in parts")));
+            let for_images = match options.build() {
+                Err(error) if !options.may_suit_volumes(&error) => return Err(exception(error, "x")),
+                outcome => outcome.ok(),
             };
-            let part = divide(Shape::new(height, width, 1), [top..bottom, left..right]).map_err(refused)?;
-            reads.extend(part.inputs.map(|range| (range.start, range.end)));
-            operation = part.operation;
-        }
-        Ok(Self { name: name.unbind(), options: options.unbind(), part, built, operation, residual, reads })
+            Recipe::Declared { options, for_images }
+        };
+        Ok(Self { name: name.unbind(), options: options.unbind(), part, recipe })
     }
 
-    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>, Option<Part>) {
-        (&self.name, &self.options, self.part)
+    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>, Option<Vec<[usize; 3]>>) {
+        (&self.name, &self.options, self.part.clone())
+    }
+
+    /// The start and the stop of what a part reads along each of its axes.
+    #[getter]
+    fn reads(&self) -> PyResult<Vec<(usize, usize)>> {
+        let axes = self.part.as_deref().unwrap_or_default();
+        let inputs = self.part_for(axes, (axes.len() == 3).then_some(Volumes::ONE))?.inputs;
+        Ok(inputs[3 - axes.len()..].iter().map(|range| (range.start, range.end)).collect())
     }
 
     /// The result for an array that is not in memory.
@@ -85,35 +87,36 @@ impl Operation {
         argument: &str,
     ) -> PyResult<Description<'py>> {
         let dtype = dtype_of(dtype.0 as u8, dtype.1, argument)?;
-        self.plan(&sizes, dtype, layout_of(layout)?, argument)?.describe(layout.py())
+        self.plan(&sizes, dtype, ArrayLayout::of(layout)?, argument)?.describe(layout.py())
     }
 
     fn result_for<'py>(&self, source: &View, layout: &Bound<'py, PyAny>) -> PyResult<Description<'py>> {
-        self.plan(&source.sizes, source.dtype()?, layout_of(layout)?, &source.argument)?.describe(layout.py())
+        self.plan(&source.sizes, source.dtype()?, ArrayLayout::of(layout)?, &source.argument)?
+            .describe(layout.py())
     }
 
     /// Returns false, with nothing done, if the target's strides or an overlap call for an array in between.
     fn apply(&self, source: &View, target: &View, layout: &Bound<PyAny>, call: Call) -> PyResult<bool> {
-        let (py, layout) = (layout.py(), layout_of(layout)?);
+        let (py, layout) = (layout.py(), ArrayLayout::of(layout)?);
         let plan = self.plan(&source.sizes, source.dtype()?, layout, &source.argument)?;
         let target_axes = plan.check_target(py, source, target)?;
         let both = |memory: Layout| {
             let input = plan.axes.pixels(source, plan.input.dtype, memory)?;
             Some((input, target_axes.pixels(target, plan.result.dtype, memory)?))
         };
-        let direct = both(layout).or_else(|| both(other_layout(layout)));
+        let direct = both(layout.order()).or_else(|| both(other_layout(layout.order())));
         let Some((input, output)) = direct.filter(|_| !source.overlaps(target)) else { return Ok(false) };
 
-        if let Some(filter) = self.regression() {
+        if let Some((filter, gives_residual)) = self.regression() {
             let passes =
-                call.run_into(py, input, &[output], |device, heights, outputs| match self.residual {
+                call.run_into(py, input, &[output], |device, heights, outputs| match gives_residual {
                     true => device.regress_into(filter, heights, None, Some(&mut outputs[0])),
                     false => device.regress_into(filter, heights, Some(&mut outputs[0]), None),
                 })?;
             warn_if_unsettled(py, passes)?;
         } else {
             call.run_into(py, input, &[output], |device, input, outputs| {
-                device.apply_into(&*self.operation, input, &mut outputs[0])
+                device.apply_into(&*plan.operation, input, &mut outputs[0])
             })?;
         }
         Ok(true)
@@ -128,8 +131,8 @@ impl Operation {
         layout: &Bound<PyAny>,
         call: Call,
     ) -> PyResult<(usize, Option<bool>)> {
-        let (py, layout) = (layout.py(), layout_of(layout)?);
-        let Some(filter) = self.regression() else {
+        let (py, layout) = (layout.py(), ArrayLayout::of(layout)?);
+        let Some((filter, _)) = self.regression() else {
             return Err(type_error("operation", "must be a regression"));
         };
         let outputs = [input_pixels(mean, layout)?, input_pixels(residual, layout)?];
@@ -142,56 +145,89 @@ impl Operation {
     }
 
     /// The fields of `_dask._Footprint`.
-    #[getter]
-    fn footprint(&self) -> PyResult<(&'static str, [usize; 2], bool, bool)> {
-        let Some(Built { footprint, .. }) = &self.built else {
-            return Err(type_error("operation", "a pipeline's steps each have their own footprint"));
-        };
+    fn footprint(&self, in_volumes: bool) -> PyResult<(&'static str, [usize; 3], bool, bool)> {
+        let footprint = self.built_for(in_volumes.then_some(Volumes::ONE))?.footprint;
         let (kind, reach, wraps) = match footprint.reach {
             Reach::Around { pixels, wraps } => ("around", pixels, wraps),
-            Reach::Parts(_) => ("parts", [0; 2], false),
-            Reach::Depth => ("depth", [0; 2], false),
-            Reach::Whole => ("whole", [0; 2], false),
+            Reach::Parts(_) => ("parts", [0; 3], false),
+            Reach::Depth => ("depth", [0; 3], false),
+            Reach::Whole => ("whole", [0; 3], false),
         };
         Ok((kind, reach, wraps, footprint.mixes_channels))
     }
 }
 
-fn pipeline(options: &Bound<PyDict>) -> PyResult<Arc<dyn warpwright::Operation>> {
-    let steps: Vec<Py<Operation>> = options.as_any().get_item("steps")?.extract()?;
-    let operations = steps.iter().map(|step| step.get().operation.clone());
-    Ok(Arc::new(operations.fold(Pipeline::new(), Pipeline::then_shared)))
-}
-
 impl Operation {
-    fn regression(&self) -> Option<&Regress> {
-        self.built.as_ref()?.typed()
+    /// The filter, and whether it gives its residual.
+    fn regression(&self) -> Option<(&Regress, bool)> {
+        let Recipe::Declared { options, for_images } = &self.recipe else { return None };
+        Some((for_images.as_ref()?.typed()?, options.get("residual").ok()?))
     }
 
-    fn plan(
+    fn built_for(&self, volumes: Option<Volumes>) -> PyResult<Built> {
+        match &self.recipe {
+            Recipe::Declared { for_images: Some(built), .. } if volumes.is_none() => Ok(built.clone()),
+            Recipe::Declared { options, .. } => {
+                options.build_for(volumes).map_err(|error| exception(error, "x"))
+            }
+            Recipe::Steps(_) => {
+                Err(type_error("operation", "a pipeline's steps each have their own footprint"))
+            }
+        }
+    }
+
+    fn part_for(&self, axes: &[[usize; 3]], volumes: Option<Volumes>) -> PyResult<Part> {
+        let axes = match *axes {
+            [y, x] => Some([[1, 0, 1], y, x]),
+            _ => axes.try_into().ok(),
+        };
+        let (Reach::Parts(divide), Some(axes)) = (self.built_for(volumes)?.footprint.reach, axes) else {
+            return Err(value_error("part", "the operation has no such part"));
+        };
+        let outputs: [Range<usize>; 3] = axes.map(|[_, start, stop]| start..stop);
+        divide(axes.map(|[size, ..]| size), outputs).map_err(|error| exception(error, "x"))
+    }
+
+    fn operation_for(&self, volumes: Option<Volumes>) -> PyResult<Arc<dyn warpwright::Operation>> {
+        match (&self.recipe, &self.part) {
+            (Recipe::Steps(steps), _) => {
+                let mut pipeline = Pipeline::new();
+                for step in steps {
+                    pipeline = pipeline.then_shared(step.get().operation_for(volumes)?);
+                }
+                Ok(Arc::new(pipeline))
+            }
+            (_, Some(axes)) => Ok(self.part_for(axes, volumes)?.operation),
+            (_, None) => self.built_for(volumes)?.operation().cloned().map_err(|error| exception(error, "x")),
+        }
+    }
+
+    fn plan<'a>(
         &self,
-        sizes: &[usize],
+        sizes: &'a [usize],
         dtype: warpwright::DType,
-        layout: Layout,
+        layout: ArrayLayout,
         argument: &str,
-    ) -> PyResult<Plan> {
+    ) -> PyResult<Plan<'a>> {
         let axes = Axes::of_image(sizes.len(), layout, argument)?;
-        let input = Format::new(axes.shape(sizes, layout), dtype);
-        let result = self.operation.output_format(input).map_err(|error| exception(error, argument))?;
-        Ok(Plan { axes, input, result })
+        let input = Format::new(axes.shape(sizes, layout.order()), dtype);
+        let operation = self.operation_for(axes.volumes(sizes))?;
+        let result = operation.output_format(input).map_err(|error| exception(error, argument))?;
+        Ok(Plan { operation, sizes, axes, input, result })
     }
 }
 
-impl Plan {
+impl Plan<'_> {
     fn describe<'py>(&self, py: Python<'py>) -> PyResult<Description<'py>> {
-        let sizes = self.axes.of_result(self.input.shape, self.result.shape).sizes(self.result.shape);
+        let sizes =
+            self.axes.of_result(self.input.shape, self.result.shape)?.sizes(self.sizes, self.result.shape);
         Ok((PyTuple::new(py, sizes)?, numpy_type(self.result.dtype).1))
     }
 
     /// Refuses a target that cannot take the result, and otherwise says what its axes are.
     fn check_target(&self, py: Python, source: &View, target: &View) -> PyResult<Axes> {
         target.check_beside(source)?;
-        let Some(axes) = self.axes.matching(self.result.shape, &target.sizes) else {
+        let Some(axes) = self.axes.matching(self.sizes, self.result.shape, &target.sizes) else {
             let (given, wanted) = (PyTuple::new(py, &target.sizes)?, self.describe(py)?.0);
             return Err(value_error("out", format!("has the shape {given}, but the result has {wanted}")));
         };

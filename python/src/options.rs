@@ -1,6 +1,5 @@
 //! Keyword arguments, read so that every refusal names its argument.
 
-use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -33,24 +32,11 @@ extracted! {
     String: "a string",
 }
 
-/// One value for both axes, or one for each.
-fn pair<'py, T: FromPyObjectOwned<'py> + Copy>(object: &Bound<'py, PyAny>) -> Option<[T; 2]> {
-    object.extract::<T>().ok().map(|both| [both; 2]).or_else(|| object.extract().ok())
-}
-
-impl Value for [usize; 2] {
-    const EXPECTED: &'static str = "a whole number, 0 or more, or a pair of them";
-
-    fn read(object: &Bound<PyAny>) -> Option<Self> {
-        pair(object)
-    }
-}
-
 impl Value for [f64; 2] {
     const EXPECTED: &'static str = "a number or a pair of numbers";
 
     fn read(object: &Bound<PyAny>) -> Option<Self> {
-        pair(object)
+        object.extract::<f64>().ok().map(|both| [both; 2]).or_else(|| object.extract().ok())
     }
 }
 

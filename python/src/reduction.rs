@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use warpwright::{Format, Layout, Operation, Position, Reduction as _, Shape, Statistics, Stats, Total};
 
-use crate::axes::{Pixels, input_pixels, layout_of};
+use crate::axes::{ArrayLayout, Pixels, input_pixels};
 use crate::call::{Call, Context};
 use crate::declared;
 use crate::errors::{exception, value_error};
@@ -19,6 +19,7 @@ pub struct Reduction {
     operation: Arc<dyn Operation>,
     /// The same, if its record has figures to decode.
     statistics: Option<Statistics>,
+    layout: ArrayLayout,
     input: Format,
     record: Format,
 }
@@ -33,9 +34,10 @@ impl Reduction {
         let refused = |error| exception(error, &source.argument);
         let built = declared::options(name, options)?.build().map_err(refused)?;
         let operation = built.operation().map_err(refused)?.clone();
-        let input = input_pixels(source, layout_of(layout)?)?.format();
+        let layout = ArrayLayout::of(layout)?;
+        let input = input_pixels(source, layout)?.format();
         let record = operation.output_format(input).map_err(refused)?;
-        Ok(Self { operation, statistics: built.typed().cloned(), input, record })
+        Ok(Self { operation, statistics: built.typed().cloned(), layout, input, record })
     }
 
     /// The record's length in words of 8 bytes.
@@ -51,7 +53,7 @@ impl Reduction {
 
     /// Writes the record into a new, contiguous array.
     fn apply(&self, py: Python, source: &View, target: &View, call: Call) -> PyResult<()> {
-        let input = input_pixels(source, self.input.shape.layout)?;
+        let input = input_pixels(source, self.layout)?;
         call.run_into(py, input, &[Pixels::of_record(target, self.record)?], |device, input, outputs| {
             device.apply_into(&*self.operation, input, &mut outputs[0])
         })

@@ -7,7 +7,7 @@ use pyo3::types::PyDict;
 use warpwright::{Image, Layout, Lines, Roughness, Scale, Texture};
 use warpwright_io::{Crop, Draft, HeightMap, Report, Spacing};
 
-use crate::axes::input_pixels;
+use crate::axes::{ArrayLayout, input_pixels};
 use crate::call::Call;
 use crate::declared;
 use crate::errors::{exception, file_exception, value_error};
@@ -60,7 +60,7 @@ pub fn roughness<'py>(
     let steps = with(steps, lines, Roughness::with_profiles);
     page.iter().try_for_each(|page| Report::check_output(&page.0)).map_err(file_exception)?;
 
-    let pixels = input_pixels(heights, Layout::Interleaved)?;
+    let pixels = input_pixels(heights, ArrayLayout::Images(Layout::Interleaved))?;
     let (texture, copy) = call.run(py, heights, |on| {
         let image = on.image(pixels)?;
         Ok((on.device.roughness(&steps, &image)?, page.as_ref().map(|_| image.to_host()).transpose()?))

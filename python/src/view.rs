@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use warpwright::DType;
 
-use crate::axes::{Axes, layout_of, other_layout};
+use crate::axes::{ArrayLayout, Axes, other_layout};
 use crate::errors::{type_error, value_error};
 
 /// NumPy's `PyArrayInterface`, up to the last field that is used.
@@ -188,8 +188,8 @@ pub fn dtype_of(kind: u8, size: usize, argument: &str) -> PyResult<DType> {
 impl View {
     /// Whether the memory holds an image as it is: in `layout`, or if `transposed` in the other one.
     fn is_image(&self, layout: &Bound<PyAny>, transposed: bool) -> PyResult<bool> {
-        let layout = layout_of(layout)?;
-        let axes = Axes::of_image(self.sizes.len(), layout, &self.argument)?;
+        let axes = Axes::of_image(self.sizes.len(), ArrayLayout::of(layout)?, &self.argument)?;
+        let layout = axes.layout.order();
         Ok(axes.pixels(self, self.dtype()?, if transposed { other_layout(layout) } else { layout }).is_some())
     }
 }

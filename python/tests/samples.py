@@ -58,7 +58,9 @@ class Sample(NamedTuple):
 
     @property
     def plane(self):
-        """The axes along y and x."""
+        """The axes along y and x, after that along z in a volume."""
+        if self.layout.startswith("zyx"):
+            return (-4, -3, -2) if self.layout == "zyxc" else (-3, -2, -1)
         return (-3, -2) if self.x.ndim > 2 and self.layout == "hwc" else (-2, -1)
 
     @property
@@ -75,6 +77,14 @@ def images(draw, types=TYPES, channels=None, largest=40):
     shape = {2: (height, width), 3: image, 4: (draw(st.integers(1, 3)), *image)}[rank]
     x = noise(shape, draw(st.sampled_from(types)), draw(st.integers(0, 999)))
     return Sample(ARRANGEMENTS[draw(arrangements)](x), layout)
+
+
+@st.composite
+def volumes(draw):
+    leading = draw(st.lists(st.integers(1, 2), max_size=2))
+    sides, channels = [draw(st.integers(1, 8)) for _ in "zyx"], draw(st.lists(st.integers(1, 3), max_size=1))
+    x = noise((*leading, *sides, *channels), draw(st.sampled_from(TYPES)), draw(st.integers(0, 999)))
+    return Sample(ARRANGEMENTS[draw(arrangements)](x), "zyxc" if channels else "zyx")
 
 
 @st.composite

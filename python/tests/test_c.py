@@ -1,4 +1,4 @@
-"""The C library as its users get it: built and installed by CMake, and used by projects outside the checkout."""
+"""The C library as its users get it: installed by CMake, and used by projects outside the checkout."""
 
 import json
 import os
@@ -119,6 +119,9 @@ def pythons_results(x):
         "blur": ww.blur(x, (2.0, 0.5), border="constant", constant=9, dtype="f32"),
         "box": ww.box(x, (2, 5)),
         "sobel": ww.sobel(x, "y"),
+        "median": ww.median(x, (3, 5), "mirror"),
+        "morph": ww.tophat(x, 5, "disk"),
+        "volume": ww.Pipeline().blur(0.5).pool((2, 1, 3), "min")(x, layout="zyxc"),
         "color": ww.color(x, "bgr", "hsv"),
         "color_matrix": ww.color_matrix(x, [0, 1, 0, 5, 0.5, 0, 0.5, 0, 0, 0, -1, 255]),
         "color_tables": ww.color_tables(x, [[0, 255], [255, 0], [10, 20]]),

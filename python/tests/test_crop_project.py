@@ -114,7 +114,6 @@ def test_slabs_are_further_apart_and_a_crop_moves_imagejs_origin(tmp_path):
     [
         ("CYX", ["project"], "only one plane along z"),
         ("ZYX", ["project", "--depth", 4], "does not divide the 6 planes"),
-        ("ZYX", ["blur", "--sigma", 1, "--layout", "zyx"], "each plane alone"),
     ],
 )
 def test_the_command_refuses_what_is_no_projection(tmp_path, capfd, axes, words, cause):

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import warpwright as ww
-from samples import COLOR_TYPES, assert_same_bits, borders, images, noise, poolings, taps
+from samples import COLOR_TYPES, assert_same_bits, borders, images, noise, poolings, taps, volumes
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -51,6 +51,22 @@ def test_blur_with_a_halo_past_chunks_and_edges(data, sample, sigma, border):
     assert_lazy_twin(
         lambda x: ww.blur(x, sigma, None, border, layout=sample.layout), chunked(data, sample.x), sample.x
     )
+
+
+@given(st.data(), volumes(), borders, st.sampled_from([ww.blur, ww.median, ww.tophat, ww.pool]))
+def test_volumes(data, sample, border, function):
+    options = {
+        ww.blur: {"sigma": (0.6, 0.3, 1), "border": border},
+        ww.median: {"size": (3, 1, 5), "border": border},
+        ww.tophat: {"size": 3, "shape": "disk"},
+        ww.pool: data.draw(poolings(sample)) | {"op": "mean"},
+    }[function] | {"layout": sample.layout}
+    assert_lazy_twin(lambda x: function(x, **options), chunked(data, sample.x), sample.x)
+
+
+@given(st.data(), images(), st.sampled_from([ww.median, ww.erode, ww.closing]))
+def test_neighbourhoods(data, sample, function):
+    assert_lazy_twin(lambda x: function(x, (5, 3), layout=sample.layout), chunked(data, sample.x), sample.x)
 
 
 @given(st.data(), images(), st.sampled_from([(ww.pool, "max"), (ww.pool, "mean"), (ww.pool_indices, "min")]))

@@ -8,7 +8,8 @@ The functions share these arguments:
 out
     An array for the result, of the input's kind and on its device. It may overlap the input.
 layout
-    "hwc", or "chw" for the axes CHW and NCHW.
+    "hwc"; "chw" for CHW after any leading axes; "zyx" or "zyxc" for volumes after any leading axes. In a
+    volume one size or sigma holds for all three axes, and three are (z, y, x).
 dtype
     The result's type: "u8", "f32" and so on, or the array library's own. Integers round and saturate.
 device
@@ -42,6 +43,7 @@ from ._images import (
     sobel,
 )
 from ._native import MismatchError, UnavailableError
+from ._neighbourhoods import closing, dilate, erode, median, opening, tophat
 from ._pipeline import Pipeline
 from ._reductions import histogram, stats, sum
 from ._roughness import Roughness, roughness
@@ -62,13 +64,18 @@ __all__ = [
     "UnavailableError",
     "blur",
     "box",
+    "closing",
     "color",
     "color_matrix",
     "color_tables",
     "convert",
     "convolve",
     "crop",
+    "dilate",
+    "erode",
     "histogram",
+    "median",
+    "opening",
     "pool",
     "pool_indices",
     "project",
@@ -81,6 +88,7 @@ __all__ = [
     "sobel",
     "stats",
     "sum",
+    "tophat",
     "write_height_map",
     "write_image",
 ]

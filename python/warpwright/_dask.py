@@ -13,7 +13,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import dask.array as da
-import numpy as np
 from dask.array.core import concatenate3
 from dask.array.utils import meta_from_array
 from dask.base import tokenize
@@ -41,7 +40,12 @@ class Settings(NamedTuple):
         return device if device.threads is not None else dataclasses.replace(device, threads=1)
 
     def channel_axis(self, rank: int) -> int | None:
-        return None if rank == 2 else rank - (3 if self.layout == "chw" else 1)
+        return None if rank == 2 or self.layout == "zyx" else rank - (3 if self.layout == "chw" else 1)
+
+    def spatial_axes(self, rank: int) -> list[int]:
+        """Those of y and x, or of z, y and x."""
+        axes = [axis for axis in range(rank) if axis != self.channel_axis(rank)]
+        return axes[-3:] if self.layout in ("zyx", "zyxc") else axes[-2:]
 
 
 def settings(layout: str, device: DeviceLike, verify: bool, progress: Progress | None) -> Settings:
@@ -62,7 +66,7 @@ class _Footprint(NamedTuple):
     # "around" it, anywhere in the "whole" image, what each of the result's "parts" says that it reads, or the
     # same place through the "depth" of the batch.
     kind: str
-    # How many rows and columns around it.
+    # How many slices, rows and columns around it.
     reach: list[int]
     wraps: bool
     mixes_channels: bool
@@ -86,21 +90,23 @@ def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da
         steps = operation.options["steps"]
         result = functools.reduce(lambda x, step: apply(step, x, how, argument), steps, x)
         return result if result.shape == shape else result.reshape(shape)
-    if _Footprint(*operation.footprint).kind == "depth":
-        from ._dask_volumes import project
-
-        return project(operation, x, 0, how)[None]
 
     channel_axis, result_channel_axis = how.channel_axis(x.ndim), how.channel_axis(len(shape))
-    plane = [axis for axis in range(x.ndim) if axis != channel_axis][-2:]
-    result_plane = [axis for axis in range(len(shape)) if axis != result_channel_axis][-2:]
+    spatial, result_spatial = how.spatial_axes(x.ndim), how.spatial_axes(len(shape))
+    footprint = _Footprint(*operation.footprint(len(spatial) == 3))
+    if footprint.kind == "depth":
+        from ._dask_volumes import project
+
+        axis = spatial[0] if len(spatial) == 3 else 0
+        return da.expand_dims(project(operation, x, axis, how), axis)
+
     spans = [[_Span(block, block) for block in _blocks(chunks)] for chunks in x.chunks]
-    sizes = [x.shape[axis] for axis in plane]
-    for side, axis in enumerate(plane):
-        spans[axis] = _spans(operation, side, x.chunks[axis], sizes, shape[result_plane[side]])
+    sizes = [x.shape[axis] for axis in spatial]
+    for side, axis in enumerate(spatial):
+        spans[axis] = _spans(operation, footprint, side, x.chunks[axis], sizes, shape[result_spatial[side]])
 
     chunks = [tuple(len(span.outputs) for span in along) for along in spans]
-    if _Footprint(*operation.footprint).mixes_channels:
+    if footprint.mixes_channels:
         if channel_axis is not None:
             channels = range(x.shape[channel_axis])
             spans[channel_axis] = [_Span(channels, channels)]
@@ -114,10 +120,11 @@ def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da
     keys = itertools.product([name], *(range(len(along)) for along in chunks))
     edges = [list(itertools.accumulate(along, initial=0)) for along in x.chunks]
     for key, block in zip(keys, itertools.product(*spans), strict=True):
-        rows, columns = (block[axis] for axis in plane)
-        kept = dict(zip(result_plane, (rows.kept, columns.kept), strict=True))
+        sides = [block[axis] for axis in spatial]
+        kept = {axis: span.kept for axis, span in zip(result_spatial, sides, strict=True)}
         crop = tuple(kept.get(axis, slice(None)) for axis in range(len(shape)))
-        part = _part(operation, sizes, rows.outputs, columns.outputs)
+        outputs = [span.outputs for span in sides]
+        part = _part(operation, sizes, outputs) if footprint.kind == "parts" else operation
         pieces = _gather(layer, x, edges, [span.inputs for span in block], f"halo-{name}")
         layer[key] = (functools.partial(_run, part, how, crop), pieces)
     graph = HighLevelGraph.from_collections(name, layer, dependencies=[x])
@@ -134,18 +141,23 @@ def _blocks(chunks: Sequence[int], shortest: int = 1) -> list[range]:
 
 
 def _spans(
-    operation: Operation, side: int, chunks: Sequence[int], sizes: list[int], length: int
+    operation: Operation,
+    footprint: _Footprint,
+    side: int,
+    chunks: Sequence[int],
+    sizes: list[int],
+    length: int,
 ) -> list[_Span]:
-    """The blocks along the rows (`side` 0) or the columns (1) of a result of this `length`."""
-    size, footprint = sizes[side], _Footprint(*operation.footprint)
+    """The blocks along one `side` of an input with these `sizes`, where the result has this `length`."""
+    size, from_end = sizes[side], side - len(sizes)
     if footprint.kind == "parts":
         step = max(1, round(max(chunks) * length / size))
         blocks = [range(start, min(start + step, length)) for start in range(0, length, step)]
-        parts = (_part(operation, sizes, *[(block, range(1)), (range(1), block)][side]) for block in blocks)
-        return [_Span(block, range(*part.reads[side])) for block, part in zip(blocks, parts, strict=True)]
-    if footprint.kind == "whole":
+        boxes = ([block if axis == side else range(1) for axis in range(len(sizes))] for block in blocks)
+        return [_Span(box[side], range(*_part(operation, sizes, box).reads[side])) for box in boxes]
+    if footprint.kind == "whole" and from_end >= -2:
         return [_Span(range(length), range(size))]
-    reach = footprint.reach[side]
+    reach = footprint.reach[from_end]
     # A block much shorter than its halo would spend nearly all its time on that.
     return [_with_halo(block, reach, size, footprint.wraps) for block in _blocks(chunks, max(reach, 1))]
 
@@ -159,11 +171,9 @@ def _with_halo(block: range, reach: int, size: int, wraps: bool) -> _Span:
     return _Span(block, range(start, stop), slice(block.start - start, block.stop - start))
 
 
-def _part(operation: Operation, sizes: list[int], rows: range, columns: range) -> Operation:
+def _part(operation: Operation, sizes: list[int], outputs: list[range]) -> Operation:
     """The operation that makes these outputs from their inputs."""
-    if _Footprint(*operation.footprint).kind != "parts":
-        return operation
-    part = (*sizes, rows.start, rows.stop, columns.start, columns.stop)
+    part = [(size, along.start, along.stop) for size, along in zip(sizes, outputs, strict=True)]
     return Operation(operation.name, operation.options, part)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from . import _steps
 from ._apply import apply
 from ._device import DeviceLike
-from ._types import Array, Border, DType, Layout, Numbers, PoolOp, Progress, Size
+from ._types import Array, Border, DType, Layout, Numbers, PoolOp, Progress, Sigma, Size
 
 
 def pool(
@@ -82,6 +82,7 @@ def convolve(
     border: Border = "replicate",
     out: Array | None = None,
     *,
+    slices: Numbers = None,
     constant: float = 0.0,
     correlate: bool = False,
     dtype: DType = None,
@@ -92,17 +93,20 @@ def convolve(
 ) -> Array:
     """Convolves each channel with the taps `rows` along x and `columns` along y, as `scipy.ndimage` does.
 
-    Either may be left out, and each may have any length. `correlate` applies them without reversing them.
+    In a volume, `slices` run along z. Any may be left out, and each may have any length. `correlate` applies
+    them without reversing them.
     `constant` is the value past the edges for the border "constant". The result has the input's type, or
     float32 if negative taps meet an unsigned input. Nothing is rounded to that type between the passes.
     """
-    operation = _steps.convolve(rows, columns, border, constant=constant, correlate=correlate, dtype=dtype)
+    operation = _steps.convolve(
+        rows, columns, border, slices=slices, constant=constant, correlate=correlate, dtype=dtype
+    )
     return apply(operation, x, out, layout, device, verify, progress)
 
 
 def blur(
     x: Array,
-    sigma: float | tuple[float, float],
+    sigma: Sigma,
     radius: int | None = None,
     border: Border = "replicate",
     out: Array | None = None,
@@ -142,7 +146,7 @@ def box(
 
 def sobel(
     x: Array,
-    axis: Literal["x", "y"],
+    axis: Literal["x", "y", "z"],
     border: Border = "replicate",
     out: Array | None = None,
     *,
@@ -155,7 +159,7 @@ def sobel(
 ) -> Array:
     """Sobel's unscaled derivative, positive where values rise to the right ("x") or downwards ("y").
 
-    Unsigned input gives float32.
+    In a volume it also smooths along z, or takes the axis "z". Unsigned input gives float32.
     """
     operation = _steps.sobel(axis, border, constant=constant, dtype=dtype)
     return apply(operation, x, out, layout, device, verify, progress)

@@ -34,7 +34,7 @@ class Pipeline:
         soft_gray = Pipeline().color("rgb", "gray").convert("f32").blur(2.0)
         result = soft_gray(frames)
 
-    For `project`, the images of the batch are the planes of one volume, and the result is a batch of one.
+    `project` leaves its axis with a length of one: z in the layouts "zyx" and "zyxc", and else the batch.
     """
 
     def __init__(self) -> None:
@@ -42,16 +42,22 @@ class Pipeline:
 
     blur = _step(_steps.blur)
     box = _step(_steps.box)
+    closing = _step(_steps.closing)
     color = _step(_steps.color)
     color_matrix = _step(_steps.color_matrix)
     color_tables = _step(_steps.color_tables)
     convert = _step(_steps.convert)
     convolve = _step(_steps.convolve)
     crop = _step(_steps.crop)
+    dilate = _step(_steps.dilate)
+    erode = _step(_steps.erode)
+    median = _step(_steps.median)
+    opening = _step(_steps.opening)
     pool = _step(_steps.pool)
     project = _step(_steps.project)
     regress = _step(_steps.regress)
     sobel = _step(_steps.sobel)
+    tophat = _step(_steps.tophat)
 
     def __call__(
         self,

@@ -33,7 +33,8 @@ class _Job(NamedTuple):
 
     def channels(self) -> int:
         shape: tuple[int, ...] = self.x.shape
-        return shape[-3 if str(self.layout).lower() == "chw" else -1] if len(shape) > 2 else 1
+        layout = str(self.layout).lower()
+        return shape[-3 if layout == "chw" else -1] if len(shape) > 2 and layout != "zyx" else 1
 
     def pieces(self) -> Iterator[tuple[int, AnyArray]]:
         """Images that hold the values between them, each with the flat index of its first."""
@@ -51,8 +52,11 @@ class _Job(NamedTuple):
     def record(self, name: str, piece: AnyArray) -> tuple[_native.Reduction, AnyArray]:
         """Enqueues the reduction of one piece. Its record is a row of 64-bit words beside the piece."""
         library = self.library
-        source = borrow(library, piece, self.layout, "x")
-        reduction = _native.Reduction(name, self.options, source, self.layout)
+        # An array that has been flattened is no volume any more.
+        is_flat = piece is not self.x and str(self.layout).lower() in ("zyx", "zyxc")
+        layout = "hwc" if is_flat else self.layout
+        source = borrow(library, piece, layout, "x")
+        reduction = _native.Reduction(name, self.options, source, layout)
         dtype = "float64" if name == "sum" and reduction.has_floats else "int64"
         record = library.empty(piece, (reduction.words,), dtype)
         call = call_for(library, piece, source, self.device, self.verify, self.progress)

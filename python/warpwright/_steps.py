@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _lengths
 from ._native import Operation
-from ._types import Border, DType, Length, Numbers, PoolOp, ProjectOp, Size, Spacing
+from ._types import Border, DType, Length, MorphShape, Numbers, PoolOp, ProjectOp, Sigma, Size, Spacing
 
 # These come first, since NumPy would take "u8" for eight bytes.
 _TYPE_NAMES = {
@@ -67,12 +67,14 @@ def project(op: ProjectOp = "max", *, dtype: DType = None) -> Operation:
     return Operation("project", {"op": op, "dtype": _type_name(dtype)})
 
 
-def _filter(name: str, options: dict[str, Any], border: Border, constant: float, dtype: DType) -> Operation:
+def _beyond_edges(border: Border, constant: float) -> dict[str, Any]:
     # Any other border refuses a constant, but not the signatures' default.
-    if constant != 0 or str(border).lower() == "constant":
-        options["constant"] = constant
-    options["border"], options["dtype"] = border, _type_name(dtype)
-    return Operation(name, options)
+    is_given = constant != 0 or str(border).lower() == "constant"
+    return {"constant": constant, "border": border} if is_given else {"border": border}
+
+
+def _filter(name: str, options: dict[str, Any], border: Border, constant: float, dtype: DType) -> Operation:
+    return Operation(name, options | _beyond_edges(border, constant) | {"dtype": _type_name(dtype)})
 
 
 def convolve(
@@ -80,17 +82,18 @@ def convolve(
     columns: Numbers = None,
     border: Border = "replicate",
     *,
+    slices: Numbers = None,
     constant: float = 0.0,
     correlate: bool = False,
     dtype: DType = None,
 ) -> Operation:
     taps = {"rows": _numbers(rows, "rows"), "columns": _numbers(columns, "columns")}
-    taps["correlate"] = bool(correlate)
+    taps.update(slices=_numbers(slices, "slices"), correlate=bool(correlate))
     return _filter("convolve", taps, border, constant, dtype)
 
 
 def blur(
-    sigma: float | tuple[float, float],
+    sigma: Sigma,
     radius: int | None = None,
     border: Border = "replicate",
     *,
@@ -108,6 +111,30 @@ def sobel(
     axis: str, border: Border = "replicate", *, constant: float = 0.0, dtype: DType = None
 ) -> Operation:
     return _filter("sobel", {"axis": axis}, border, constant, dtype)
+
+
+def median(size: Size, border: Border = "replicate", *, constant: float = 0.0) -> Operation:
+    return Operation("median", {"size": size} | _beyond_edges(border, constant))
+
+
+def erode(size: Size, shape: MorphShape = "box") -> Operation:
+    return Operation("morph", {"op": "erode", "size": size, "shape": shape})
+
+
+def dilate(size: Size, shape: MorphShape = "box") -> Operation:
+    return Operation("morph", {"op": "dilate", "size": size, "shape": shape})
+
+
+def opening(size: Size, shape: MorphShape = "box") -> Operation:
+    return Operation("morph", {"op": "opening", "size": size, "shape": shape})
+
+
+def closing(size: Size, shape: MorphShape = "box") -> Operation:
+    return Operation("morph", {"op": "closing", "size": size, "shape": shape})
+
+
+def tophat(size: Size, shape: MorphShape = "box") -> Operation:
+    return Operation("morph", {"op": "tophat", "size": size, "shape": shape})
 
 
 def color(source: str, target: str, *, dtype: DType = None) -> Operation:

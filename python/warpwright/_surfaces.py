@@ -27,7 +27,7 @@ def in_one_unit(
 
 def warn_of_long_cutoffs(shape: tuple[int, ...], layout: str, lengths: dict[str, Any]) -> None:
     """For a result of this shape, whose lengths have been accepted."""
-    rows, columns = shape[-3:-1] if len(shape) > 2 and layout.lower() == "hwc" else (1, *shape)[-2:]
+    rows, columns = shape[-3:-1] if len(shape) > 2 and layout.lower() in ("hwc", "zyxc") else (1, *shape)[-2:]
     dx, dy = np.broadcast_to(lengths["spacing"], 2)
     field = max(columns * dx * (columns > 1), rows * dy * (rows > 1))
     for name, cutoff in lengths.items():

@@ -10,14 +10,16 @@ AnyArray: TypeAlias = Any
 DType: TypeAlias = Any
 # A list or an array of numbers.
 Numbers: TypeAlias = Any
-# One for both axes, or (height, width).
-Size: TypeAlias = int | tuple[int, int]
+# One for all axes, or (height, width), or in a volume (depth, height, width).
+Size: TypeAlias = int | tuple[int, int] | tuple[int, int, int]
+Sigma: TypeAlias = float | tuple[float, float] | tuple[float, float, float]
 # A number in the unit of the spacing, or a string such as "0.8mm" or "80px".
 Length: TypeAlias = float | str
 # One for both axes, (dx, dy), or a string such as "2.5um".
 Spacing: TypeAlias = float | tuple[float, float] | str
-Layout: TypeAlias = Literal["hwc", "chw"]
+Layout: TypeAlias = Literal["hwc", "chw", "zyx", "zyxc"]
 Border: TypeAlias = Literal["replicate", "constant", "reflect", "mirror", "wrap"]
+MorphShape: TypeAlias = Literal["box", "disk"]
 PoolOp: TypeAlias = Literal["max", "min", "mean"]
 ProjectOp: TypeAlias = Literal["max", "min", "mean", "sum"]
 Progress: TypeAlias = Callable[[float], object]

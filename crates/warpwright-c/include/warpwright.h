@@ -39,7 +39,11 @@ const char *ww_last_error(void);
 
 typedef enum ww_dtype { WW_U8 = 1, WW_U16, WW_I16, WW_I32, WW_F16, WW_F32, WW_F64 } ww_dtype;
 typedef enum ww_memory { WW_HOST = 0, WW_DEVICE = 1 } ww_memory;
-typedef enum ww_layout { WW_HWC = 0 /* interleaved */, WW_CHW = 1 /* planar */ } ww_layout;
+typedef enum ww_layout {
+    WW_HWC = 0, /* Interleaved. */
+    WW_CHW = 1, /* Planar. */
+    WW_ZYXC = 2 /* Interleaved, and the batch is one volume. Equal sides or sigmas then hold along z too. */
+} ww_layout;
 
 /* Describes pixels that somebody else owns. Start from one of the two views, and change any field. */
 typedef struct ww_image {
@@ -103,15 +107,19 @@ typedef struct ww_op ww_op;
 
 /* `which` is "max", "min" or "mean". stride, padding, dilation, ceil, indices */
 ww_status ww_op_pool(const char *which, size_t height, size_t width, ww_op **op);
-/* Taps along x and along y; a count of 0 leaves an axis as it is. correlate, border, constant, dtype */
+/* Taps along x and along y; a count of 0 leaves an axis as it is. slices, correlate, border, constant, dtype */
 ww_status ww_op_convolve(const double *rows, size_t row_taps, const double *columns, size_t column_taps,
                          ww_op **op);
 /* A Gaussian. radius, border, constant, dtype */
 ww_status ww_op_blur(double sigma_y, double sigma_x, ww_op **op);
 /* The mean of a window. border, constant, dtype */
 ww_status ww_op_box(size_t height, size_t width, ww_op **op);
-/* The derivative along "x" or "y". correlate, border, constant, dtype */
+/* The derivative along "x", "y" or "z". correlate, border, constant, dtype */
 ww_status ww_op_sobel(const char *axis, ww_op **op);
+/* Of a window with odd sides. border, constant */
+ww_status ww_op_median(size_t height, size_t width, ww_op **op);
+/* `which` is "erode", "dilate", "opening", "closing" or "tophat". The sides are odd. shape ("box" or "disk") */
+ww_status ww_op_morph(const char *which, size_t height, size_t width, ww_op **op);
 /* Between spaces such as "rgb", "bgra", "gray", "hsv", "lab" and "nv12". dtype */
 ww_status ww_op_color(const char *source, const char *target, ww_op **op);
 /* For each channel of the result, three weights and an offset. dtype */
@@ -146,9 +154,9 @@ void ww_op_free(ww_op *op);
 
 /* As it is typed after the command's flag: "reflect", "3x5" or "f32"; a switch is "true" or "false". */
 ww_status ww_op_set(ww_op *op, const char *name, const char *value);
-/* A number, for both axes if the option has two. A switch is 0 or 1. */
+/* A number, for all axes if the option has several. A switch is 0 or 1. */
 ww_status ww_op_set_number(ww_op *op, const char *name, double value);
-/* A list, or a pair. Sizes and sigmas are along y, then x. */
+/* A list, or a pair. Sizes and sigmas are along y and x, or z, y and x: "window", "size" and "sigma" too. */
 ww_status ww_op_set_numbers(ww_op *op, const char *name, const double *values, size_t count);
 
 /* Describes the result for `in`, whose data is not read: packed, in the same kind of memory, with no data yet. */

@@ -127,6 +127,10 @@ public:
     static Op blur(double sigma_y, double sigma_x) { return make(ww_op_blur, sigma_y, sigma_x); }
     static Op box(std::size_t height, std::size_t width) { return make(ww_op_box, height, width); }
     static Op sobel(const char* axis) { return make(ww_op_sobel, axis); }
+    static Op median(std::size_t height, std::size_t width) { return make(ww_op_median, height, width); }
+    static Op morph(const char* which, std::size_t height, std::size_t width) {
+        return make(ww_op_morph, which, height, width);
+    }
     static Op color(const char* source, const char* target) { return make(ww_op_color, source, target); }
     static Op color_matrix(const std::array<double, 12>& matrix) { return make(ww_op_color_matrix, matrix.data()); }
     static Op color_tables(const std::vector<float>& tables, std::size_t count = 1) {

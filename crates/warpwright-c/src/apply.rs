@@ -45,11 +45,12 @@ unsafe extern "C" fn ww_apply(
 ) -> Status {
     guarded(|| {
         let (device, op) = (required(device, "device")?, required(op, "op")?);
+        let input = required(input, "in")?;
+        let built = op.built(input.is_volume())?;
         // SAFETY: the header asks for pixels that are as described.
-        let input = unsafe { required(input, "in")?.borrow(device, "in") }?;
+        let input = unsafe { input.borrow(device, "in") }?;
         // SAFETY: as above.
         let mut out = unsafe { output(device, required(out, "out")?, "out", &[&input]) }?;
-        let built = op.built()?;
         match built.typed::<Regress>() {
             None => Ok(device.inner.apply_into(&**built.operation()?, &input, &mut out)?),
             Some(filter) if op.gives_residual() => {
@@ -70,7 +71,7 @@ unsafe extern "C" fn ww_regress(
     count: Out<usize>,
 ) -> Status {
     guarded(|| {
-        let (device, built) = (required(device, "device")?, required(op, "op")?.built()?);
+        let (device, built) = (required(device, "device")?, required(op, "op")?.built(false)?);
         let filter = built.typed::<Regress>().ok_or_else(|| invalid("op", "must come from ww_op_regress"))?;
         // SAFETY: the header asks for pixels that are as described.
         let input = unsafe { required(input, "in")?.borrow(device, "in") }?;

@@ -2,7 +2,6 @@
 
 use std::ffi::c_char;
 
-use warpwright::Pipeline;
 use warpwright::spec::{self, Options, Value};
 
 use crate::op::Op;
@@ -14,10 +13,13 @@ fn construct(name: &str, op: NewOp, set: impl FnOnce(&mut Options) -> Outcome) -
     create(op, "op", || {
         let mut options = Options::new(spec::declaration(name)?);
         set(&mut options)?;
-        let op = Op::new(options);
-        op.built()?;
-        Ok(op)
+        Op::new(options).checked()
     })
+}
+
+/// Equal sides are one number, which also serves a volume.
+fn sides(along_y: f64, along_x: f64) -> Value {
+    Value::Sides(if along_y == along_x { vec![along_y] } else { vec![along_y, along_x] })
 }
 
 /// # Safety
@@ -30,7 +32,7 @@ unsafe fn choose(options: &mut Options, name: &str, value: *const c_char) -> Out
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ww_op_pool(which: *const c_char, height: usize, width: usize, op: NewOp) -> Status {
     construct("pool", op, |options| {
-        options.set("window", Value::Sizes([height, width]))?;
+        options.set("window", sides(height as f64, width as f64))?;
         // SAFETY: the header asks for a string.
         unsafe { choose(options, "op", which) }
     })
@@ -57,18 +59,32 @@ unsafe extern "C" fn ww_op_convolve(
 
 #[unsafe(no_mangle)]
 extern "C" fn ww_op_blur(sigma_y: f64, sigma_x: f64, op: NewOp) -> Status {
-    construct("blur", op, |options| Ok(options.set("sigma", Value::Pair([sigma_y, sigma_x]))?))
+    construct("blur", op, |options| Ok(options.set("sigma", sides(sigma_y, sigma_x))?))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn ww_op_box(height: usize, width: usize, op: NewOp) -> Status {
-    construct("box", op, |options| Ok(options.set("size", Value::Sizes([height, width]))?))
+    construct("box", op, |options| Ok(options.set("size", sides(height as f64, width as f64))?))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ww_op_sobel(axis: *const c_char, op: NewOp) -> Status {
     // SAFETY: the header asks for a string.
     construct("sobel", op, |options| unsafe { choose(options, "axis", axis) })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ww_op_median(height: usize, width: usize, op: NewOp) -> Status {
+    construct("median", op, |options| Ok(options.set("size", sides(height as f64, width as f64))?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ww_op_morph(which: *const c_char, height: usize, width: usize, op: NewOp) -> Status {
+    construct("morph", op, |options| {
+        options.set("size", sides(height as f64, width as f64))?;
+        // SAFETY: the header asks for a string.
+        unsafe { choose(options, "op", which) }
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -111,8 +127,8 @@ unsafe extern "C" fn ww_op_convert(dtype: *const c_char, op: NewOp) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn ww_op_crop(top: usize, left: usize, height: usize, width: usize, op: NewOp) -> Status {
     construct("crop", op, |options| {
-        options.set("origin", Value::Sizes([top, left]))?;
-        Ok(options.set("size", Value::Sizes([height, width]))?)
+        options.set("origin", sides(top as f64, left as f64))?;
+        Ok(options.set("size", sides(height as f64, width as f64))?)
     })
 }
 
@@ -153,11 +169,8 @@ extern "C" fn ww_op_histogram(bins: usize, low: f64, high: f64, op: NewOp) -> St
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ww_op_pipeline(steps: *const Option<&Op>, count: usize, op: NewOp) -> Status {
     create(op, "op", || {
-        let mut pipeline = Pipeline::new();
         // SAFETY: the header asks for this many handles.
-        for &step in unsafe { array(steps, count, "steps") }? {
-            pipeline = pipeline.then_shared(required(step, "step")?.built()?.operation()?.clone());
-        }
-        Ok(Op::of_pipeline(pipeline))
+        let steps = unsafe { array(steps, count, "steps") }?.iter().map(|&step| required(step, "step"));
+        Op::of_steps(&steps.collect::<Outcome<Vec<_>>>()?).checked()
     })
 }

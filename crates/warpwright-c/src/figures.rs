@@ -96,7 +96,7 @@ unsafe extern "C" fn ww_measure(
 ) -> Status {
     guarded(|| {
         let handle = required(handle, "figures")?.write(None);
-        let (device, built) = (required(device, "device")?, required(op, "op")?.built()?);
+        let (device, built) = (required(device, "device")?, required(op, "op")?.built(false)?);
         // SAFETY: the header asks for pixels that are as described.
         let input = unsafe { required(input, "in")?.borrow(device, "in") }?;
         let mut figures = Figures::default();

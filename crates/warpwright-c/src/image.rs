@@ -11,7 +11,8 @@ use crate::status::{Out, Outcome, Status, create, free, invalid, required};
 const DTYPES: [DType; 7] =
     [DType::U8, DType::U16, DType::I16, DType::I32, DType::F16, DType::F32, DType::F64];
 /// By the values of `ww_layout`.
-const LAYOUTS: [Layout; 2] = [Layout::Interleaved, Layout::Planar];
+const LAYOUTS: [Layout; 3] = [Layout::Interleaved, Layout::Planar, Layout::Interleaved];
+const VOLUME: c_int = 2;
 const HOST: c_int = 0;
 const DEVICE: c_int = 1;
 
@@ -43,7 +44,7 @@ impl RawImage {
                 .iter()
                 .position(|&dtype| dtype == format.dtype)
                 .map_or(0, |index| index as c_int + 1),
-            layout: c_int::from(layout == Layout::Planar),
+            layout: if self.is_volume() { VOLUME } else { c_int::from(layout == Layout::Planar) },
             memory: self.memory,
             batch,
             height,
@@ -51,6 +52,10 @@ impl RawImage {
             channels,
             ..Self::default()
         }
+    }
+
+    pub fn is_volume(&self) -> bool {
+        self.layout == VOLUME
     }
 
     pub fn format(&self, argument: &str) -> Outcome<Format> {

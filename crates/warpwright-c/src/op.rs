@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
-use warpwright::Pipeline;
 use warpwright::spec::{self, Built, Footprint, Options, Reach};
+use warpwright::{Pipeline, Volumes};
 
 use crate::image::RawImage;
 use crate::status::{Failure, Out, Outcome, Status, array, create, free, guarded, invalid, required, text};
@@ -11,26 +11,39 @@ use crate::status::{Failure, Out, Outcome, Status, array, create, free, guarded,
 pub struct Op {
     /// Absent for a pipeline, whose steps have theirs.
     options: Option<Options>,
-    /// Made after each change, so that calls only read it. Options may be incomplete between two changes.
-    built: warpwright::Result<Built>,
+    /// For images, and for a volume. They are made after each change, so that calls only read them. Options may be
+    /// incomplete between two changes.
+    built: [Outcome<Built>; 2],
+}
+
+fn build(options: &Options) -> [Outcome<Built>; 2] {
+    [None, Some(Volumes::ONE)].map(|volumes| Ok(options.build_for(volumes)?))
 }
 
 impl Op {
     pub fn new(options: Options) -> Self {
-        Self { built: options.build(), options: Some(options) }
+        Self { built: build(&options), options: Some(options) }
     }
 
-    pub fn of_pipeline(pipeline: Pipeline) -> Self {
-        let anywhere = Footprint { reach: Reach::Whole, mixes_channels: true };
-        Self { options: None, built: Ok(Built::new(pipeline, anywhere)) }
+    pub fn of_steps(steps: &[&Self]) -> Self {
+        let built = [false, true].map(|in_volume| {
+            let mut pipeline = Pipeline::new();
+            for step in steps {
+                pipeline = pipeline.then_shared(step.built(in_volume)?.operation()?.clone());
+            }
+            Ok(Built::new(pipeline, Footprint { reach: Reach::Whole, mixes_channels: true }))
+        });
+        Self { options: None, built }
     }
 
-    pub fn built(&self) -> Outcome<&Built> {
-        let failure = |error: &warpwright::Error| Failure {
-            status: Status::InvalidArgument,
-            message: error.to_string(),
-        };
-        self.built.as_ref().map_err(failure)
+    /// Refuses an operation that suits no input.
+    pub fn checked(self) -> Outcome<Self> {
+        self.built(false).or_else(|failure| self.built(true).map_err(|_| failure))?;
+        Ok(self)
+    }
+
+    pub fn built(&self, in_volume: bool) -> Outcome<&Built> {
+        self.built[usize::from(in_volume)].as_ref().map_err(Failure::clone)
     }
 
     /// Whether it is a regression that gives its residual.
@@ -52,7 +65,7 @@ unsafe fn change(
             op.options.as_mut().ok_or_else(|| invalid("op", "is a pipeline; set options on its steps"))?;
         // SAFETY: passed on to the caller.
         set(options, unsafe { text(name, "name") }?)?;
-        op.built = options.build();
+        op.built = build(options);
         Ok(())
     })
 }
@@ -104,7 +117,8 @@ unsafe extern "C" fn ww_op_describe(
         // SAFETY: the header asks for null or a `ww_image`.
         let input = required(unsafe { input.as_ref() }.copied(), "in")?;
         let output = required(std::ptr::NonNull::new(output), "out")?;
-        let format = required(op, "op")?.built()?.operation()?.output_format(input.format("in")?)?;
+        let format =
+            required(op, "op")?.built(input.is_volume())?.operation()?.output_format(input.format("in")?)?;
         // SAFETY: as above.
         unsafe { output.write(input.like(format)) };
         Ok(())

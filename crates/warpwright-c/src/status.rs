@@ -22,6 +22,7 @@ pub enum Status {
     InternalError = 7,
 }
 
+#[derive(Clone)]
 pub struct Failure {
     pub status: Status,
     pub message: String,

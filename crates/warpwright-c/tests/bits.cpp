@@ -64,6 +64,8 @@ int main(int, char** argv) {
     apply("blur", Op::blur(2.0, 0.5).set("dtype", "f32").set("constant", 9).set("border", "constant"), frames);
     apply("box", Op::box(2, 5), frames);
     apply("sobel", Op::sobel("y"), frames);
+    apply("median", Op::median(3, 5).set("border", "mirror"), frames);
+    apply("morph", Op::morph("tophat", 5, 5).set("shape", "disk"), frames);
     apply("color", Op::color("bgr", "hsv"), frames);
     apply("color_matrix", Op::color_matrix({0, 1, 0, 5, 0.5, 0, 0.5, 0, 0, 0, -1, 255}), frames);
     apply("color_tables", Op::color_tables({0, 255, 255, 0, 10, 20}, 3), frames);
@@ -80,6 +82,9 @@ int main(int, char** argv) {
     ww_image planar = frames, plane = frames;
     planar.layout = WW_CHW;
     apply("planar", Op::color("rgb", "gray"), planar);
+    ww_image volume = frames;
+    volume.layout = WW_ZYXC;
+    apply("volume", Op::pipeline(Op::blur(0.5), Op::pool("min", 2, 2).set("window", {2, 1, 3})), volume);
     plane.batch = plane.channels = 1;
     write("roughness", device.measure(Op::roughness().set("form", 1).set("l_filter", 9), plane), {"sq", "sz"});
 

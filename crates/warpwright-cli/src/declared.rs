@@ -6,12 +6,61 @@ use std::sync::Arc;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches};
+use warpwright::Operation;
 use warpwright::spec::{self, Absent, Declaration, Kind, Options, Parameter, Value};
-use warpwright::{Format, Operation};
 use warpwright_io::{HeightMap, HeightMapOptions, TextLayout};
 
 use crate::depth;
 use crate::outcome::{Failure, Outcome};
+use crate::subject::{Lengths, Subject};
+
+/// A flag's value as it was typed.
+#[derive(Clone)]
+enum Typed {
+    Value(Value),
+    Lengths(Lengths),
+}
+
+/// An operation's flags. Lengths become options once there is an input.
+pub struct Flags {
+    options: Options,
+    lengths: Vec<(&'static Parameter, Lengths)>,
+}
+
+impl From<Options> for Flags {
+    fn from(options: Options) -> Self {
+        Self { options, lengths: Vec::new() }
+    }
+}
+
+impl Flags {
+    /// Whether the operation makes one plane of several.
+    pub fn projects(&self) -> bool {
+        self.options.declaration().parameter("depth").is_ok()
+    }
+
+    pub fn operation(&self, subject: &Subject) -> Outcome<Arc<dyn Operation>> {
+        let mut options = self.options.clone();
+        for (parameter, lengths) in &self.lengths {
+            options.set(parameter.name, lengths.in_pixels(parameter, subject)?)?;
+        }
+        if self.projects() {
+            let (planes, given) =
+                (subject.format.shape.batch / subject.stacks, options.optional::<usize>("depth")?);
+            match given {
+                _ if planes < 2 => return Err(depth::missing()),
+                Some(depth) if !planes.is_multiple_of(depth) => {
+                    return Err(Failure::bad_input(format!(
+                        "depth: {depth} does not divide the {planes} planes along z"
+                    )));
+                }
+                _ => options.set("depth", Value::Whole(given.unwrap_or(planes)))?,
+            }
+        }
+        options.complete_for(subject.format)?;
+        Ok(options.build_for(subject.volumes)?.operation()?.clone())
+    }
+}
 
 /// A subcommand with the flags of all of `command`'s operations.
 pub fn subcommand(command: &'static spec::Command) -> clap::Command {
@@ -60,63 +109,46 @@ fn argument(parameter: &'static Parameter) -> Arg {
     if let Absent::Default(text) = parameter.absent {
         argument = argument.default_value(text);
     }
-    let parse = move |text: &str| kind.parse(text);
+    let takes_lengths = matches!(kind, Kind::Sizes(..) | Kind::OddSizes(_) | Kind::Sides(_));
+    let parse = move |text: &str| {
+        let lengths = || Lengths::parse(text).filter(|_| takes_lengths).map(Typed::Lengths);
+        kind.parse(text).map(Typed::Value).or_else(|message| lengths().ok_or(message))
+    };
     match kind {
         Kind::Switch => flag.action(ArgAction::SetTrue),
         Kind::Tables => argument.value_parser(clap::value_parser!(PathBuf)),
         Kind::Choice(names) => {
             argument.value_parser(PossibleValuesParser::new(names()).try_map(move |text| parse(&text)))
         }
-        Kind::Whole(..) | Kind::Sizes(..) => argument.value_parser(parse),
+        Kind::Whole(..) | Kind::Sizes(..) | Kind::OddSizes(_) => argument.value_parser(parse),
         Kind::Number(_) | Kind::Sides(_) | Kind::Pair(_) | Kind::Numbers => {
             argument.value_parser(parse).allow_hyphen_values(true)
         }
     }
 }
 
-/// The options of the operation that the flags of a [`subcommand`] choose.
-pub fn options(command: &'static spec::Command, matches: &ArgMatches) -> Outcome<Options> {
+/// The operation that the flags of a [`subcommand`] choose, with their values.
+pub fn flags(command: &'static spec::Command, matches: &ArgMatches) -> Outcome<Flags> {
     let is_given = |flag: &str| matches.value_source(flag) == Some(ValueSource::CommandLine);
     let chosen = command.operations.iter().find(|one| choosing_flags(command, one).into_iter().any(is_given));
     let declaration = chosen.unwrap_or(&command.operations[0]);
-    let mut options = Options::new(declaration);
-    for &Parameter { name, flag, kind, absent, .. } in declaration.parameters {
+    let mut flags = Flags::from(Options::new(declaration));
+    for parameter @ &Parameter { name, flag, kind, absent, .. } in declaration.parameters {
         let value = match kind {
-            Kind::Switch => Some(Value::Switch(matches.get_flag(flag))),
-            Kind::Tables => matches.get_one::<PathBuf>(flag).map(|path| tables(path)).transpose()?,
-            _ => matches.get_one::<Value>(flag).cloned(),
+            Kind::Switch => Some(Typed::Value(Value::Switch(matches.get_flag(flag)))),
+            Kind::Tables => {
+                matches.get_one::<PathBuf>(flag).map(|path| tables(path)).transpose()?.map(Typed::Value)
+            }
+            _ => matches.get_one::<Typed>(flag).cloned(),
         };
         match (value, absent) {
-            (Some(value), _) => options.set(name, value)?,
+            (Some(Typed::Value(value)), _) => flags.options.set(name, value)?,
+            (Some(Typed::Lengths(lengths)), _) => flags.lengths.push((parameter, lengths)),
             (None, Absent::Required) => return Err(Failure::bad_input(format!("--{flag} must be given"))),
             (None, _) => {}
         }
     }
-    Ok(options)
-}
-
-/// Whether the operation works along z.
-pub fn takes_volumes(options: &Options) -> bool {
-    options.declaration().parameter("depth").is_ok()
-}
-
-/// The operation for an input of this format, whose batch holds so many volumes.
-pub fn operation(options: &Options, input: Format, volumes: usize) -> Outcome<Arc<dyn Operation>> {
-    let mut options = options.clone();
-    if takes_volumes(&options) {
-        let (planes, given) = (input.shape.batch / volumes, options.optional::<usize>("depth")?);
-        match given {
-            _ if planes < 2 => return Err(depth::missing()),
-            Some(depth) if !planes.is_multiple_of(depth) => {
-                return Err(Failure::bad_input(format!(
-                    "depth: {depth} does not divide the {planes} planes along z"
-                )));
-            }
-            _ => options.set("depth", Value::Whole(given.unwrap_or(planes)))?,
-        }
-    }
-    options.complete_for(input)?;
-    Ok(options.build()?.operation()?.clone())
+    Ok(flags)
 }
 
 /// An option's help, for a command that is written by hand.

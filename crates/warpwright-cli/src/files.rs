@@ -8,6 +8,7 @@ use warpwright_io::{
     Compression, Draft, FileType, HeightMap, ImageReader, ImageWriter, ReadOptions, WriteOptions,
 };
 
+use crate::declared::Flags;
 use crate::depth::{self, ByVolume};
 use crate::device::DeviceFlags;
 use crate::folder::{self, Listing, Pair};
@@ -15,6 +16,7 @@ use crate::height_maps::HeightMapFlags;
 pub use crate::height_maps::write_map;
 use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status};
+use crate::subject::Subject;
 use crate::views::{Channels, Planes};
 use crate::{console, interrupt};
 
@@ -22,7 +24,7 @@ use crate::{console, interrupt};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input files")]
 pub struct ReadFlags {
-    /// The axes of .npy arrays: hwc for HW, HWC or NHWC; chw for HW, CHW or NCHW; zyx for volumes, with any axes before them [default: hwc, or zyx for project]
+    /// The axes of .npy arrays: hwc for HW, HWC or NHWC; chw for HW, CHW or NCHW; zyx or zyxc for volumes, with any axes before them. Filters then work along z too, in a TIFF along its Z axis or its pages [default: hwc, or zyx for project]
     #[arg(long, hide_possible_values = true, ignore_case = true)]
     layout: Option<ArrayLayout>,
     /// Which image of a TIFF that holds several, counted from 0 [default: the first, with a note]
@@ -33,6 +35,9 @@ pub struct ReadFlags {
     upright: bool,
     #[command(flatten)]
     heights: HeightMapFlags,
+    /// Whether an array is a stack of planes if no layout is given.
+    #[arg(skip)]
+    expects_stack: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -40,15 +45,20 @@ enum ArrayLayout {
     Hwc,
     Chw,
     Zyx,
+    Zyxc,
 }
 
 impl ReadFlags {
     pub fn height_map(&self, path: &Path) -> Outcome<HeightMap> {
-        if self.layout == Some(ArrayLayout::Zyx) && FileType::of_file(path)? == FileType::Npy {
+        if self.options().volumes && FileType::of_file(path)? == FileType::Npy {
             let message = "an array of height maps has the axes NHWC or NCHW; add --layout hwc or chw";
             return Err(Failure::bad_input(message).about(path.display()));
         }
         self.heights.read(path, &self.options())
+    }
+
+    fn holds_volumes(&self) -> bool {
+        matches!(self.layout, Some(ArrayLayout::Zyx | ArrayLayout::Zyxc))
     }
 
     fn options(&self) -> ReadOptions {
@@ -56,7 +66,8 @@ impl ReadFlags {
         (options.series, options.upright) = (self.series, self.upright);
         options.layout =
             if self.layout == Some(ArrayLayout::Chw) { Layout::Planar } else { Layout::Interleaved };
-        options.volumes = self.layout == Some(ArrayLayout::Zyx);
+        options.volumes = self.holds_volumes() || (self.layout.is_none() && self.expects_stack);
+        options.volumes_have_channels = self.layout == Some(ArrayLayout::Zyxc);
         options
     }
 
@@ -92,13 +103,13 @@ pub struct Files {
     #[command(flatten)]
     device: DeviceFlags,
     #[arg(skip)]
-    takes_volumes: bool,
+    projects: bool,
 }
 
-/// Makes the operation for an input of this format, whose batch holds so many volumes.
-pub trait Choose: Fn(Format, usize) -> Outcome<Arc<dyn Operation>> + Sync {}
+/// Makes the operation for an input.
+pub trait Choose: Fn(Subject) -> Outcome<Arc<dyn Operation>> + Sync {}
 
-impl<F: Fn(Format, usize) -> Outcome<Arc<dyn Operation>> + Sync> Choose for F {}
+impl<F: Fn(Subject) -> Outcome<Arc<dyn Operation>> + Sync> Choose for F {}
 
 /// The work on one input file.
 pub struct Job<'a> {
@@ -107,6 +118,7 @@ pub struct Job<'a> {
     pub device: &'a Device,
     compress: Compression,
     read: &'a ReadFlags,
+    projects: bool,
 }
 
 impl Files {
@@ -114,25 +126,30 @@ impl Files {
         self.input.is_dir()
     }
 
-    /// For an operation that works along z.
-    pub fn expect_volumes(&mut self) {
-        self.takes_volumes = true;
-        self.read.layout.get_or_insert(ArrayLayout::Zyx);
+    /// For the operations that will run, in their order.
+    pub fn prepare_for(&mut self, steps: &[Flags]) {
+        self.projects = steps.iter().any(Flags::projects);
+        self.read.expects_stack = steps.first().is_some_and(Flags::projects);
     }
 
     /// Works on the input, or on each image in it if it is a folder.
     pub fn for_each(&self, work: impl Fn(&Job) -> Outcome + Sync) -> Outcome {
         let Files { input, output, read, compress, .. } = self;
-        if read.layout == Some(ArrayLayout::Zyx) && !self.takes_volumes {
-            return Err(Failure::bad_input("--layout zyx is for project; this works on each plane alone"));
-        }
+        let projects = self.projects;
         if !self.is_folder() {
             if self.format.is_some() && input.exists() {
                 return Err(Failure::bad_input(
                     "--format is for a folder; a file's type follows from the name OUT",
                 ));
             }
-            return work(&Job { input, output, device: &self.device.open()?, compress: *compress, read });
+            return work(&Job {
+                input,
+                output,
+                device: &self.device.open()?,
+                compress: *compress,
+                read,
+                projects,
+            });
         }
         let (device, at_once) = self.device.open_for_folder()?;
         let listing = Listing::new(input, output, self.format.as_deref(), read.heights.expect_text())?;
@@ -145,7 +162,7 @@ impl Files {
         folder::create(output)?;
         listing.run(at_once, |pair| {
             let compress = if is_tiff(pair) { *compress } else { Compression::None };
-            work(&Job { input: &pair.input, output: &pair.output, device: &device, compress, read })
+            work(&Job { input: &pair.input, output: &pair.output, device: &device, compress, read, projects })
         })
     }
 
@@ -166,8 +183,21 @@ impl Job<'_> {
     fn transform(&self, choose: &impl Choose) -> Outcome {
         let device = self.device;
         let mut input = self.read.open(self.input)?;
-        let stack = input.stack();
-        let choose = |format| choose(format, depth::volumes(&stack));
+        let (mut stack, mut description) = (input.stack(), input.description());
+        let holds_volumes = self.read.holds_volumes();
+        if (holds_volumes || self.projects) && depth::is_along_time(&stack) {
+            let verb = if self.projects { "projected" } else { "taken for z" };
+            print_notes(self.input, &[format!("it has no Z axis, so T is {verb}")]);
+        }
+        let mut images = Vec::from_iter(0..input.format().shape.batch);
+        if self.projects {
+            let by_volume = ByVolume::new(&stack)?;
+            if by_volume.stack != stack {
+                description.set_stack(by_volume.stack.iter().copied());
+            }
+            (stack, images) = (by_volume.stack, by_volume.images);
+        }
+        let choose = |format| choose(Subject::new(format, &description, &stack, holds_volumes)?);
         let wants_map = FileType::of_name(self.output).is_some_and(|file_type| !file_type.holds_images());
         if wants_map && let Input::HeightMap(map) = &mut input {
             let operation = choose(map.heights.format())?;
@@ -177,23 +207,11 @@ impl Job<'_> {
             return commit([write_map(&result, self.output)?]);
         }
 
-        let mut description = input.description();
         let mut options = WriteOptions::default();
         (options.axes, options.compression) = (input.axes(), self.compress);
         let mut source = Channels::all(&mut input);
         let operation = choose_for(&mut source, description.has_alpha(), choose)?;
         let (format, result) = (source.format(), operation.output_format(source.format())?);
-        let mut images = Vec::from_iter(0..format.shape.batch);
-        if result.shape.batch != format.shape.batch {
-            let by_volume = ByVolume::new(&stack)?;
-            if by_volume.is_along_time() {
-                print_notes(self.input, &["it has no Z axis, so T is projected".into()]);
-            }
-            if by_volume.stack != stack {
-                description.set_stack(by_volume.stack);
-            }
-            images = by_volume.images;
-        }
         let mut writer = ImageWriter::create_with(
             self.output,
             result,

@@ -13,6 +13,7 @@ mod input;
 mod interrupt;
 mod outcome;
 mod picture;
+mod subject;
 mod values;
 mod views;
 

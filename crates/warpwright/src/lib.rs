@@ -28,13 +28,15 @@ pub use ops::cast::Cast;
 pub use ops::color::{Color, ColorSpace};
 pub use ops::convolve::Convolve;
 pub use ops::crop::Crop;
-pub use ops::pool::{Extent, Pool, PoolOp, PoolPart};
+pub use ops::median::Median;
+pub use ops::morph::{Morph, MorphOp, MorphShape};
+pub use ops::pool::{Pool, PoolOp, PoolPart};
 pub use ops::project::{Project, ProjectOp};
 pub use ops::reduce::{Histogram, Position, Reduction, Statistics, Stats, Sum, Total};
 pub use ops::regress::{Fit, Passes, Regress};
 pub use ops::roughness::{Figure, Lines, Parameters, Quantity, Roughness, Scale, Texture};
 #[doc(hidden)]
 pub use ops::spec;
-pub use ops::{Effect, Operation};
+pub use ops::{Effect, Extent, Operation};
 pub use pipeline::Pipeline;
-pub use stage::Border;
+pub use stage::{Border, Volumes};

@@ -12,7 +12,10 @@ use crate::gpu::{Trial, lock};
 use crate::image::{Convert, Region, with_element};
 pub(crate) use crate::random::Random;
 use crate::simd::SimdLevel;
-use crate::{DType, Device, Error, Format, Image, Layout, Operation, Result, Shape, StripSink, StripSource};
+use crate::{
+    Border, DType, Device, Error, Format, Image, Layout, Operation, Result, Shape, StripSink, StripSource,
+    Volumes,
+};
 
 impl Random {
     pub fn within(&mut self, range: Range<usize>) -> usize {
@@ -28,6 +31,14 @@ impl Random {
         choices[self.within(0..choices.len())]
     }
 
+    /// A batch of a few volumes whose `sides` are in that range, with some channels in either layout.
+    pub fn volumes(&mut self, sides: Range<usize>, dtype: DType) -> (Volumes, Format) {
+        let volumes = Volumes::new(self.pick(&[1, 1, 2]), self.pick(&[1, 1, 2]));
+        let [depth, height, width] = [(); 3].map(|()| self.within(sides.clone()));
+        let shape = Shape::new(height, width, self.pick(&[1, 1, 3])).with_layout(self.pick(Layout::ALL));
+        (volumes, Format::new(shape.with_batch(depth * volumes.count()), dtype))
+    }
+
     /// Integers over their whole range, or floats in [-1, 1).
     pub fn image(&mut self, format: Format) -> Image<'static> {
         let (middle, reach) = match format.dtype {
@@ -39,6 +50,25 @@ impl Random {
         };
         image_of(format, |_, _, _, _| middle + reach * self.signed())
     }
+}
+
+/// Noise with ties, and for floats with NaNs, infinities and both zeros.
+pub fn awkward(random: &mut Random, format: Format) -> Image<'static> {
+    let (noise, rarity) = (random.image(format), random.pick(&[1, 4, 200]));
+    image_of(format, |image, y, x, channel| match random.within(0..rarity) {
+        0 => random.pick(&[
+            0.0,
+            -0.0,
+            0.0,
+            -0.0,
+            f64::NEG_INFINITY,
+            f64::INFINITY,
+            f64::NAN,
+            -f64::NAN,
+            -1e-40,
+        ]),
+        _ => value_at(&noise, image, y, x, channel),
+    })
 }
 
 /// An image whose values are `value(image, row, column, channel)`, rounded to its type.
@@ -67,6 +97,46 @@ pub fn value_at(image: &Image, index: usize, row: usize, column: usize, channel:
     let interleaved = image.shape().interleaved();
     let (plane, at) = (channel / interleaved, column * interleaved + channel % interleaved);
     with_element!(image.dtype(), T => Convert::to_f64(image.source().row::<T>(index, plane, row as isize)[at]))
+}
+
+/// The index that stands for `at` on an axis of `size`, or `None` for the constant, found step by step.
+pub fn bring_inside(border: Border, mut at: isize, size: isize) -> Option<usize> {
+    while !(0..size).contains(&at) {
+        let (low, last) = (at < 0, size - 1);
+        at = match border {
+            Border::Constant => return None,
+            _ if size == 1 => 0,
+            Border::Replicate => at.clamp(0, last),
+            Border::Reflect => {
+                if low {
+                    -1 - at
+                } else {
+                    2 * last + 1 - at
+                }
+            }
+            Border::Mirror => {
+                if low {
+                    -at
+                } else {
+                    2 * last - at
+                }
+            }
+            Border::Wrap => {
+                if low {
+                    at + size
+                } else {
+                    at - size
+                }
+            }
+        };
+    }
+    Some(at as usize)
+}
+
+/// Every offset of a box with these radii.
+pub fn window_offsets(radii: [usize; 3]) -> Vec<[isize; 3]> {
+    let along = |axis: usize| -(radii[axis] as isize)..=radii[axis] as isize;
+    along(0).flat_map(|z| along(1).flat_map(move |y| along(2).map(move |x| [z, y, x]))).collect()
 }
 
 #[track_caller]

@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use clap::Arg;
+use clap::builder::PossibleValuesParser;
 use warpwright::spec::{self, Options};
-use warpwright::{Operation, Pipeline};
+use warpwright::{DType, Operation, Pipeline};
 
-use crate::declared;
+use crate::declared::{self, Flags};
 use crate::files::Files;
 use crate::outcome::{Failure, Outcome};
 
@@ -28,8 +29,10 @@ fn step_help() -> String {
     format!("Each in quotes: one of {} with that command's flags, or cast TYPE", names.join(", "))
 }
 
-fn parse_step(text: &str) -> Outcome<Options> {
-    let cast = clap::Command::new("cast").arg(Arg::new("dtype").value_name("TYPE").required(true));
+fn parse_step(text: &str) -> Outcome<Flags> {
+    let types = PossibleValuesParser::new(DType::ALL.iter().map(|dtype| dtype.name()));
+    let cast = clap::Command::new("cast")
+        .arg(Arg::new("dtype").value_name("TYPE").value_parser(types).required(true));
     let parser = clap::Command::new("STEP:")
         .no_binary_name(true)
         .disable_help_flag(true)
@@ -42,28 +45,24 @@ fn parse_step(text: &str) -> Outcome<Options> {
         .map_err(|error| Failure::bad_input(error.to_string().trim_start_matches("error: ").trim_end()))?;
     let (name, matches) = matches.subcommand().expect("a subcommand is required");
     if let Some(command) = spec::commands().find(|command| command.name == name) {
-        return declared::options(command, matches);
+        return declared::flags(command, matches);
     }
     let mut options = Options::new(spec::declaration("convert")?);
     options.set_text("dtype", matches.get_one::<String>("dtype").expect("the type is required"))?;
-    Ok(options)
+    Ok(options.into())
 }
 
 impl Arguments {
     pub fn run(mut self) -> Outcome {
         let about = |text: &str, failure: Failure| failure.about(format_args!("{text:?}"));
         let parsed = self.steps.iter().map(|text| parse_step(text).map_err(|failure| about(text, failure)));
-        let steps = parsed.collect::<Outcome<Vec<Options>>>()?;
-        // Later steps see planes, whatever the input is.
-        if steps.first().is_some_and(declared::takes_volumes) {
-            self.files.expect_volumes();
-        }
-        self.files.transform(|mut format, volumes| {
+        let steps = parsed.collect::<Outcome<Vec<Flags>>>()?;
+        self.files.prepare_for(&steps);
+        self.files.transform(|mut subject| {
             let mut pipeline = Pipeline::new();
-            for (text, options) in self.steps.iter().zip(&steps) {
-                let step =
-                    declared::operation(options, format, volumes).map_err(|failure| about(text, failure))?;
-                format = step.output_format(format).map_err(|error| about(text, error.into()))?;
+            for (text, flags) in self.steps.iter().zip(&steps) {
+                let step = flags.operation(&subject).map_err(|failure| about(text, failure))?;
+                subject = subject.after(&*step).map_err(|failure| about(text, failure))?;
                 pipeline = pipeline.then_shared(step);
             }
             Ok(Arc::new(pipeline) as Arc<dyn Operation>)

@@ -16,11 +16,9 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(mut self) -> Outcome {
-        let options = declared::options(self.command, &self.matches)?;
-        if declared::takes_volumes(&options) {
-            self.files.expect_volumes();
-        }
-        self.files.transform(|input, volumes| declared::operation(&options, input, volumes))
+        let flags = declared::flags(self.command, &self.matches)?;
+        self.files.prepare_for(std::slice::from_ref(&flags));
+        self.files.transform(|subject| flags.operation(&subject))
     }
 }
 

@@ -8,6 +8,7 @@ mod metrology;
 mod microscopy;
 mod operations;
 mod surfaces;
+mod volumes;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};

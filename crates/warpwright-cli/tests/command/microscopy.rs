@@ -7,7 +7,7 @@ use warpwright_io::{DescribedImage, HeightMap, ReadOptions, Spacing, read_image}
 use crate::*;
 
 /// A folder with a copy of each sample.
-fn samples() -> Folder {
+pub fn samples() -> Folder {
     let folder = Folder::new();
     for entry in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/microscopy").read_dir().unwrap() {
         let entry = entry.unwrap();
@@ -17,12 +17,12 @@ fn samples() -> Folder {
 }
 
 impl Folder {
-    fn described(&self, name: &str) -> DescribedImage<'static> {
+    pub fn described(&self, name: &str) -> DescribedImage<'static> {
         read_image(self.path(name), &ReadOptions::default()).unwrap()
     }
 
     /// Such as "Z5 Y48 X64".
-    fn axes(&self, name: &str) -> String {
+    pub fn axes(&self, name: &str) -> String {
         let image = self.described(name);
         let axes = image.description.axes(image.pixels.shape());
         axes.iter().map(|(letter, length)| format!("{letter}{length}")).collect::<Vec<_>>().join(" ")

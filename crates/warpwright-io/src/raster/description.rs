@@ -204,7 +204,10 @@ impl Description {
         }
         let thinned = |dots: [f64; 2]| [0, 1].map(|axis| dots[axis] / effect.step[axis]);
         next.display.dots_per_inch = self.display.dots_per_inch.map(thinned);
-        next.project(input.shape.batch / output.shape.batch)?;
+        match effect.projects {
+            true => next.project(input.shape.batch / output.shape.batch)?,
+            false => next.thin_out(effect.depth_step, [input.shape.batch, output.shape.batch]),
+        }
         let channels = [input, output].map(|format| format.shape.channels);
         if self.has_alpha() && channels.iter().any(|count| count % 2 == 1) {
             next.dropped.push("the alpha channel".into());
@@ -230,6 +233,31 @@ impl Description {
             }
         }
         Ok(next)
+    }
+
+    /// The place of z among a stack's axes: that of Z; or else of the last axis that has no meaning, or of T.
+    pub fn depth_axis(stack: &[(char, usize)]) -> Option<usize> {
+        let last_of = |letters: &str| stack.iter().rposition(|axis| letters.contains(axis.0));
+        last_of("Z").or(last_of("IQ")).or(last_of("T"))
+    }
+
+    /// Follows an operation whose slices lie `step` apart, and which turns one size of batch into another.
+    fn thin_out(&mut self, step: f64, [before, after]: [usize; 2]) {
+        let place = Self::depth_axis(&self.stack);
+        match place.map(|place| self.stack[place].0) {
+            Some('T') => self.set_interval(self.interval.map(|interval| interval * step)),
+            _ if step != 1.0 => self.widen_depth(|size| Some(size * step)),
+            _ => {}
+        }
+        if before == after {
+            return;
+        }
+        self.imagej.iter_mut().for_each(ImageJ::forget_labels);
+        if let Some(place) = place {
+            self.stack[place].1 = self.stack[place].1 * after / before;
+            // Only an array keeps an axis of length one.
+            self.stack.retain(|&(letter, length)| length > 1 || letter == 'Q');
+        }
     }
 
     /// Makes one plane of each run of `depth`, which takes up the fastest axes.

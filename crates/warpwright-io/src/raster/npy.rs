@@ -47,12 +47,17 @@ struct Npy {
 }
 
 /// Completes `axes` with the array's rank.
-pub(super) fn open(mut file: File, axes: &mut ArrayAxes) -> Parsed<Opened> {
+pub(super) fn open(mut file: File, axes: &mut ArrayAxes, has_channels: bool) -> Parsed<Opened> {
     let (header, data_start) = read_header(&mut file)?;
     let (stored, big_endian) = stored_type(&header)?;
     let all =
         Vec::from_iter(header.shape().iter().zip(header.strides()).map(|(&size, &stride)| (size, stride)));
-    let (stack, within) = all.split_at(if axes.described { all.len().saturating_sub(2) } else { 0 });
+    // Past NCHW, the channels are one more axis of a stack of planes.
+    if axes.layout == Layout::Planar && all.len() > 4 {
+        *axes = ArrayAxes::DESCRIBED;
+    }
+    let in_a_plane = 2 + usize::from(has_channels);
+    let (stack, within) = all.split_at(if axes.described { all.len().saturating_sub(in_a_plane) } else { 0 });
     axes.rank = within.len();
     let meanings = axes
         .meanings()

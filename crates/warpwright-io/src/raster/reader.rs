@@ -16,6 +16,8 @@ pub struct ReadOptions {
     /// In place of `layout`: an array's last two axes are a plane, and all before them a stack.
     /// An array that is written with [`ImageReader::axes`] then has each axis of its stack too.
     pub volumes: bool,
+    /// Whether those planes end in an axis of channels.
+    pub volumes_have_channels: bool,
     /// One of a TIFF's images, counted from 0. Without it the first is read, with a note if there are more.
     pub series: Option<usize>,
     /// Turns the pixels as the file's orientation says that they are to be shown.
@@ -54,7 +56,7 @@ impl ImageReader {
             check_series(options.series.unwrap_or(0), 1)?;
         }
         let opened = match file_type {
-            FileType::Npy => npy::open(file, &mut axes)?,
+            FileType::Npy => npy::open(file, &mut axes, options.volumes_have_channels)?,
             FileType::Tiff => {
                 tiff::open(file, &path.file_name().unwrap_or_default().to_string_lossy(), options.series)?
             }

@@ -16,6 +16,7 @@ pub(super) fn read(path: &Path, options: &HeightMapOptions) -> Parsed<HeightMap>
         series: options.series,
         upright: options.upright,
         volumes: false,
+        volumes_have_channels: false,
     };
     let mut reader = ImageReader::open_with(path, &reading).map_err(|error| error.cause)?;
     let format = reader.format();

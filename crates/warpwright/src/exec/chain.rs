@@ -53,7 +53,7 @@ impl<'a> Chain<'a> {
     }
 
     /// The input images to hold for the output's `images`.
-    pub fn source_images(&self, images: Range<usize>) -> Range<usize> {
+    pub fn images(&self, images: Range<usize>) -> Range<usize> {
         self.stages.iter().rev().fold(images, |images, stage| stage.source_images(images))
     }
 
@@ -64,7 +64,8 @@ impl<'a> Chain<'a> {
         let height = self.output().shape.height;
         let halo =
             self.stages.iter().map(|stage| (stage.halo() * height).div_ceil(stage.output().shape.height));
-        StripWalk::between(largest, self.output(), halo.sum(), region, bytes)
+        let image_halo = self.stages.iter().map(|stage| stage.image_halo());
+        StripWalk::between(largest, self.output(), [image_halo.sum(), halo.sum()], region, bytes)
     }
 
     /// Computes whole rows that are in host or device memory.
@@ -95,19 +96,19 @@ impl<'a> Chain<'a> {
             let rows = band(pair[1], pair[0].output(), rows);
             needed.insert(0, (pair[1].source_images(images), rows.start as usize..rows.end as usize));
         }
-        let mut previous: Option<(Image, Format, usize, usize)> = None;
+        let mut previous: Option<(Image, Format, [usize; 2])> = None;
         for (index, (&stage, (images, rows))) in self.stages.iter().zip(needed).enumerate() {
             let count = self.stages.len() as f64;
             let run = run.part(index as f64 / count..(index + 1) as f64 / count);
-            let source = previous.as_ref().map_or(source.clone(), |(image, whole, first_image, row)| {
-                image.source().placed(*whole, *first_image, *row as isize)
+            let source = previous.as_ref().map_or(source.clone(), |(strip, whole, [image, row])| {
+                strip.source().placed(*whole, *image, *row as isize)
             });
             if index + 1 == self.stages.len() {
                 return run.rows(stage, &source, target);
             }
             let mut result = run.scratch(strip_format(stage.output(), images.len(), rows.len()))?;
             run.rows(stage, &source, &mut result.target()?.placed(stage.output(), images.start, rows.start))?;
-            previous = Some((result, stage.output(), images.start, rows.start));
+            previous = Some((result, stage.output(), [images.start, rows.start]));
         }
         Ok(())
     }

@@ -107,13 +107,13 @@ impl<'a> Run<'a> {
 
     /// Runs a stage. The input and the output may each be on the host, on the device, or in strips.
     pub(crate) fn stencil(&self, stage: &dyn Stencil, input: Input, output: Output) -> Result<()> {
-        let result = stage.output();
-        let pixels = result.shape.values() / result.shape.channels;
-        self.settled(stage.cost(), pixels, input.format().bytes() + result.bytes()).chain(
-            &[stage],
-            input,
-            output,
-        )
+        self.stencils(&[stage], input, output)
+    }
+
+    /// The same for one or more stages in a row. Only the first may wrap.
+    pub(crate) fn stencils(&self, stages: &[&dyn Stencil], input: Input, output: Output) -> Result<()> {
+        let bytes = input.format().bytes() + stages[stages.len() - 1].output().bytes();
+        self.settled(Cost::of_all(stages.iter().copied()), 1, bytes).chain(stages, input, output)
     }
 
     /// Computes whole rows that are in host or device memory.
@@ -128,9 +128,12 @@ impl<'a> Run<'a> {
     }
 
     fn stencil_on_cpu(&self, stage: &dyn Stencil, source: &Source, target: &mut Target) -> Result<()> {
-        self.tiled(target, stage.cost(), stage.repeated_rows(), &|tile| {
-            stage.run_cpu(self.settings.simd, source, tile)
-        })
+        let (threads, most) = self.tiling(target.region(), stage.cost(), stage.repeated_rows());
+        let tiles = match stage.walks_through_images() {
+            true => target.tiles_through_images(most, stage.image_halo()),
+            false => target.tiles(most, stage.repeated_rows()),
+        };
+        self.each(threads, tiles, |mut tile| stage.run_cpu(self.settings.simd, source, &mut tile))
     }
 
     fn stencil_on_gpu(

@@ -2,12 +2,10 @@
 
 use super::Run;
 use crate::Result;
-use crate::gpu::{Queue, Timing};
+use crate::gpu::{GRID_SIDE, Queue, Timing};
 use crate::image::{Region, Target};
 use crate::stage::Cost;
 
-/// The most blocks along a grid's y and z.
-const GRID_SIDE: usize = 65_535;
 /// Slices aim at this share of the budget, which leaves room for a wrong estimate.
 const AIM: f64 = 0.5;
 /// Slices expected to take less of the budget are not worth timing.

@@ -75,8 +75,7 @@ pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output)
         let source: Source = match &mut input {
             Input::Image(image) => image.source(),
             Input::Strips(file) => {
-                let (images, band) =
-                    (chain.source_images(strip.images.clone()), chain.band(strip.rows.clone()));
+                let (images, band) = (chain.images(strip.images.clone()), chain.band(strip.rows.clone()));
                 let mut rows =
                     input_buffer.image(strip_format(input_format, images.len(), band.len()), Image::zeros)?;
                 read_band(*file, images.start, band.clone(), &mut rows)?;

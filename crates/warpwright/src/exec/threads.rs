@@ -9,7 +9,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
 use super::Run;
 use crate::Result;
 use crate::gpu::lock;
-use crate::image::Target;
+use crate::image::{Region, Target};
 use crate::stage::Cost;
 
 /// A task this long still lets progress and cancelling feel prompt.
@@ -36,17 +36,22 @@ impl Run<'_> {
         halo: usize,
         work: &(dyn Fn(&mut Target) -> Result<()> + Sync),
     ) -> Result<()> {
-        let pixels = target.region().pixels();
+        let (threads, most) = self.tiling(target.region(), cost, halo);
+        self.each(threads, target.tiles(most, halo), |mut tile| work(&mut tile))
+    }
+
+    /// How many threads pay off for a region, and the most pixels in each of their tiles.
+    pub(super) fn tiling(&self, region: &Region, cost: Cost, halo: usize) -> (usize, usize) {
+        let pixels = region.pixels();
         let seconds = cost.cpu_seconds() * pixels as f64;
         let threads = self.threads_for(seconds);
         // The threads end about half a task apart. This many tasks make that and their starts least together.
-        let start = TASK_SECONDS + cost.cpu_seconds() * (halo * target.region().columns.len()) as f64;
+        let start = TASK_SECONDS + cost.cpu_seconds() * (halo * region.columns.len()) as f64;
         let each = ((seconds / threads as f64 / (2.0 * start)).sqrt() as usize).max(FEWEST_TASKS_PER_THREAD);
         let for_balance = if threads == 1 { 1 } else { threads * each };
         let tasks = for_balance.max((seconds / LONGEST_TASK_SECONDS) as usize);
         // Cuts fall between rows, so a tile must be allowed somewhat more than its share.
-        let most = pixels.div_ceil(tasks) * 5 / 4;
-        self.each(threads, target.tiles(most, halo), |mut tile| work(&mut tile))
+        (threads, pixels.div_ceil(tasks) * 5 / 4)
     }
 
     /// Calls `work` on each task, on up to `threads` threads. The calling thread is one of them, and the

@@ -25,20 +25,18 @@ impl Run<'_> {
 pub(super) fn stencil(run: &Run, stage: &dyn Stencil, source: &Source, target: &mut Target) -> Result<()> {
     let Region { images, rows, .. } = target.region().clone();
     let (input, output) = (source.format(), target.format());
-    let download = |source: &Source,
-                    images: &Range<usize>,
-                    band: Range<isize>|
-     -> Result<Option<Image<'static>>> {
-        if source.grid().memory != Memory::Device {
-            return Ok(None);
-        }
-        let mut image = Image::zeros(strip_format(source.format(), images.len(), band.len()))?;
-        gather(source, images.clone(), band, &mut image.target()?, |from, to| copy(run.queue(), from, to))?;
-        Ok(Some(image))
-    };
+    let download =
+        |source: &Source, images: Range<usize>, band: Range<isize>| -> Result<Option<Image<'static>>> {
+            if source.grid().memory != Memory::Device {
+                return Ok(None);
+            }
+            let mut image = Image::zeros(strip_format(source.format(), images.len(), band.len()))?;
+            gather(source, images, band, &mut image.target()?, |from, to| copy(run.queue(), from, to))?;
+            Ok(Some(image))
+        };
 
     let (inputs, band) = (stage.source_images(images.clone()), band(stage, input, rows.clone()));
-    let host_input = download(source, &inputs, band.clone())?;
+    let host_input = download(source, inputs.clone(), band.clone())?;
     let source = host_input
         .as_ref()
         .map_or(source.clone(), |image| image.source().placed(input, inputs.start, band.start));
@@ -47,7 +45,7 @@ pub(super) fn stencil(run: &Run, stage: &dyn Stencil, source: &Source, target: &
     run.for_verifying(|cpu| cpu.stencil_on_cpu(stage, &source, &mut expected))?;
 
     let first_row = rows.start as isize;
-    let host_output = download(&target.as_source(), &images, first_row..rows.end as isize)?;
+    let host_output = download(&target.as_source(), images.clone(), first_row..rows.end as isize)?;
     let actual = host_output
         .as_ref()
         .map_or(target.as_source(), |image| image.source().placed(output, images.start, first_row));

@@ -6,6 +6,9 @@ use crate::image::Region;
 use crate::stage::Stencil;
 use crate::{Format, Shape};
 
+/// How far a strip may outgrow its aim so as to hold more slices than its halo does.
+const MOST_GROWTH_FOR_SLICES: usize = 8;
+
 /// Walks a region in strips of whole rows, whose height can change on the way.
 #[derive(Clone)]
 pub(super) struct StripWalk {
@@ -19,12 +22,15 @@ pub(super) struct StripWalk {
 impl StripWalk {
     /// Aims at `bytes` of input and output a strip, or more if the halo would otherwise be most of it.
     pub fn new(stage: &dyn Stencil, input: Format, region: &Region, bytes: usize) -> Self {
-        Self::between(input, stage.output(), stage.halo(), region, bytes)
+        Self::between(input, stage.output(), [stage.image_halo(), stage.halo()], region, bytes)
     }
 
-    pub fn between(input: Format, output: Format, halo: usize, region: &Region, bytes: usize) -> Self {
+    /// The same for a halo of images and of rows.
+    pub fn between(input: Format, output: Format, halo: [usize; 2], region: &Region, bytes: usize) -> Self {
         let per_row = |format: Format| (format.bytes() / output.shape.batch).div_ceil(output.shape.height);
-        let height = (bytes / (per_row(input) + per_row(output))).max(4 * halo).max(1);
+        let aim = bytes / (per_row(input) + per_row(output));
+        let for_slices = (halo[0] * region.rows.len()).min(aim.saturating_mul(MOST_GROWTH_FOR_SLICES));
+        let height = aim.max(for_slices).max(4 * halo[1]).max(1);
         let height = height.min(region.images.len() * region.rows.len());
         Self { region: region.clone(), image: region.images.start, row: region.rows.start, height }
     }

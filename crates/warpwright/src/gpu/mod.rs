@@ -26,6 +26,9 @@ pub(crate) use pace::Timing;
 pub(crate) use queue::{Buffer, Event, LaunchLog, Queue};
 pub(crate) use tuning::Trial;
 
+/// The most blocks along a grid's y and z.
+pub(crate) const GRID_SIDE: usize = 65_535;
+
 /// Our locks guard caches that stay valid if a holder panics.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

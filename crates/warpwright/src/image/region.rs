@@ -40,6 +40,25 @@ impl Region {
         cut(&self.rows, parts, 1).map(|rows| Self { rows, ..self.clone() }).collect()
     }
 
+    /// Cuts into blocks of at most this height and width, row by row.
+    pub fn blocks(self, height: usize, width: usize) -> impl Iterator<Item = Self> {
+        let Self { images, rows, columns } = self;
+        cut(&rows, rows.len().div_ceil(height), 1).collect::<Vec<_>>().into_iter().flat_map(move |rows| {
+            let (images, end) = (images.clone(), columns.end);
+            let block = move |left: usize| Self {
+                images: images.clone(),
+                rows: rows.clone(),
+                columns: left..end.min(left + width),
+            };
+            columns.clone().step_by(width).map(block)
+        })
+    }
+
+    /// With its images and rows exchanged.
+    pub fn on_its_side(&self) -> Self {
+        Self { images: self.rows.clone(), rows: self.images.clone(), columns: self.columns.clone() }
+    }
+
     /// Cuts until no piece has more than `pixels` pixels, or can be cut no further.
     pub fn tiles(&self, pixels: usize, halo: usize) -> Vec<Self> {
         let pieces = self.split(self.pixels().div_ceil(pixels.max(1)), halo);

@@ -70,6 +70,17 @@ impl Grid {
         }
     }
 
+    /// `depth` images, `step` apart from `first` on, as the rows of an image for each of their rows.
+    fn on_its_side(self, first: usize, step: usize, depth: usize) -> Self {
+        let shape = Shape { batch: self.format.shape.height, height: depth, ..self.format.shape };
+        Self {
+            origin: self.address(first, 0, 0, 0),
+            format: Format { shape, ..self.format },
+            pitch: Pitch { image: self.pitch.row, row: self.pitch.image.wrapping_mul(step), ..self.pitch },
+            ..self
+        }
+    }
+
     /// Relabels a buffer of strips as the part of a `whole` image that starts at `image` and `row`.
     fn placed(self, whole: Format, image: usize, row: isize) -> Self {
         let offset = self.address(image, 0, row, 0).wrapping_sub(self.origin);
@@ -79,6 +90,12 @@ impl Grid {
 
 fn inside<T: PartialOrd>(inner: &Range<T>, outer: &Range<T>) -> bool {
     outer.start <= inner.start && inner.start <= inner.end && inner.end <= outer.end
+}
+
+/// From the first to the last of some `slices` that lie `step` images apart.
+fn images_of(first: usize, step: usize, slices: &Range<usize>) -> Range<usize> {
+    assert!(step > 0 && !slices.is_empty());
+    first + slices.start * step..first + (slices.end - 1) * step + 1
 }
 
 /// Whole rows of an image, to read.
@@ -122,6 +139,22 @@ impl<'a> Source<'a> {
         assert!(inside(&images, &self.images) && inside(&rows, &self.rows));
         let grid = self.grid.strip(&images, rows.start, rows.len());
         Self { grid, images: 0..images.len(), rows: 0..rows.len() as isize, memory: PhantomData }
+    }
+
+    /// Some held `slices` of one volume, with y and z exchanged: see [`Grid::on_its_side`].
+    pub fn on_its_side(&self, first: usize, step: usize, depth: usize, slices: Range<usize>) -> Self {
+        assert!(inside(&images_of(first, step, &slices), &self.images) && self.rows.start >= 0);
+        Self {
+            grid: self.grid.on_its_side(first, step, depth),
+            images: self.rows.start as usize..self.rows.end as usize,
+            rows: slices.start as isize..slices.end as isize,
+            memory: PhantomData,
+        }
+    }
+
+    /// The images that are in memory.
+    pub fn held_images(&self) -> Range<usize> {
+        self.images.clone()
     }
 
     /// The rows that are in memory. Only a strip for a wrapping border reaches past the image's edges.
@@ -214,6 +247,26 @@ impl<'a> Target<'a> {
     pub fn tiles(&mut self, pixels: usize, halo: usize) -> Vec<Target<'_>> {
         let regions = self.region.tiles(pixels, halo).into_iter();
         regions.map(|region| Target { grid: self.grid, region, memory: PhantomData }).collect()
+    }
+
+    /// The same, cut between rows before it is cut between images.
+    pub fn tiles_through_images(&mut self, pixels: usize, halo: usize) -> Vec<Target<'_>> {
+        let regions =
+            self.region.on_its_side().tiles(pixels, halo).into_iter().map(|tile| tile.on_its_side());
+        regions.map(|region| Target { grid: self.grid, region, memory: PhantomData }).collect()
+    }
+
+    /// Some `slices` of one volume in the region, with y and z exchanged: see [`Grid::on_its_side`].
+    pub fn on_its_side(
+        &mut self,
+        first: usize,
+        step: usize,
+        depth: usize,
+        slices: Range<usize>,
+    ) -> Target<'_> {
+        assert!(inside(&images_of(first, step, &slices), &self.region.images));
+        let region = Region { images: slices, ..self.region.clone() }.on_its_side();
+        Target { grid: self.grid.on_its_side(first, step, depth), region, memory: PhantomData }
     }
 
     /// What has been written, to read back. The region must span whole rows.

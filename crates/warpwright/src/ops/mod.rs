@@ -5,7 +5,10 @@ pub(crate) mod color;
 pub(crate) mod convolve;
 pub(crate) mod crop;
 mod effect;
+mod extent;
 mod extreme;
+pub(crate) mod median;
+pub(crate) mod morph;
 pub(crate) mod pool;
 pub(crate) mod project;
 pub(crate) mod reduce;
@@ -14,6 +17,7 @@ pub(crate) mod roughness;
 pub mod spec;
 
 pub use effect::Effect;
+pub use extent::Extent;
 use spec::Family;
 
 use crate::exec::{Input, Output, Run};
@@ -25,6 +29,8 @@ use crate::{Error, Format, Result};
 pub(crate) static FAMILIES: &[&Family] = &[
     &pool::FAMILY,
     &convolve::FAMILY,
+    &median::FAMILY,
+    &morph::FAMILY,
     &color::FAMILY,
     &crop::FAMILY,
     &project::FAMILY,

@@ -110,19 +110,6 @@ impl<'a> Segment<'a> {
     }
 }
 
-/// The work of all stages together, as if it were one pixel's.
-fn total_cost(segments: &[Segment]) -> Cost {
-    segments.iter().flat_map(Segment::stages).fold(Cost::default(), |total, stage| {
-        let (cost, shape) = (stage.cost(), stage.output().shape);
-        let pixels = (shape.values() / shape.channels) as f64;
-        Cost {
-            bytes: total.bytes + pixels * cost.bytes,
-            operations: total.operations + pixels * cost.operations,
-            f64_operations: total.f64_operations + pixels * cost.f64_operations,
-        }
-    })
-}
-
 /// A whole image between two segments. Under a memory cap it stays on the host, to leave room for strips.
 fn between(run: &Run, format: Format, resident: bool) -> Result<Image<'static>> {
     if !resident && run.settings.cap.is_some() {
@@ -152,7 +139,8 @@ impl Execute for Pipeline {
         let Some((last, earlier)) = segments.split_last() else {
             return Cast::new(input.format().dtype).execute(run, input, output);
         };
-        let run = run.settled(total_cost(&segments), 1, input.format().bytes() + last.output().bytes());
+        let cost = Cost::of_all(segments.iter().flat_map(Segment::stages).map(|stage| &**stage as _));
+        let run = run.settled(cost, 1, input.format().bytes() + last.output().bytes());
         let resident = matches!(&input, Input::Image(image) if image.is_on_device());
         let share = |index: usize| index as f64 / segments.len() as f64;
         for (index, segment) in earlier.iter().enumerate() {

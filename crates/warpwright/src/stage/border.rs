@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use crate::gpu::{KernelFile, kernel_file};
 use crate::image::Source;
+use crate::{Error, Result};
 
 pub(crate) static HEADER: KernelFile = kernel_file!("border.cuh");
 
@@ -37,6 +38,17 @@ impl Border {
             Self::Mirror => "mirror",
             Self::Wrap => "wrap",
         }
+    }
+
+    /// Refuses a constant that would be ignored.
+    pub(crate) fn check_constant(self, constant: f64) -> Result<()> {
+        if constant == 0.0 || self == Self::Constant {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "constant",
+            format!("has no effect on the {self} border; use the constant border"),
+        ))
     }
 
     /// The index that stands for `at` on an axis of `size`, or `None` for the constant.

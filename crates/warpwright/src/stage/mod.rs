@@ -3,16 +3,22 @@
 
 pub(crate) mod border;
 pub(crate) mod conversion;
+mod depth;
+pub(crate) mod keys;
 mod rows;
 mod step;
+pub(crate) mod volume;
 
 use std::ops::Range;
 
 pub use border::Border;
 pub(crate) use conversion::{Conversion, Functor, PixelMap, PixelStep, RowMap};
+pub(crate) use depth::{AlongDepth, on_its_side};
 pub(crate) use rows::{RowConversion, cast_row};
 pub use step::Step;
 pub(crate) use step::{Folding, StepKind};
+pub(crate) use volume::Stack;
+pub use volume::Volumes;
 
 use crate::gpu::{Limits, Queue};
 use crate::image::{Source, Target};
@@ -30,6 +36,19 @@ pub(crate) struct Cost {
 }
 
 impl Cost {
+    /// The work of all these stages together, as if it were one pixel's.
+    pub fn of_all<'a>(stages: impl IntoIterator<Item = &'a dyn Stencil>) -> Self {
+        stages.into_iter().fold(Self::default(), |total, stage| {
+            let (cost, shape) = (stage.cost(), stage.output().shape);
+            let pixels = (shape.values() / shape.channels) as f64;
+            Self {
+                bytes: total.bytes + pixels * cost.bytes,
+                operations: total.operations + pixels * cost.operations,
+                f64_operations: total.f64_operations + pixels * cost.f64_operations,
+            }
+        })
+    }
+
     /// On one core of a recent processor.
     pub fn cpu_seconds(&self) -> f64 {
         self.bytes / 12e9 + self.operations / 24e9 + self.f64_operations / 12e9
@@ -43,7 +62,7 @@ impl Cost {
     }
 }
 
-/// A stage in which each output row depends on a band of input rows, in the same image or in a run of images.
+/// A stage in which each output row depends on a band of input rows, of the same image or of some around it.
 ///
 /// It is called for regions of the output, in any order and on any device, and must give each pixel the
 /// same bits whatever the region. A reduction is a stencil whose output rows are its partial results.
@@ -56,9 +75,19 @@ pub(crate) trait Stencil: Sync {
         rows.start as isize..rows.end as isize
     }
 
-    /// The input images that `images` depend on.
+    /// The input images that `images` depend on: in a volume, their neighbouring slices too.
     fn source_images(&self, images: Range<usize>) -> Range<usize> {
         images
+    }
+
+    /// How many output images' worth of input the two sides of a cut between images both read.
+    fn image_halo(&self) -> usize {
+        0
+    }
+
+    /// Whether it reuses work from one image to the next, so that the CPU's tiles should be cut between rows.
+    fn walks_through_images(&self) -> bool {
+        false
     }
 
     /// Whether rows past an edge come from the opposite edge. A strip then holds such rows under their

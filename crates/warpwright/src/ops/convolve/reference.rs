@@ -2,7 +2,7 @@
 
 use super::Border;
 use crate::Image;
-use crate::testing::value_at;
+use crate::testing::{bring_inside, value_at};
 
 pub struct Definition<'a> {
     pub rows: &'a [f64],
@@ -27,42 +27,10 @@ impl Definition<'_> {
         sum
     }
 
-    fn weights(&self, taps: &[f64], at: usize, size: usize) -> Vec<(Option<usize>, f64)> {
+    pub fn weights(&self, taps: &[f64], at: usize, size: usize) -> Vec<(Option<usize>, f64)> {
         let (middle, direction) = (taps.len() as isize / 2, if self.correlation { 1 } else { -1 });
-        let source = |k: isize| self.bring_inside(at as isize + direction * (k - middle), size as isize);
+        let source =
+            |k: isize| bring_inside(self.border, at as isize + direction * (k - middle), size as isize);
         (0..).map(source).zip(taps.iter().copied()).collect()
-    }
-
-    fn bring_inside(&self, mut at: isize, size: isize) -> Option<usize> {
-        while !(0..size).contains(&at) {
-            let (low, last) = (at < 0, size - 1);
-            at = match self.border {
-                Border::Constant => return None,
-                _ if size == 1 => 0,
-                Border::Replicate => at.clamp(0, last),
-                Border::Reflect => {
-                    if low {
-                        -1 - at
-                    } else {
-                        2 * last + 1 - at
-                    }
-                }
-                Border::Mirror => {
-                    if low {
-                        -at
-                    } else {
-                        2 * last - at
-                    }
-                }
-                Border::Wrap => {
-                    if low {
-                        at + size
-                    } else {
-                        at - size
-                    }
-                }
-            };
-        }
-        Some(at as usize)
     }
 }

@@ -1,18 +1,18 @@
 //! The options of convolutions.
 
 use super::Convolve;
-use super::taps::MOST;
+use super::taps::{MOST, Taps};
 use crate::ops::spec::{self, BORDER, CONSTANT};
 use crate::ops::spec::{Bound, Built, Command, Declaration, Family, Kind, Options, Parameter, Reach};
-use crate::{Border, Error, Result};
+use crate::{Border, Error, Extent, Result, Volumes};
 
 pub(crate) static FAMILY: Family =
     Family { commands: &[CONVOLVE, BLUR], others: &[], workloads: super::workloads::workloads };
 
 const CONVOLVE: Command = Command {
     name: "convolve",
-    help: "Filter with separable taps: along the rows, down the columns, or both\n\n\
-        Taps are used as given, not normalised. Nothing is rounded between the two passes.",
+    help: "Filter with separable taps: along the rows, down the columns, and through a volume's slices\n\n\
+        Taps are used as given, not normalised. Nothing is rounded between the passes.",
     examples: &[
         "convolve in.png out.png --rows 1/4,1/2,1/4 --columns 1/4,1/2,1/4",
         "convolve in.png edges.tif --rows 1,2,1 --columns -1,0,1 --border mirror",
@@ -21,7 +21,7 @@ const CONVOLVE: Command = Command {
     operations: &[
         Declaration {
             name: "convolve",
-            parameters: &[ROWS, COLUMNS, CORRELATE, BORDER, CONSTANT, DTYPE],
+            parameters: &[ROWS, COLUMNS, SLICES, CORRELATE, BORDER, CONSTANT, DTYPE],
             build: listed_taps,
         },
         Declaration {
@@ -39,6 +39,7 @@ const BLUR: Command = Command {
     examples: &[
         "blur photo.png soft.png --sigma 2",
         "blur huge.npy out.npy --sigma 8x2 --border reflect --device cuda --verify",
+        "blur stack.tif soft.tif --sigma 0.5um --layout zyx",
     ],
     operations: &[Declaration {
         name: "blur",
@@ -50,12 +51,14 @@ const BLUR: Command = Command {
 const ROWS: Parameter = Parameter::new("rows", Kind::Numbers, "Taps along x, such as 1,2,1 or 1/3,1/3,1/3")
     .with_placeholder("TAPS");
 const COLUMNS: Parameter = Parameter::new("columns", Kind::Numbers, "Taps along y").with_placeholder("TAPS");
+const SLICES: Parameter =
+    Parameter::new("slices", Kind::Numbers, "Taps along z, in a volume").with_placeholder("TAPS");
 const SIZE: Parameter =
-    Parameter::new("size", Kind::Sizes(1, MOST), "The mean over a window of N or HxW pixels")
+    Parameter::new("size", Kind::Sizes(1, MOST), "The mean over a window of N, HxW or ZxHxW pixels")
         .with_flag("box")
         .required();
 const AXIS: Parameter =
-    Parameter::new("axis", Kind::Choice(|| vec!["x", "y"]), "Sobel's derivative along an axis")
+    Parameter::new("axis", Kind::Choice(|| vec!["x", "y", "z"]), "Sobel's derivative along an axis")
         .with_flag("sobel")
         .with_placeholder("AXIS")
         .required();
@@ -63,7 +66,7 @@ const CORRELATE: Parameter = Parameter::new("correlate", Kind::Switch, "Correlat
 const SIGMA: Parameter = Parameter::new(
     "sigma",
     Kind::Sides(Bound::NotNegative),
-    "The standard deviation in pixels: S, or HxW for y and x",
+    "The standard deviation in pixels: S, HxW for y and x, or ZxHxW",
 )
 .with_placeholder("S")
 .required();
@@ -77,29 +80,44 @@ const DTYPE: Parameter =
     spec::dtype("The result's type [default: the input's; f32 for negative taps on unsigned input]");
 
 fn listed_taps(options: &Options) -> Result<Built> {
-    let filter = match (options.optional::<Vec<f64>>("rows")?, options.optional::<Vec<f64>>("columns")?) {
-        (Some(rows), Some(columns)) => Convolve::new(rows, columns),
-        (Some(rows), None) => Convolve::rows(rows),
-        (None, Some(columns)) => Convolve::columns(columns),
-        (None, None) => return Err(Error::invalid("rows", "give taps for rows, for columns or for both")),
-    };
+    let taps = |name| options.optional::<Vec<f64>>(name);
+    let (rows, columns, slices) = (taps("rows")?, taps("columns")?, taps("slices")?);
+    if rows.is_none() && columns.is_none() && slices.is_none() {
+        return Err(Error::invalid("rows", "give taps for rows, for columns or for both"));
+    }
+    if slices.is_some() && options.volumes().is_none() {
+        return Err(Error::invalid("slices", "need the layout zyx or zyxc"));
+    }
+    let [rows, columns, slices] = [rows, columns, slices].map(|taps| taps.unwrap_or_else(|| vec![1.0]));
+    let filter = Convolve::new(rows, columns).with_slices(slices);
     finish(filter.with_correlation(options.get("correlate")?), options)
 }
 
 /// A box is always placed as a correlation would place it.
 fn box_filter(options: &Options) -> Result<Built> {
-    let [height, width] = options.get::<[usize; 2]>("size")?;
-    finish(Convolve::box_filter(height, width), options)
+    let Extent { depth, sides: [height, width] } = options.extent("size")?;
+    let slices = Taps::uniform(depth.unwrap_or(1));
+    finish(Convolve { slices, ..Convolve::box_filter(height, width) }, options)
 }
 
+/// It smooths along every other axis, as SciPy's does.
 fn sobel(options: &Options) -> Result<Built> {
-    let filter = if options.get::<&str>("axis")? == "x" { Convolve::sobel_x() } else { Convolve::sobel_y() };
+    let axis: &str = options.get("axis")?;
+    let taps = |along| if along == axis { [1.0, 0.0, -1.0] } else { [1.0, 2.0, 1.0] };
+    let filter = Convolve::new(taps("x"), taps("y"));
+    let filter = match options.volumes() {
+        Some(_) => filter.with_slices(taps("z")),
+        None if axis == "z" => {
+            return Err(Error::invalid("axis", "z needs the layout zyx or zyxc; use x or y"));
+        }
+        None => filter,
+    };
     finish(filter.with_correlation(options.get("correlate")?), options)
 }
 
 fn blur(options: &Options) -> Result<Built> {
-    let [sigma_y, sigma_x] = options.get::<[f64; 2]>("sigma")?;
-    let mut filter = Convolve::gaussian_xy(sigma_x, sigma_y);
+    let (sigma_z, [sigma_y, sigma_x]) = options.sides("sigma")?;
+    let mut filter = Convolve::gaussian_xyz(sigma_x, sigma_y, sigma_z.unwrap_or(0.0));
     if let Some(radius) = options.optional("radius")? {
         filter = filter.with_radius(radius);
     }
@@ -108,7 +126,9 @@ fn blur(options: &Options) -> Result<Built> {
 
 fn finish(filter: Convolve, options: &Options) -> Result<Built> {
     let (border, constant) = spec::border(options)?;
-    let filter = Convolve { border, constant, dtype: options.optional_choice("dtype")?, ..filter };
-    let reach = Reach::Around { pixels: filter.reach()?.into(), wraps: border == Border::Wrap };
-    Ok(Built::new(filter, reach.in_its_channel()))
+    let (dtype, volumes) = (options.optional_choice("dtype")?, options.volumes().unwrap_or(Volumes::ONE));
+    let filter = Convolve { border, constant, dtype, volumes, ..filter };
+    let (rows, columns) = filter.reach()?;
+    let pixels = [filter.slices.checked()?.len() / 2, rows, columns];
+    Ok(Built::new(filter, Reach::Around { pixels, wraps: border == Border::Wrap }.in_its_channel()))
 }

@@ -97,9 +97,21 @@ impl Pass {
         outputs.start as isize - reach..outputs.end as isize + reach
     }
 
+    pub fn is_identity(&self) -> bool {
+        self.taps == [1.0]
+    }
+
+    fn gain(&self) -> f64 {
+        self.taps.iter().map(|tap| tap.abs()).sum()
+    }
+
     pub fn suits_f32(&self) -> bool {
-        let gain: f64 = self.taps.iter().map(|tap| tap.abs()).sum();
-        self.taps.len() <= MOST_IN_F32 && GAINS_IN_F32.contains(&gain)
+        self.taps.len() <= MOST_IN_F32 && GAINS_IN_F32.contains(&self.gain())
+    }
+
+    /// Whether f32 also holds what both passes leave for a third.
+    pub fn suits_f32_after(&self, other: &Self) -> bool {
+        GAINS_IN_F32.contains(&(self.gain() * other.gain()))
     }
 
     pub fn rounded<R: Real>(&self) -> Vec<R> {

@@ -334,3 +334,45 @@ fn an_image_of_more_than_four_billion_values() {
         assert_eq!(corner(0..2, 0..1), [7, 0]);
     }
 }
+
+#[test]
+fn volumes_are_filtered_as_defined() {
+    let mut random = Random::new(18);
+    for case in 0..120 {
+        let dtype = random.pick(DType::ALL);
+        let (volumes, format) = random.volumes(1..9, dtype);
+        let mut taps = |counts: &[usize]| match random.pick(counts) {
+            1 => vec![1.0],
+            count => (0..count).map(|_| random.signed() / count as f64).collect(),
+        };
+        let (rows, columns, slices) = (taps(&[1, 2, 3]), taps(&[1, 3, 4]), taps(&[2, 3, 5, 20]));
+        let (border, correlation) = (Border::ALL[case % 5], case % 2 == 0);
+        let constant = if border == Border::Constant { 0.75 } else { 0.0 };
+        let filter = Convolve::new(&rows[..], &columns[..]).with_slices(&slices[..]).with_volumes(volumes);
+        let filter = filter.with_border(border).with_constant(constant).with_correlation(correlation);
+        let (filter, input) = (filter.with_dtype(DType::F32), random.image(format));
+        let result = if case < 5 { same_everywhere(&filter, &input) } else { same_on_cpus(&filter, &input) };
+
+        let plane = Definition { rows: &rows, columns: &columns, border, constant, correlation };
+        let outside = constant * rows.iter().sum::<f64>() * columns.iter().sum::<f64>();
+        let stack = volumes.stack(format.shape.batch).unwrap();
+        let range = if dtype.is_float() { 1.0 } else { 256f64.powi(dtype.size() as i32) };
+        image_of(format, |image, y, x, channel| {
+            let z = image / stack.step % stack.depth;
+            let slice =
+                |other: usize| plane.at(&input, image + other * stack.step - z * stack.step, y, x, channel);
+            let weights = plane.weights(&slices, z, stack.depth).into_iter();
+            let exact: f64 = weights.map(|(other, weight)| weight * other.map_or(outside, slice)).sum();
+            let actual = value_at(&result, image, y, x, channel);
+            assert!((actual - exact).abs() <= 1e-6 * range, "{filter:?} of {format}: {actual} for {exact}");
+            0.0
+        });
+    }
+}
+
+#[test]
+fn nothing_is_rounded_between_the_slices_and_the_planes() {
+    let input = Image::from_vec(Shape::new(1, 1, 1).with_batch(2), vec![0u8, 1]).unwrap();
+    let filter = Convolve::rows([8.0]).with_slices([0.25, 0.5, 0.25]);
+    assert_eq!(Device::cpu().apply(&filter, &input).unwrap().to_vec::<u8>().unwrap(), [2, 6]);
+}

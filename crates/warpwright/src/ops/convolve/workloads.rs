@@ -24,6 +24,7 @@ pub(crate) fn workloads() -> Vec<Workload> {
     use DType::{F32, U8, U16};
     use Suite::{Headline, SelfTest, Tuning};
     let (large, medium) = (Shape::new(8192, 8192, 1), Shape::new(4096, 4096, 1));
+    let volume = Shape::new(1024, 1024, 1).with_batch(256);
     let mut workloads = vec![
         Workload::new(Headline, "sep17-small", Shape::new(1536, 3072, 1), F32, arbitrary(17)),
         Workload::new(Headline, "sep5-large", large, F32, arbitrary(5)),
@@ -33,6 +34,7 @@ pub(crate) fn workloads() -> Vec<Workload> {
         Workload::new(Tuning, "blur5-frame", Shape::new(1080, 1920, 3), U8, blur5()),
         Workload::new(Tuning, "sep33-large", large, F32, arbitrary(33)),
         Workload::new(Tuning, "sep2001", medium, F32, arbitrary(2001)),
+        Workload::new(Headline, "blur3d", volume, U16, Convolve::gaussian_xyz(2.0, 2.0, 2.0)),
         Workload::new(SelfTest, "blur5-rgb8-test", Shape::new(240, 320, 3), U8, blur5()),
         Workload::new(SelfTest, "sep17-test", Shape::new(301, 703, 1), F32, arbitrary(17)),
         Workload::new(SelfTest, "sep131-test", Shape::new(200, 300, 1), U16, arbitrary(131)),

@@ -25,12 +25,12 @@ const PARAMETERS: &[Parameter] = &[
 ];
 
 fn build(options: &Options) -> Result<Built> {
-    let ([top, left], [height, width]): ([usize; 2], [usize; 2]) =
-        (options.get("origin")?, options.get("size")?);
-    let divide = move |_: Shape, [rows, columns]: [Range<usize>; 2]| {
+    // A volume keeps all its slices.
+    let ([top, left], [height, width]) = (options.in_a_plane("origin")?, options.in_a_plane("size")?);
+    let divide = move |_: [usize; 3], [slices, rows, columns]: [Range<usize>; 3]| {
         Ok(Part {
             operation: Arc::new(Crop::new(0..rows.len(), 0..columns.len())),
-            inputs: [top + rows.start..top + rows.end, left + columns.start..left + columns.end],
+            inputs: [slices, top + rows.start..top + rows.end, left + columns.start..left + columns.end],
         })
     };
     let crop = Crop::new(top..top + height, left..left + width);

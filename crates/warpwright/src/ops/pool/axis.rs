@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Pool;
-use crate::{Error, Result, Shape};
+use crate::{Error, Extent, Result, Shape};
 
 pub(super) const LARGEST_OPTION: usize = i32::MAX as usize;
 
@@ -29,14 +29,18 @@ fn divide_up(dividend: i64, divisor: i64) -> i64 {
 }
 
 impl Axis {
-    /// Checks the options along the rows (`index` 0) or the columns (1).
+    /// Checks the options along the rows (`index` 0), the columns (1) or the slices (2).
     pub fn new(pool: &Pool, index: usize, size: usize) -> Result<Self> {
-        let side = ["height", "width"][index];
-        let option = |name, extent: super::Extent, least| match extent.0[index] {
-            value if (least..=LARGEST_OPTION).contains(&value) => Ok(value as i64),
-            value => {
-                Err(Error::invalid(name, format!("must be from {least} to {LARGEST_OPTION}, not {value}")))
+        let side = ["height", "width", "depth"][index];
+        let option = |name, extent: Extent, least| {
+            let value = if index == 2 { extent.depth_in_volume(name)? } else { extent.sides[index] };
+            if !(least..=LARGEST_OPTION).contains(&value) {
+                return Err(Error::invalid(
+                    name,
+                    format!("must be from {least} to {LARGEST_OPTION}, not {value}"),
+                ));
             }
+            Ok(value as i64)
         };
         let (window, stride) = (option("window", pool.window, 1)?, option("stride", pool.stride, 1)?);
         let (padding, dilation) =
@@ -124,6 +128,11 @@ impl Axis {
     /// The most pixels of the image in a window.
     pub fn most_pixels(&self) -> usize {
         self.window.min(divide_up(self.size, self.dilation)) as usize
+    }
+
+    /// How many outputs' worth of input the two sides of a cut both read.
+    pub fn halo(&self) -> usize {
+        ((self.span().min(self.size) - 1) / self.stride) as usize
     }
 
     pub fn span(&self) -> i64 {

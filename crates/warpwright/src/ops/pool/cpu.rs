@@ -30,12 +30,13 @@ pub(super) fn pool(pool: &PoolPart, level: SimdLevel, source: &Source, target: &
 
     for (image, plane) in images.flat_map(|image| (0..input.shape.planes()).map(move |plane| (image, plane)))
     {
+        let slices = &pool.images(image);
         for y in rows.clone() {
             let mut row = target.row_bytes(image, plane, y);
             for stretch in &stretches {
                 let output;
                 (output, row) = row.split_at_mut(stretch.outputs.len() * output_pixel_bytes);
-                let place = Place { image, plane, y, stretch };
+                let place = Place { slices, plane, y, stretch };
                 match pool.indices {
                     true => pooler.indices(&place, &mut buffers, output),
                     false => pooler.values(&place, &mut buffers, output),
@@ -63,8 +64,12 @@ struct Tap {
     outputs: Range<usize>,
 }
 
+/// A row of one of the input's images: the image, and then the row.
+type Line = (usize, usize);
+
 struct Place<'a> {
-    image: usize,
+    /// The input's images that the windows lie in.
+    slices: &'a [usize],
     plane: usize,
     y: usize,
     stretch: &'a Stretch,
@@ -132,15 +137,21 @@ impl<'a> Pooler<'a> {
         pixels.start * self.pixel_bytes..pixels.end * self.pixel_bytes
     }
 
+    /// The input's rows in the windows.
+    fn lines(&self, place: &Place) -> impl Iterator<Item = Line> {
+        let rows = self.pool.y.pixels(place.y);
+        place.slices.iter().flat_map(move |&image| rows.clone().map(move |row| (image, row)))
+    }
+
     /// The stretch's part of an input row, as it is stored.
-    fn stored(&self, place: &Place, row: usize) -> &'a [u8] {
+    fn stored(&self, place: &Place, (image, row): Line) -> &'a [u8] {
         let (inputs, pixel_bytes) = (&place.stretch.inputs, self.source.format().pixel_bytes());
-        &self.source.row_bytes(place.image, place.plane, row as isize)
+        &self.source.row_bytes(image, place.plane, row as isize)
             [inputs.start * pixel_bytes..inputs.end * pixel_bytes]
     }
 
     /// The same in the working type.
-    fn input<'b>(&self, place: &Place, row: usize, buffer: &'b mut Buffer) -> &'b [u8]
+    fn input<'b>(&self, place: &Place, row: Line, buffer: &'b mut Buffer) -> &'b [u8]
     where
         'a: 'b,
     {
@@ -175,13 +186,17 @@ impl<'a> Pooler<'a> {
     fn takes_whole_windows(&self) -> bool {
         self.pixel_bytes >= WIDE_BYTES
             && self.source.format().dtype == self.working
-            && self.pool.y.most_pixels() * self.pool.x.most_pixels() <= MOST_IN_ONE_PASS
+            && self.pool.most_slices() * self.pool.y.most_pixels() * self.pool.x.most_pixels()
+                <= MOST_IN_ONE_PASS
     }
 
     fn whole_windows(&self, place: &Place, results: &mut [u8]) {
-        let (mut rows, pixels) = ([&[][..]; MOST_IN_ONE_PASS], self.pool.y.pixels(place.y));
-        let rows = &mut rows[..pixels.clone().count()];
-        rows.iter_mut().zip(pixels).for_each(|(row, y)| *row = self.stored(place, y));
+        let (mut rows, mut count) = ([&[][..]; MOST_IN_ONE_PASS], 0);
+        for line in self.lines(place) {
+            rows[count] = self.stored(place, line);
+            count += 1;
+        }
+        let rows = &rows[..count];
         let (step, columns) = (self.pool.x.dilation as usize * self.pixel_bytes, &place.stretch.windows);
         let windows = WideWindows { rows, columns, step, pixel_bytes: self.pixel_bytes };
         windows.combine(self.level, self.pool.op, self.working, results);
@@ -192,7 +207,7 @@ impl<'a> Pooler<'a> {
     where
         'a: 'b,
     {
-        let mut rows = self.pool.y.pixels(place.y);
+        let mut rows = self.lines(place);
         let top = rows.next().expect("every window holds a pixel");
         let Some(second) = rows.next() else { return self.input(place, top, columns) };
         let bytes = self.bytes(&place.stretch.inputs).len();
@@ -243,7 +258,7 @@ impl<'a> Pooler<'a> {
     where
         R: Real + std::ops::Div<Output = R>,
     {
-        let height = self.pool.y.pixels(place.y).count() as f64;
+        let height = (place.slices.len() * self.pool.y.pixels(place.y).count()) as f64;
         with_simd!(self.level, _simd => for (result, &width) in results.iter_mut().zip(&place.stretch.widths) {
             *result = *result / R::from_f64(height * f64::from(width));
         });
@@ -264,7 +279,7 @@ impl<'a> Pooler<'a> {
         let top = y.pixels(place.y).next().expect("every window holds a pixel");
         stretch.taps.iter().rev().for_each(|tap| steps[values(tap)].fill(step(top, tap)));
         for row in y.pixels(place.y) {
-            let input = self.input(place, row, converted);
+            let input = self.input(place, (place.slices[0], row), converted);
             for tap in &stretch.taps {
                 let (best, steps) = (&mut best[self.bytes(&tap.outputs)], &mut steps[values(tap)]);
                 track(self.level, best, steps, self.under(tap, input, gathered), step(row, tap));

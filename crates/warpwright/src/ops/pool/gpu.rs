@@ -1,19 +1,25 @@
 //! Which pooling kernel to launch, and in what shape.
 
 use super::tuning::{self, Tile};
-use super::{Axis, PoolPart};
+use super::{Axis, PoolPart, Slices};
 use crate::Result;
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Source, Target};
 use crate::ops::EXTREME_HEADER;
+use crate::stage::volume;
 
 static WINDOW: KernelFile = kernel_file!("window.cuh");
 static UNROLLED: KernelFile = kernel_file!("unrolled.cu" as "pool_unrolled.cu", [&WINDOW, &EXTREME_HEADER]);
 static STAGED: KernelFile = kernel_file!("staged.cu" as "pool_staged.cu", [&WINDOW, &EXTREME_HEADER]);
 static LOOPED: KernelFile = kernel_file!("looped.cu" as "pool_looped.cu", [&WINDOW, &EXTREME_HEADER]);
+static VOLUME: KernelFile =
+    kernel_file!("volume.cu" as "pool_volume.cu", [&WINDOW, &EXTREME_HEADER, &volume::HEADER]);
 
+/// The tile of a kernel whose threads make one value each.
+const SINGLE: Tile = Tile { threads: 256, rows: 1 };
 /// A larger window's values do not fit in registers.
 const MOST_UNROLLED_TAPS: i64 = 25;
+const MOST_UNROLLED_IN_VOLUME: i64 = 64;
 const LONGEST_UNROLLED_STEP: i64 = 16;
 /// Of input, for one thread.
 const MOST_REGISTERS: usize = 128;
@@ -22,13 +28,16 @@ const FEWEST_STAGED_COLUMNS: usize = 96;
 
 pub(super) fn pool(pool: &PoolPart, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
     let plan = Plan { pool, queue, source, target };
+    if let Some(slices) = pool.slices {
+        return plan.in_volume(slices);
+    }
     let short = |axis: &Axis| axis.stride.max(axis.span()) <= LONGEST_UNROLLED_STEP;
     if short(&pool.y) && short(&pool.x) && pool.y.window * pool.x.window <= MOST_UNROLLED_TAPS {
         return plan.unrolled();
     }
     match plan.stretch() {
         Some(stretch) => plan.staged(stretch),
-        None => plan.launch(plan.kernel(&LOOPED, "pool_looped"), Tile { threads: 256, rows: 1 }, 1),
+        None => plan.launch(plan.kernel(&LOOPED, "pool_looped"), SINGLE, 1, plan.parameters()),
     }
 }
 
@@ -86,7 +95,16 @@ impl Plan<'_> {
             .define("STRIDE_X", x.stride)
             .define("DILATION_Y", y.dilation)
             .define("DILATION_X", x.dilation);
-        self.launch(kernel, tile, pack)
+        self.launch(kernel, tile, pack, self.parameters())
+    }
+
+    fn in_volume(&self, slices: Slices) -> Result<()> {
+        let window = [slices.z.window, self.pool.y.window, self.pool.x.window];
+        let unrolled = window.into_iter().fold(1, i64::saturating_mul) <= MOST_UNROLLED_IN_VOLUME;
+        let [depth, height, width] = if unrolled { window } else { [0; 3] };
+        let kernel = self.kernel(&VOLUME, "pool_volume");
+        let kernel = kernel.define("DEPTH", depth).define("HEIGHT", height).define("WIDTH", width);
+        self.launch(kernel, SINGLE, 1, self.parameters().value(slices.z).value(slices.output().for_kernel()))
     }
 
     /// `None` if a block would stage too few columns, or mostly ones that no window has.
@@ -119,7 +137,7 @@ impl Plan<'_> {
     }
 
     /// Starts a thread for each `Place`. Blocks grow downwards, and over images, when rows are short.
-    fn launch(&self, kernel: Kernel, tile: Tile, pack: usize) -> Result<()> {
+    fn launch(&self, kernel: Kernel, tile: Tile, pack: usize, parameters: Parameters) -> Result<()> {
         let (region, shape) = (self.target.region(), self.source.format().shape);
         let places = [
             region.columns.len() * shape.interleaved() / pack,
@@ -133,7 +151,7 @@ impl Plan<'_> {
         }
         let grid = [0, 1, 2].map(|axis| places[axis].div_ceil(block[axis]));
         let launch = Launch { grid, block, shared_bytes: 0 };
-        self.queue.launch(&kernel.define("THREADS", tile.threads), &launch, &self.parameters())
+        self.queue.launch(&kernel.define("THREADS", tile.threads), &launch, &parameters)
     }
 
     /// `Pooling` in the kernels.

@@ -19,12 +19,13 @@ use std::ops::Range;
 
 use axis::Axis;
 pub use part::PoolPart;
+use part::Slices;
 pub(super) use spec::FAMILY;
 
-use super::{Effect, Execute};
+use super::{Effect, Execute, Extent};
 use crate::exec::{Input, Output, Run};
 use crate::stage::Step;
-use crate::{Error, Format, Result, Shape};
+use crate::{Error, Format, Result, Shape, Volumes};
 
 /// What pooling takes from a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,23 +56,9 @@ impl PoolOp {
 
 crate::names::named!(PoolOp, "op");
 
-/// A number of pixels along each axis. Write `3` for a square, or `[height, width]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extent([usize; 2]);
-
-impl From<usize> for Extent {
-    fn from(side: usize) -> Self {
-        Self([side; 2])
-    }
-}
-
-impl From<[usize; 2]> for Extent {
-    fn from(height_and_width: [usize; 2]) -> Self {
-        Self(height_and_width)
-    }
-}
-
 /// Pools each channel, with the options and output sizes of PyTorch's `max_pool2d`. The type is kept.
+///
+/// A window of three sizes pools volumes, as `max_pool3d` does.
 ///
 /// Padding is never a value. A NaN makes its windows NaN, and −0 is below +0.
 ///
@@ -92,6 +79,7 @@ pub struct Pool {
     dilation: Extent,
     ceil: bool,
     indices: bool,
+    volumes: Volumes,
 }
 
 impl Pool {
@@ -106,6 +94,7 @@ impl Pool {
             dilation: 1.into(),
             ceil: false,
             indices: false,
+            volumes: Volumes::ONE,
         }
     }
 
@@ -156,6 +145,12 @@ impl Pool {
         Self { indices, ..self }
     }
 
+    /// How the batch divides into volumes, for a window of three sizes. By default it is one.
+    #[must_use]
+    pub fn with_volumes(self, volumes: Volumes) -> Self {
+        Self { volumes, ..self }
+    }
+
     /// The operation that makes just these `rows` and `columns` of the result for an image of `shape`, from
     /// just the pixels that they need. It serves images that are stored in chunks.
     pub fn part(&self, shape: Shape, rows: Range<usize>, columns: Range<usize>) -> Result<PoolPart> {
@@ -167,7 +162,26 @@ impl Pool {
             return Err(Error::invalid("indices", "a mean has no position; pool by max or min"));
         }
         let axes = [Axis::new(self, 0, shape.height)?, Axis::new(self, 1, shape.width)?];
-        Ok(PoolPart::new(self.op, self.indices, axes))
+        Ok(PoolPart::new(self.op, self.indices, axes, self.slices(shape)?))
+    }
+
+    fn slices(&self, shape: Shape) -> Result<Option<Slices>> {
+        if self.window.depth.is_none() {
+            let others = [self.stride, self.padding, self.dilation];
+            return match others.iter().all(|extent| extent.depth.is_none()) {
+                true => Ok(None),
+                false => Err(Error::invalid("window", "needs three sizes, since another option has three")),
+            };
+        }
+        if self.indices {
+            return Err(Error::invalid("indices", "are given only for images, not for volumes"));
+        }
+        let stack = self.volumes.stack(shape.batch)?;
+        Ok(Some(Slices {
+            z: Axis::new(self, 2, stack.depth)?,
+            volumes: self.volumes.count(),
+            step: stack.step,
+        }))
     }
 }
 
@@ -182,7 +196,12 @@ impl Execute for Pool {
 
     fn effect(&self) -> Effect {
         let values = if self.indices { Effect::NEW_VALUES } else { Effect::NONE };
-        Effect { step: self.stride.0.map(|stride| stride as f64), ..values }
+        let depth_step = self.window.depth.and(self.stride.depth_in_volume("stride").ok()).unwrap_or(1);
+        Effect {
+            step: self.stride.sides.map(|stride| stride as f64),
+            depth_step: depth_step as f64,
+            ..values
+        }
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {

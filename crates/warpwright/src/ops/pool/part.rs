@@ -8,7 +8,7 @@ use crate::gpu::Queue;
 use crate::image::{Source, Target};
 use crate::ops::Execute;
 use crate::simd::SimdLevel;
-use crate::stage::{Cost, Stencil, Step};
+use crate::stage::{Cost, Stack, Stencil, Step};
 use crate::{DType, Error, Format, Result, Shape};
 
 /// Up to this many values, an f32 sum of 16-bit integers is exact, and one of floats errs by under 4e-6.
@@ -33,26 +33,70 @@ pub struct PoolPart {
     pub(super) indices: bool,
     pub(super) y: Axis,
     pub(super) x: Axis,
+    pub(super) slices: Option<Slices>,
     /// Of the image that indices refer to.
     pub(super) whole_width: i64,
     index_type: DType,
 }
 
+/// The windows along z, in a batch of so many volumes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slices {
+    pub z: Axis,
+    pub volumes: usize,
+    pub step: usize,
+}
+
+impl Slices {
+    pub fn input(&self) -> Stack {
+        Stack { depth: self.z.size as usize, step: self.step }
+    }
+
+    pub fn output(&self) -> Stack {
+        Stack { depth: self.z.outputs as usize, step: self.step }
+    }
+}
+
+fn narrow(name: &'static str, axis: Axis, outputs: Range<usize>) -> Result<Axis> {
+    if outputs.is_empty() || outputs.end > axis.outputs as usize {
+        return Err(Error::invalid(
+            name,
+            format!("{outputs:?} is empty or passes the result's {}", axis.outputs),
+        ));
+    }
+    Ok(axis.narrowed(outputs))
+}
+
 impl PoolPart {
-    pub(super) fn new(op: PoolOp, indices: bool, [y, x]: [Axis; 2]) -> Self {
+    pub(super) fn new(op: PoolOp, indices: bool, [y, x]: [Axis; 2], slices: Option<Slices>) -> Self {
         let index_type = if y.size * x.size <= 1 << 31 { DType::I32 } else { DType::F64 };
-        Self { op, indices, y, x, whole_width: x.size, index_type }
+        Self { op, indices, y, x, slices, whole_width: x.size, index_type }
     }
 
     pub(super) fn narrowed(self, rows: Range<usize>, columns: Range<usize>) -> Result<Self> {
-        let narrow = |name, axis: Axis, outputs: Range<usize>| {
-            if outputs.is_empty() || outputs.end > axis.outputs as usize {
-                let message = format!("{outputs:?} is empty or passes the result's {}", axis.outputs);
-                return Err(Error::invalid(name, message));
-            }
-            Ok(axis.narrowed(outputs))
-        };
         Ok(Self { y: narrow("rows", self.y, rows)?, x: narrow("columns", self.x, columns)?, ..self })
+    }
+
+    /// Only these `outputs` along z, with the slices that they read.
+    pub(super) fn narrowed_in_depth(self, outputs: Range<usize>) -> Result<(Self, Range<usize>)> {
+        let Some(slices) = self.slices else { return Ok((self, outputs)) };
+        let z = narrow("slices", slices.z, outputs)?;
+        Ok((
+            Self { slices: Some(Slices { z, ..slices }), ..self },
+            z.origin as usize..(z.origin + z.size) as usize,
+        ))
+    }
+
+    /// The input's images in the windows of an image of the result.
+    pub(super) fn images(&self, image: usize) -> Vec<usize> {
+        let Some(slices) = self.slices else { return vec![image] };
+        let (input, output) = (slices.input(), slices.output());
+        slices.z.pixels(output.slice(image)).map(|z| output.image_in(input, image, z)).collect()
+    }
+
+    /// The most slices in a window.
+    pub(super) fn most_slices(&self) -> usize {
+        self.slices.map_or(1, |slices| slices.z.most_pixels())
     }
 
     /// The rows of the image that this part reads.
@@ -65,9 +109,11 @@ impl PoolPart {
         self.x.origin as usize..(self.x.origin + self.x.size) as usize
     }
 
-    /// The type that values are combined in. A mean sums each column downwards, then the columns from the left.
+    /// The type that values are combined in. A mean sums each column downwards, slice after slice, and then the
+    /// columns from the left.
     pub(super) fn working_type(&self, input: DType) -> DType {
-        let large = self.y.window * self.x.window > LARGEST_F32_WINDOW;
+        let depth = self.slices.map_or(1, |slices| slices.z.window);
+        let large = depth.saturating_mul(self.y.window * self.x.window) > LARGEST_F32_WINDOW;
         match (self.op, input) {
             (PoolOp::Mean, _) if large => DType::F64,
             (PoolOp::Mean, DType::I32 | DType::F64) => DType::F64,
@@ -92,7 +138,18 @@ impl Execute for PoolPart {
             let message = format!("is {}, but this part reads {height}×{width} pixels", input.shape);
             return Err(Error::invalid("image", message));
         }
-        let shape = Shape { height: self.y.outputs as usize, width: self.x.outputs as usize, ..input.shape };
+        let batch = match self.slices {
+            None => input.shape.batch,
+            Some(Slices { z, volumes, .. }) if volumes * z.size as usize == input.shape.batch => {
+                volumes * z.outputs as usize
+            }
+            Some(Slices { z, .. }) => {
+                let message = format!("is {}, but this part reads volumes of {} slices", input.shape, z.size);
+                return Err(Error::invalid("image", message));
+            }
+        };
+        let shape =
+            Shape { batch, height: self.y.outputs as usize, width: self.x.outputs as usize, ..input.shape };
         Ok(Format::new(shape, if self.indices { self.index_type } else { input.dtype }))
     }
 
@@ -127,16 +184,26 @@ impl Stencil for Stage {
         rows.start as isize..rows.end as isize
     }
 
+    fn source_images(&self, images: Range<usize>) -> Range<usize> {
+        let Some(slices) = self.pool.slices else { return images };
+        slices.output().inputs(slices.input(), images, |outputs| slices.z.inputs(outputs))
+    }
+
     fn halo(&self) -> usize {
-        let y = &self.pool.y;
-        ((y.span().min(y.size) - 1) / y.stride) as usize
+        self.pool.y.halo()
+    }
+
+    fn image_halo(&self) -> usize {
+        self.pool.slices.map_or(0, |slices| slices.z.halo() * slices.step)
     }
 
     fn cost(&self) -> Cost {
         let PoolPart { y, x, .. } = &self.pool;
         let channels = self.input.shape.channels as f64;
-        let taps = channels * (y.most_pixels() * x.most_pixels()) as f64;
-        let read = channels * (y.most_pixels().min(y.stride as usize) as i64 * x.stride.min(x.size)) as f64;
+        let slices = self.pool.most_slices() as f64;
+        let taps = channels * slices * (y.most_pixels() * x.most_pixels()) as f64;
+        let read =
+            channels * slices * (y.most_pixels().min(y.stride as usize) as i64 * x.stride.min(x.size)) as f64;
         let bytes = read * self.input.dtype.size() as f64 + channels * self.output.dtype.size() as f64;
         let in_f64 = self.pool.working_type(self.input.dtype) == DType::F64;
         let operations = taps * if self.pool.indices { 12.0 } else { 2.0 };

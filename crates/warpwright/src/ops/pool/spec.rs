@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::axis::LARGEST_OPTION;
 use super::{Pool, PoolOp};
 use crate::names::Named;
-use crate::ops::spec::{Built, Command, Declaration, Family, Kind, Options, Parameter, Part, Reach};
-use crate::{Result, Shape};
+use crate::ops::spec::{Built, Command, Declaration, Family, Kind, Options, Parameter, Part, Reach, Value};
+use crate::{Result, Shape, Volumes};
 
 pub(crate) static FAMILY: Family =
     Family { commands: &[COMMAND], others: &[], workloads: super::workloads::workloads };
@@ -15,10 +15,11 @@ pub(crate) static FAMILY: Family =
 const COMMAND: Command = Command {
     name: "pool",
     help: "Take the maximum, minimum or mean of each window\n\n\
-        Sizes are N or HxW. Padding is never a value, and NaN propagates.",
+        Sizes are N, HxW, or in a volume ZxHxW. Padding is never a value, and NaN propagates.",
     examples: &[
         "pool photo.png half.png --window 2 --op mean",
         "pool features.npy out.npy --window 3 --stride 2 --padding 1 --layout chw",
+        "pool stack.tif binned.tif --window 1x2x2 --op mean --layout zyx",
     ],
     operations: &[Declaration { name: "pool", parameters: PARAMETERS, build }],
 };
@@ -41,17 +42,20 @@ const PARAMETERS: &[Parameter] = &[
 ];
 
 fn build(options: &Options) -> Result<Built> {
-    let window: [usize; 2] = options.get("window")?;
-    let pool = Pool::new(options.choice("op")?, window)
-        .with_stride(options.optional("stride")?.unwrap_or(window))
-        .with_padding(options.get::<[usize; 2]>("padding")?)
-        .with_dilation(options.get::<[usize; 2]>("dilation")?)
+    let stride = if options.optional::<Value>("stride")?.is_some() { "stride" } else { "window" };
+    let volumes = options.volumes().unwrap_or(Volumes::ONE);
+    let pool = Pool::new(options.choice("op")?, options.extent("window")?)
+        .with_stride(options.extent(stride)?)
+        .with_padding(options.extent("padding")?)
+        .with_dilation(options.extent("dilation")?)
         .with_ceil(options.get("ceil")?)
-        .with_indices(options.get("indices")?);
+        .with_indices(options.get("indices")?)
+        .with_volumes(volumes);
     let whole = pool.clone();
-    let divide = move |shape: Shape, [rows, columns]: [Range<usize>; 2]| {
-        let part = whole.part(shape, rows, columns)?;
-        Ok(Part { inputs: [part.rows(), part.columns()], operation: Arc::new(part) })
+    let divide = move |[depth, height, width]: [usize; 3], [slices, rows, columns]: [Range<usize>; 3]| {
+        let shape = Shape::new(height, width, 1).with_batch(depth * volumes.count());
+        let (part, slices) = whole.part(shape, rows, columns)?.narrowed_in_depth(slices)?;
+        Ok(Part { inputs: [slices, part.rows(), part.columns()], operation: Arc::new(part) })
     };
     Ok(Built::new(pool, Reach::Parts(Arc::new(divide)).in_its_channel()))
 }

@@ -1,28 +1,9 @@
 use super::{Pool, PoolOp, reference};
 use crate::DType::{self, F16, F32, F64, I16, I32, U8, U16};
 use crate::testing::*;
-use crate::{Device, Format, Image, Layout, Operation, Shape};
+use crate::{Device, Format, Image, Layout, Operation, Shape, Volumes};
 
 type Runner = fn(&dyn Operation, &Image) -> Image<'static>;
-
-/// Noise with ties, and for floats with NaNs, infinities and both zeros.
-fn awkward(random: &mut Random, format: Format) -> Image<'static> {
-    let (noise, rarity) = (random.image(format), random.pick(&[1, 4, 200]));
-    image_of(format, |image, y, x, channel| match random.within(0..rarity) {
-        0 => random.pick(&[
-            0.0,
-            -0.0,
-            0.0,
-            -0.0,
-            f64::NEG_INFINITY,
-            f64::INFINITY,
-            f64::NAN,
-            -f64::NAN,
-            -1e-40,
-        ]),
-        _ => value_at(&noise, image, y, x, channel),
-    })
-}
 
 #[track_caller]
 fn check(runner: Runner, pool: &Pool, input: &Image) {
@@ -298,4 +279,30 @@ fn the_simulator_fails_a_kernel_without_its_guard() {
     let input = Random::new(9).image(Format::new(Shape::new(4, 4, 4), F32));
     let report = finding_after_damage(&Pool::max(3).with_padding(1), &input, "u32(top + y) < height &&", "");
     assert!(report.contains("pool_unrolled.cu"), "{report}");
+}
+
+#[test]
+fn volumes_are_pooled_as_defined() {
+    let mut random = Random::new(18);
+    for case in 0..150 {
+        let mut triple = |choices: &[usize]| [(); 3].map(|()| random.pick(choices));
+        let (window, stride, dilation) = (triple(&[1, 2, 2, 3, 5]), triple(&[1, 2, 3]), triple(&[1, 1, 2]));
+        let padding = window.map(|side| random.within(0..side / 2 + 1));
+        let (volumes, format) = random.volumes(9..12, DType::ALL[case % DType::ALL.len()]);
+        let pool = Pool::new(random.pick(PoolOp::ALL), window).with_stride(stride).with_padding(padding);
+        let pool = pool.with_dilation(dilation).with_ceil(case % 2 == 0).with_volumes(volumes);
+        check(if case < 7 { same_everywhere } else { same_on_cpus }, &pool, &awkward(&mut random, format));
+    }
+}
+
+#[test]
+fn options_that_do_not_fit_a_volume_are_refused() {
+    let format = Format::new(Shape::new(4, 4, 1).with_batch(6), U8);
+    let refusal = |pool: Pool| refused_argument(pool.output_format(format));
+    assert_eq!(refusal(Pool::max([7, 2, 2])), "window");
+    assert_eq!(refusal(Pool::max(2).with_stride([1, 1, 1])), "window");
+    assert_eq!(refusal(Pool::max([2, 2, 2]).with_stride([1, 2])), "stride");
+    assert_eq!(refusal(Pool::max([2, 2, 2]).with_indices(true)), "indices");
+    assert_eq!(refusal(Pool::max([2, 2, 2]).with_volumes(Volumes::new(4, 1))), "volumes");
+    assert_eq!(refusal(Pool::max([2, 2, 2]).with_volumes(Volumes::new(0, 1))), "volumes");
 }

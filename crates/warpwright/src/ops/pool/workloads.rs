@@ -40,6 +40,7 @@ pub(crate) fn workloads() -> Vec<Workload> {
             Pool::max(15).with_stride(1).with_padding(7),
         ),
         Workload::new(Tuning, "pool-global", Shape::new(1024, 1024, 3).with_batch(8), F32, Pool::mean(1024)),
+        Workload::new(Headline, "pool3d", Shape::new(512, 512, 1).with_batch(256), F32, Pool::max([2, 2, 2])),
         Workload::new(SelfTest, "pool-max", Shape::new(201, 300, 4), I32, resnet()),
         Workload::new(SelfTest, "pool-mean", Shape::new(300, 401, 3), F16, Pool::mean(7).with_ceil(true)),
     ];

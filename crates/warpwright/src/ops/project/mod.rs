@@ -72,13 +72,15 @@ named!(ProjectOp, "op");
 pub struct Project {
     op: ProjectOp,
     depth: Option<usize>,
+    /// How many the batch holds, if no depth is given.
+    volumes: usize,
     dtype: Option<DType>,
 }
 
 impl Project {
     /// Takes the whole batch as one volume.
     pub fn new(op: ProjectOp) -> Self {
-        Self { op, depth: None, dtype: None }
+        Self { op, depth: None, volumes: 1, dtype: None }
     }
 
     /// Takes each run of `depth` images as a volume of its own.
@@ -101,7 +103,7 @@ impl Project {
             let message = format!("{} is one plane; a volume's planes are a batch of images", input.shape);
             return Err(Error::invalid("image", message));
         }
-        let depth = self.depth.unwrap_or(batch);
+        let depth = self.depth.unwrap_or(batch / self.volumes);
         if !batch.is_multiple_of(depth) {
             return Err(Error::invalid(
                 "depth",
@@ -136,7 +138,7 @@ impl Execute for Project {
     }
 
     fn effect(&self) -> Effect {
-        Effect { keeps_values: self.op != ProjectOp::Sum, ..Effect::NONE }
+        Effect { keeps_values: self.op != ProjectOp::Sum, projects: true, ..Effect::NONE }
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {

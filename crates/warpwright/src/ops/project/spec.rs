@@ -4,7 +4,7 @@ use super::{Project, ProjectOp};
 use crate::bench::{Suite, Workload};
 use crate::names::Named;
 use crate::ops::spec::{self, Built, Command, Declaration, Family, Kind, Options, Parameter, Reach};
-use crate::{DType, Result, Shape};
+use crate::{DType, Result, Shape, Volumes};
 
 pub(crate) static FAMILY: Family = Family { commands: &[COMMAND], others: &[], workloads };
 
@@ -35,6 +35,7 @@ fn build(options: &Options) -> Result<Built> {
     let project = Project {
         op: options.choice("op")?,
         depth: options.optional("depth")?,
+        volumes: options.volumes().map_or(1, Volumes::count),
         dtype: options.optional_choice("dtype")?,
     };
     Ok(Built::new(project, Reach::Depth.in_its_channel()))

@@ -81,7 +81,7 @@ fn reach(filter: &Regress) -> Reach {
         return Reach::Whole;
     }
     let [along_x, along_y] = filter.sigma().map(|sigma| (SIGMAS_IN_REACH * sigma).ceil() as u32 as usize + 2);
-    Reach::Around { pixels: [along_y, along_x], wraps: false }
+    Reach::Around { pixels: [0, along_y, along_x], wraps: false }
 }
 
 /// The heights minus their mean surface, as one operation.

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::{Error, Operation, Result, Shape};
+use crate::{Error, Operation, Result};
 
 /// An operation with its footprint.
 #[derive(Clone)]
@@ -31,8 +31,8 @@ pub struct Footprint {
 pub enum Reach {
     /// The result has the input's size, and each pixel needs only its surroundings.
     Around {
-        /// How many rows and columns, on each side.
-        pixels: [usize; 2],
+        /// How many slices, rows and columns, on each side.
+        pixels: [usize; 3],
         /// Whether those past an edge come from the opposite edge.
         wraps: bool,
     },
@@ -40,23 +40,24 @@ pub enum Reach {
     Parts(Arc<Divide>),
     /// At the same place in each of a run of images.
     Depth,
-    /// Anywhere.
+    /// Anywhere in its image, or its slice.
     Whole,
 }
 
-/// From an input's shape and some rows and columns of its result, the [`Part`] that makes them.
-type Divide = dyn Fn(Shape, [Range<usize>; 2]) -> Result<Part> + Send + Sync;
+/// From an input's depth, height and width, and a box of its result, the [`Part`] that makes that. An image has
+/// one slice.
+type Divide = dyn Fn([usize; 3], [Range<usize>; 3]) -> Result<Part> + Send + Sync;
 
-/// Some rows and columns of a result.
+/// Some slices, rows and columns of a result.
 pub struct Part {
     /// Makes them from the input, cropped to `inputs`.
     pub operation: Arc<dyn Operation>,
-    /// The rows and the columns that it reads.
-    pub inputs: [Range<usize>; 2],
+    /// The slices, the rows and the columns that it reads.
+    pub inputs: [Range<usize>; 3],
 }
 
 impl Reach {
-    pub(crate) const PIXEL: Self = Self::Around { pixels: [0; 2], wraps: false };
+    pub(crate) const PIXEL: Self = Self::Around { pixels: [0; 3], wraps: false };
 
     pub(crate) fn in_its_channel(self) -> Footprint {
         Footprint { reach: self, mixes_channels: false }

@@ -4,19 +4,21 @@ use std::any::Any;
 use std::str::FromStr;
 
 use super::{Absent, Built, Declaration, Value};
-use crate::{Error, Format, Result};
+use crate::{Error, Extent, Format, Result, Volumes};
 
 /// An operation's name and options, each within its declared range.
 #[derive(Clone)]
 pub struct Options {
     declaration: &'static Declaration,
     given: Vec<(&'static str, Value)>,
+    /// Absent if the input's images stand alone.
+    volumes: Option<Volumes>,
 }
 
 impl Options {
     /// With no option given.
     pub fn new(declaration: &'static Declaration) -> Self {
-        Self { declaration, given: Vec::with_capacity(declaration.parameters.len()) }
+        Self { declaration, given: Vec::with_capacity(declaration.parameters.len()), volumes: None }
     }
 
     /// What the options are for.
@@ -54,6 +56,38 @@ impl Options {
         self.set(name, value.map_err(|message| Error::invalid(parameter.name, message))?)
     }
 
+    pub(crate) fn volumes(&self) -> Option<Volumes> {
+        self.volumes
+    }
+
+    /// An option's numbers along z, y and x. Outside a volume there is none along z.
+    pub(crate) fn sides(&self, name: &'static str) -> Result<(Option<f64>, [f64; 2])> {
+        let Value::Sides(sides) = self.get(name)? else { unreachable!("{name} is declared with sides") };
+        match (&sides[..], self.volumes) {
+            (&[all], volumes) => Ok((volumes.and(Some(all)), [all; 2])),
+            (&[y, x], None) => Ok((None, [y, x])),
+            (&[z, y, x], Some(_)) => Ok((Some(z), [y, x])),
+            (_, Some(_)) => Err(Error::invalid(name, "needs one number in a volume, or three: z, y and x")),
+            (_, None) => Err(Error::invalid(name, "has three numbers, which need the layout zyx or zyxc")),
+        }
+    }
+
+    /// The same for whole numbers.
+    pub(crate) fn extent(&self, name: &'static str) -> Result<Extent> {
+        let (depth, sides) = self.sides(name)?;
+        Ok(Extent { depth: depth.map(|depth| depth as usize), sides: sides.map(|side| side as usize) })
+    }
+
+    /// Whole numbers along y and x, for an option that has none along z even in a volume.
+    pub(crate) fn in_a_plane(&self, name: &'static str) -> Result<[usize; 2]> {
+        let Value::Sides(sides) = self.get(name)? else { unreachable!("{name} is declared with sides") };
+        match sides[..] {
+            [both] => Ok([both as usize; 2]),
+            [y, x] => Ok([y as usize, x as usize]),
+            _ => Err(Error::invalid(name, "takes one number, or two: y and x")),
+        }
+    }
+
     /// Fills in the defaults that depend on the input.
     pub fn complete_for(&mut self, input: Format) -> Result<()> {
         for parameter in self.declaration.parameters {
@@ -69,7 +103,22 @@ impl Options {
         (self.declaration.build)(self)
     }
 
-    /// The same by its own type, which the caller knows from the declaration that it chose.
+    /// The same for an input that holds these `volumes`, or none. An operation with no third axis takes each
+    /// slice alone.
+    pub fn build_for(&self, volumes: Option<Volumes>) -> Result<Built> {
+        if volumes == self.volumes { self.build() } else { Self { volumes, ..self.clone() }.build() }
+    }
+
+    /// For those who have no input yet: whether the options may suit volumes, though they gave this `error`
+    /// for images.
+    pub fn may_suit_volumes(&self, error: &Error) -> bool {
+        let is_flat =
+            self.given.iter().any(|(_, value)| matches!(value, Value::Sides(sides) if sides.len() == 2));
+        let other = self.build_for(Some(Volumes::ONE)).err();
+        !is_flat && other.is_none_or(|other| other.to_string() != error.to_string())
+    }
+
+    /// The same as [`build`](Self::build) by its own type, which the caller knows from the declaration that it chose.
     pub fn build_as<T: Any + Clone>(&self) -> Result<T> {
         self.build()?.typed().cloned().ok_or_else(|| Error::invalid("operation", "is of another type"))
     }
@@ -111,6 +160,12 @@ pub trait FromValue: Sized {
     fn from_value(value: Value) -> Option<Self>;
 }
 
+impl FromValue for Value {
+    fn from_value(value: Value) -> Option<Self> {
+        Some(value)
+    }
+}
+
 macro_rules! from_value {
     ($($variant:ident: $type:ty),*) => {$(
         impl FromValue for $type {
@@ -122,6 +177,6 @@ macro_rules! from_value {
 }
 
 from_value! {
-    Switch: bool, Whole: usize, Sizes: [usize; 2], Number: f64, Pair: [f64; 2], Numbers: Vec<f64>,
+    Switch: bool, Whole: usize, Number: f64, Pair: [f64; 2], Numbers: Vec<f64>,
     Tables: Vec<Vec<f32>>, Name: &'static str
 }

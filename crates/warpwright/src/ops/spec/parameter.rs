@@ -39,11 +39,13 @@ pub enum Kind {
     Switch,
     /// A whole number, from the first to the second.
     Whole(usize, usize),
-    /// Whole numbers along y and x, each from the first to the second. Typed `N` or `HxW`.
+    /// Whole numbers along the axes, each from the first to the second. Typed `N`, `HxW` or `ZxHxW`.
     Sizes(usize, usize),
+    /// The same for a window with a centre: odd, and up to this.
+    OddSizes(usize),
     /// One number.
     Number(Bound),
-    /// Numbers along y and x. Typed `S` or `HxW`.
+    /// Numbers along the axes, typed in the same way.
     Sides(Bound),
     /// Two numbers. Typed `A,B`, or once for both.
     Pair(Bound),
@@ -73,11 +75,11 @@ pub enum Value {
     Switch(bool),
     /// Of [`Kind::Whole`].
     Whole(usize),
-    /// Of [`Kind::Sizes`].
-    Sizes([usize; 2]),
+    /// Of [`Kind::Sizes`] or [`Kind::Sides`]: one for all axes, or along y and x, or along z, y and x.
+    Sides(Vec<f64>),
     /// Of [`Kind::Number`].
     Number(f64),
-    /// Of [`Kind::Sides`] or [`Kind::Pair`].
+    /// Of [`Kind::Pair`].
     Pair([f64; 2]),
     /// Of [`Kind::Numbers`].
     Numbers(Vec<f64>),
@@ -92,7 +94,7 @@ impl Parameter {
         let placeholder = match kind {
             Kind::Switch => "",
             Kind::Whole(..) => "N",
-            Kind::Sizes(..) => "SIZE",
+            Kind::Sizes(..) | Kind::OddSizes(_) => "SIZE",
             Kind::Number(_) | Kind::Sides(_) => "VALUE",
             Kind::Pair(_) | Kind::Numbers => "NUMBERS",
             Kind::Tables => "FILE",
@@ -129,9 +131,11 @@ impl Kind {
         match self {
             Self::Switch => "true or false",
             Self::Whole(..) => "a whole number, 0 or more",
-            Self::Sizes(..) => "a whole number, 0 or more, or a pair of them",
+            Self::Sizes(..) => "a whole number, 0 or more, or one for each axis",
+            Self::OddSizes(_) => "an odd number, or one for each axis",
             Self::Number(_) => "a number",
-            Self::Sides(_) | Self::Pair(_) => "a number or a pair of numbers",
+            Self::Sides(_) => "a number, or one for each axis",
+            Self::Pair(_) => "a number or a pair of numbers",
             Self::Numbers => "a list of numbers",
             Self::Tables => "rows of numbers",
             Self::Choice(_) => "a name",
@@ -144,9 +148,11 @@ impl Kind {
         match self {
             Self::Switch => text.parse().map(Value::Switch).map_err(|_| refusal()),
             Self::Whole(..) => text.parse().map(Value::Whole).map_err(|_| refusal()),
-            Self::Sizes(..) => parse_sides(text).map(Value::Sizes),
+            Self::Sizes(..) | Self::OddSizes(_) => {
+                parse_sides(text, |word| word.parse::<usize>().ok().map(|side| side as f64))
+            }
             Self::Number(_) => text.parse().map(Value::Number).map_err(|_| refusal()),
-            Self::Sides(_) => parse_sides(text).map(Value::Pair),
+            Self::Sides(_) => parse_sides(text, |word| word.parse().ok()),
             Self::Pair(_) | Self::Numbers => self.of_numbers(&parse_numbers(text)?),
             Self::Tables => Err(refusal()),
             Self::Choice(names) => {
@@ -169,9 +175,16 @@ impl Kind {
         let value = match (self, numbers) {
             (Self::Switch, &[number @ (0.0 | 1.0)]) => Some(Value::Switch(number == 1.0)),
             (Self::Whole(..), &[number]) => whole(number).map(Value::Whole),
-            (Self::Sizes(..), _) => pair.and_then(|[y, x]| Some(Value::Sizes([whole(y)?, whole(x)?]))),
+            (Self::Sizes(..) | Self::OddSizes(_), _)
+                if numbers.iter().any(|&number| whole(number).is_none()) =>
+            {
+                None
+            }
+            (Self::Sizes(..) | Self::OddSizes(_) | Self::Sides(_), [_] | [_, _] | [_, _, _]) => {
+                Some(Value::Sides(numbers.to_vec()))
+            }
             (Self::Number(_), &[number]) => Some(Value::Number(number)),
-            (Self::Sides(_) | Self::Pair(_), _) => pair.map(Value::Pair),
+            (Self::Pair(_), _) => pair.map(Value::Pair),
             (Self::Numbers, _) => Some(Value::Numbers(numbers.to_vec())),
             (Self::Tables, _) => {
                 Some(Value::Tables(vec![numbers.iter().map(|&entry| entry as f32).collect()]))
@@ -184,10 +197,18 @@ impl Kind {
     /// Refuses a value of another kind, or out of range.
     pub(super) fn check(self, value: &Value) -> Result<(), String> {
         match (self, value) {
-            (Self::Whole(least, most), Value::Whole(number)) => check_wholes(&[*number], least, most),
-            (Self::Sizes(least, most), Value::Sizes(sizes)) => check_wholes(sizes, least, most),
+            (Self::Whole(least, most), Value::Whole(number)) => check_whole(*number, least, most),
+            (Self::Sizes(least, most), Value::Sides(sizes)) => {
+                sizes.iter().try_for_each(|&size| check_whole(size as usize, least, most))
+            }
+            (Self::OddSizes(most), Value::Sides(sizes)) => match sizes.iter().find(|&size| size % 2.0 == 0.0)
+            {
+                Some(even) => Err(format!("must be odd, so that the window has a centre, not {even}")),
+                None => Self::Sizes(1, most).check(value),
+            },
+            (Self::Sides(bound), Value::Sides(sides)) => bound.check(sides),
             (Self::Number(bound), Value::Number(number)) => bound.check(&[*number]),
-            (Self::Sides(bound) | Self::Pair(bound), Value::Pair(pair)) => bound.check(pair),
+            (Self::Pair(bound), Value::Pair(pair)) => bound.check(pair),
             (Self::Switch, Value::Switch(_))
             | (Self::Numbers, Value::Numbers(_))
             | (Self::Tables, Value::Tables(_))
@@ -197,10 +218,10 @@ impl Kind {
     }
 }
 
-fn check_wholes(numbers: &[usize], least: usize, most: usize) -> Result<(), String> {
-    match numbers.iter().find(|number| !(least..=most).contains(number)) {
-        Some(number) => Err(format!("must be from {least} to {most}, not {number}")),
-        None => Ok(()),
+fn check_whole(number: usize, least: usize, most: usize) -> Result<(), String> {
+    match (least..=most).contains(&number) {
+        true => Ok(()),
+        false => Err(format!("must be from {least} to {most}, not {number}")),
     }
 }
 
@@ -221,11 +242,11 @@ impl Bound {
     }
 }
 
-/// `N` or `HxW`, as height and width.
-fn parse_sides<T: std::str::FromStr>(text: &str) -> Result<[T; 2], String> {
-    let (height, width) = text.split_once(['x', 'X', '×']).unwrap_or((text, text));
-    let sides = height.trim().parse().ok().zip(width.trim().parse().ok());
-    sides.map(Into::into).ok_or_else(|| "write one number, or height x width as in 3x5".into())
+/// `N`, `HxW` or `ZxHxW`.
+fn parse_sides(text: &str, number: impl Fn(&str) -> Option<f64>) -> Result<Value, String> {
+    let sides: Option<Vec<f64>> = text.split(['x', 'X', '×']).map(|word| number(word.trim())).collect();
+    let advice = "write one number, or height x width as in 3x5, or in a volume depth x height x width";
+    sides.filter(|sides| sides.len() <= 3).map(Value::Sides).ok_or_else(|| advice.into())
 }
 
 /// Finite numbers or fractions, with commas between them.

@@ -47,11 +47,11 @@ fn unknown_names_and_values_out_of_range_are_refused() {
 fn values_are_read_as_they_are_typed() {
     let sizes = Kind::Sizes(0, 9);
     assert_eq!(
-        ["3", "3x5"].map(|text| sizes.parse(text)),
-        [[3, 3], [3, 5]].map(|both| Ok(Value::Sizes(both)))
+        ["3", "3x5", "1x3x5"].map(|text| sizes.parse(text)),
+        [vec![3.0], vec![3.0, 5.0], vec![1.0, 3.0, 5.0]].map(|sides| Ok(Value::Sides(sides)))
     );
     assert_eq!(parse_numbers("-1, 2e1,1/4"), Ok(vec![-1.0, 20.0, 0.25]));
-    for text in ["", "-1", "0x", "nan", "1,,2", "1/0", "5 parsecs", "1e999"] {
+    for text in ["", "-1", "0x", "nan", "1,,2", "1/0", "5 parsecs", "1e999", "1x1x1x1"] {
         assert!(sizes.parse(text).is_err(), "{text}");
         assert_eq!(parse_numbers(text).is_ok(), text == "-1", "{text}");
     }
@@ -73,7 +73,7 @@ fn a_footprint_is_what_a_pixel_depends_on() {
         options("color", &[("source", "rgb"), ("target", "lab")]),
     ] {
         let built = options.build().unwrap();
-        let Reach::Around { pixels: [rows, columns], .. } = built.footprint.reach else { unreachable!() };
+        let Reach::Around { pixels: [_, rows, columns], .. } = built.footprint.reach else { unreachable!() };
         let within = |rows: usize, columns: usize| {
             let crop = image.crop(20 - rows..21 + rows, 20 - columns..21 + columns).unwrap();
             centre(&Device::cpu().apply(&**built.operation().unwrap(), &crop).unwrap())

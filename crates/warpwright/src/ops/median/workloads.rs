@@ -1,0 +1,19 @@
+//! The median's benchmark cases.
+
+use super::Median;
+use crate::DType::{F32, U8, U16};
+use crate::Shape;
+use crate::bench::Suite::{Headline, SelfTest};
+use crate::bench::Workload;
+
+pub(crate) fn workloads() -> Vec<Workload> {
+    let (image, volume) = (Shape::new(4096, 4096, 1), Shape::new(1024, 1024, 1).with_batch(64));
+    vec![
+        Workload::new(Headline, "median3", image, U16, Median::new(3)),
+        Workload::new(Headline, "median5", image, U16, Median::new(5)),
+        Workload::new(Headline, "median15", image, U16, Median::new(15)),
+        Workload::new(Headline, "median31", image, U8, Median::new(31)),
+        Workload::new(Headline, "median3d", volume, U16, Median::new([3, 3, 3])),
+        Workload::new(SelfTest, "median3-test", Shape::new(101, 150, 1), F32, Median::new(3)),
+    ]
+}
