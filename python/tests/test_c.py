@@ -111,7 +111,7 @@ def test_fetch_content_builds_a_program(tmp_path):
 
 def pythons_results(x):
     stats, halved = ww.stats(x), ww.pool(x, 2)
-    texture = ww.roughness(x.ravel()[: 21 * 34].reshape(21, 34), form=1, l_filter=9)
+    texture = ww.roughness(x.ravel()[: 21 * 34].reshape(21, 34), form=1, l_filter=9, parameters="all")
     image, row, column, channel = stats.max_position
     return {
         "pool": ww.pool(x, (3, 2), "mean", (2, 1), (1, 0), ceil=True),
@@ -135,7 +135,7 @@ def pythons_results(x):
         "stats": np.array([stats.count, stats.mean, stats.std, stats.min, image, row, column, channel]),
         "histogram": np.concatenate(ww.histogram(x, 5, (0, 200))),
         "planar": ww.color(x.reshape(2, 3, 21, 34), "rgb", "gray", layout="chw"),
-        "roughness": np.array([texture.sq, texture.sz]),
+        "roughness": np.array([texture.sq, texture.sz, texture.sk]),
         "mat": ww.pool(x[0, 2:12, 5:17], 2),
     } | {f"thread{number}": halved for number in range(3)}
 

@@ -141,7 +141,8 @@ ww_status ww_op_sum(ww_op **op);
 ww_status ww_op_stats(ww_op **op);
 /* per_channel */
 ww_status ww_op_histogram(size_t bins, double low, double high, ww_op **op);
-/* spacing (x, then y), s_filter, form, l_filter, order, robust, passes */
+/* The spacing is in the unit of the heights.
+ * spacing (x, then y), s_filter, form, l_filter, order, robust, passes, outliers, parameters, profiles, sections */
 ww_status ww_op_roughness(ww_op **op);
 /* The steps as they are now, in a row, with conversions folded into the filters beside them. */
 ww_status ww_op_pipeline(const ww_op *const *steps, size_t count, ww_op **op);
@@ -180,7 +181,8 @@ ww_status ww_regress(const ww_device *device, const ww_op *op, const ww_image *i
  *   stats      "count", "sum", "mean", "std", "min", "max"; "min_position" and "max_position", each as image, row,
  *              column and channel, or -1 if nothing was counted
  *   histogram  "counts", and once "edges"
- *   roughness  "sa", "sq", "sz", "sp", "sv", "ssk", "sku", "measured", "non_measured", "passes" */
+ *   roughness  "measured", "non_measured", "outliers", "passes"; and each parameter that was asked for, such as "sa"
+ *              or "rz", as NaN if it is undefined */
 typedef struct ww_figures ww_figures;
 
 /* Runs one of those four, and waits. To leave a sum or a histogram on the GPU instead, use ww_apply. */

@@ -12,15 +12,15 @@ use crate::op::Op;
 use crate::status::{Out, Outcome, Status, free, guarded, invalid, required, text};
 
 #[derive(Default)]
-pub struct Figures(Vec<(&'static str, Vec<Total>)>);
+pub struct Figures(Vec<(String, Vec<Total>)>);
 
 fn whole(number: impl Into<i128>) -> Total {
     Total::Integer(number.into())
 }
 
 impl Figures {
-    fn add(&mut self, name: &'static str, values: impl IntoIterator<Item = Total>) {
-        self.0.push((name, values.into_iter().collect()));
+    fn add(&mut self, name: &str, values: impl IntoIterator<Item = Total>) {
+        self.0.push((name.to_owned(), values.into_iter().collect()));
     }
 
     /// Fills these figures. They are complete if the outcome is fine or only unsettled.
@@ -59,12 +59,11 @@ impl Figures {
     }
 
     fn add_texture(&mut self, texture: &Texture) {
-        let Texture { sa, sq, sz, sp, sv, ssk, sku, measured, non_measured, .. } = *texture;
-        for (name, value) in
-            [("sa", sa), ("sq", sq), ("sz", sz), ("sp", sp), ("sv", sv), ("ssk", ssk), ("sku", sku)]
-        {
-            self.add(name, [Total::Float(value)]);
+        let Texture { measured, non_measured, .. } = *texture;
+        for figure in &texture.figures {
+            self.add(&figure.key(), [Total::Float(figure.value.unwrap_or(f64::NAN))]);
         }
+        self.add("outliers", [whole(texture.outliers.unwrap_or(0) as u64)]);
         self.add("measured", [whole(measured as u64)]);
         self.add("non_measured", [whole(non_measured as u64)]);
         self.add("passes", [whole(texture.passes.map_or(0, |passes| passes.count as u64))]);
@@ -76,8 +75,8 @@ impl Figures {
 unsafe fn named(figures: Option<&Figures>, name: *const c_char) -> Outcome<&[Total]> {
     // SAFETY: passed on to the caller.
     let (Figures(all), name) = (required(figures, "figures")?, unsafe { text(name, "name") }?);
-    all.iter().find(|(known, _)| *known == name).map(|(_, values)| &values[..]).ok_or_else(|| {
-        let names = Vec::from_iter(all.iter().map(|(known, _)| *known));
+    all.iter().find(|(known, _)| known == name).map(|(_, values)| &values[..]).ok_or_else(|| {
+        let names = Vec::from_iter(all.iter().map(|(known, _)| known.as_str()));
         invalid("name", format!("{name:?} is unknown; use one of {}", names.join(", ")))
     })
 }

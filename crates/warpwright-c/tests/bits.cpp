@@ -86,7 +86,8 @@ int main(int, char** argv) {
     volume.layout = WW_ZYXC;
     apply("volume", Op::pipeline(Op::blur(0.5), Op::pool("min", 2, 2).set("window", {2, 1, 3})), volume);
     plane.batch = plane.channels = 1;
-    write("roughness", device.measure(Op::roughness().set("form", 1).set("l_filter", 9), plane), {"sq", "sz"});
+    const Op roughness = Op::roughness().set("form", 1).set("l_filter", 9).set("parameters", "all");
+    write("roughness", device.measure(roughness, plane), {"sq", "sz", "sk"});
 
     unsigned char* corner = frames.data<std::uint8_t>() + (2 * 34 + 5) * 3;
     const Op halve = Op::pool("max", 2, 2);
