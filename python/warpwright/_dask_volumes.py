@@ -1,5 +1,8 @@
-"""Projection of Dask arrays. The blocks along z pass through a running result in their order, so no task holds
-more than one of them, and the bits are those of the whole array's projection."""
+"""Projection of Dask arrays.
+
+The blocks along z pass through a running result in their order, so no task holds more than one of them, and
+the bits are those of the whole array's projection.
+"""
 
 import functools
 import itertools

@@ -145,7 +145,7 @@ def _checked_spacing(spacing: Mapping[str, float]) -> dict[str, float]:
     return {axis: _positive(size, "spacing") for axis, size in spacing.items()}
 
 
-def _positive(value: float, argument: str) -> float:
-    if not (isinstance(value, numbers.Real) and math.isfinite(value) and value > 0):
+def _positive(value: object, argument: str) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < math.inf):
         raise ValueError(f"{argument}: must be a finite number above zero, not {value!r}")
     return float(value)

@@ -5,6 +5,7 @@
 use std::cell::Cell;
 use std::collections::HashSet;
 use std::fs::File;
+use std::io::{BufReader, Read, Seek};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -15,6 +16,8 @@ use crate::limits;
 
 /// The most that libtiff accepts in one directory.
 const MOST_ENTRIES: u64 = 4096;
+/// Reading less takes as long.
+const MEMORY_PAGE_BYTES: usize = 4096;
 /// Field types.
 const RATIONAL: u16 = 5;
 const FLOAT: u16 = 11;
@@ -76,10 +79,22 @@ impl TiffFile {
     /// The offset of each page's directory. No tag is read, so that too many pages are refused quickly.
     pub fn directories(&self) -> Parsed<Vec<u64>> {
         let (mut offsets, mut steps_back, mut offset) = (Vec::new(), HashSet::new(), self.first_directory);
+        // Small pages lie so close together that one read serves many.
+        let (mut reader, mut position) = (BufReader::with_capacity(MEMORY_PAGE_BYTES, &self.file), 0);
+        reader.rewind()?;
+        let mut number_at = |place: u64, length: usize| {
+            self.check_holds(place, length as u64)?;
+            let bytes = &mut [0; 8][..length];
+            reader.seek_relative(place as i64 - position as i64)?;
+            reader.read_exact(bytes)?;
+            position = place + length as u64;
+            Parsed::Ok(self.number(bytes))
+        };
         while offset != 0 {
             ensure!(offsets.len() < limits::PAGES, "its pages are past the limit of {}", limits::PAGES);
             offsets.push(offset);
-            let next = self.number_at(self.entries_of(offset)?.end, self.word)?;
+            let entries = self.entries_of(offset, &mut number_at)?;
+            let next = number_at(entries.end, self.word)?;
             ensure!(
                 next > offset || steps_back.insert(next),
                 "the file is damaged: its directories form a loop"
@@ -90,9 +105,13 @@ impl TiffFile {
     }
 
     /// Where a directory's entries lie: after their count, and before the next directory's offset.
-    fn entries_of(&self, directory: u64) -> Parsed<Range<u64>> {
+    fn entries_of(
+        &self,
+        directory: u64,
+        number_at: impl FnOnce(u64, usize) -> Parsed<u64>,
+    ) -> Parsed<Range<u64>> {
         let count_bytes = if self.word == 4 { 2 } else { 8 };
-        let count = self.number_at(directory, count_bytes)?;
+        let count = number_at(directory, count_bytes)?;
         ensure!(count <= MOST_ENTRIES, "the file is damaged: a directory claims {count} tags");
         let start = directory + count_bytes as u64;
         Ok(start..start + count * self.entry_bytes() as u64)
@@ -115,7 +134,8 @@ impl TiffFile {
     }
 
     pub fn directory(&self, offset: u64) -> Parsed<Directory<'_>> {
-        let (word, place) = (self.word, self.entries_of(offset)?);
+        let (word, place) =
+            (self.word, self.entries_of(offset, |place, length| self.number_at(place, length))?);
         let entries = self.tag_bytes(place.start, place.end - place.start)?;
         let entry = |bytes: &[u8]| {
             let mut inline = [0; 8];

@@ -39,5 +39,5 @@ fn build(options: &Options) -> Result<Built> {
 
 fn workloads() -> Vec<Workload> {
     let frames = Shape::new(1080, 1920, 3).with_batch(32);
-    vec![Workload::new(Suite::Tuning, "crop-batch", frames, DType::U8, Crop::new(0..1080, 420..1500))]
+    vec![Workload::new(Suite::Headline, "crop-batch", frames, DType::U8, Crop::new(0..1080, 420..1500))]
 }

@@ -44,7 +44,7 @@ fn build(options: &Options) -> Result<Built> {
 fn workloads() -> Vec<Workload> {
     let volume = Shape::new(1024, 1024, 1).with_batch(256);
     vec![
-        Workload::new(Suite::Tuning, "project-max", volume, DType::U16, Project::new(ProjectOp::Max)),
+        Workload::new(Suite::Headline, "project-max", volume, DType::U16, Project::new(ProjectOp::Max)),
         Workload::new(Suite::Tuning, "project-mean", volume, DType::F32, Project::new(ProjectOp::Mean)),
     ]
 }
