@@ -183,14 +183,16 @@ impl Profile {
         /// A heap of 8 MiB holds 90,670 of the smallest blocks.
         const SMALLEST_SLOT: f64 = (8 << 20) as f64 / 90_670.0;
         const GROUP: f64 = 24.0;
-        const HEADER_BYTES: f64 = 24.0;
+        /// What one of those slots holds. The larger ones lose too little for the counts to show.
+        const SMALLEST_PAYLOAD: f64 = 80.0;
         const GROUPED_SIZES: u32 = 3;
 
-        let needed = bytes as f64 + HEADER_BYTES;
-        let mut slot = SMALLEST_SLOT;
+        let needed = bytes.max(1) as f64;
+        let (mut slot, mut payload) = (SMALLEST_SLOT, SMALLEST_PAYLOAD);
         for _ in 0..GROUPED_SIZES {
-            let blocks_in_group = (GROUP / (needed / slot).ceil()).floor();
+            let blocks_in_group = (GROUP / (needed / payload).ceil()).floor();
             slot *= GROUP;
+            payload = slot;
             if blocks_in_group >= 1.0 {
                 return (slot / blocks_in_group).ceil() as u64;
             }
