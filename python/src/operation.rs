@@ -22,8 +22,7 @@ pub struct Operation {
     name: Py<PyString>,
     #[pyo3(get)]
     options: Py<PyDict>,
-    /// For each of an input's two or three axes: its size, and the start and the stop of a part of the result.
-    part: Option<Vec<[usize; 3]>>,
+    part: Option<PartBounds>,
     recipe: Recipe,
 }
 
@@ -35,6 +34,9 @@ enum Recipe {
     },
     Steps(Vec<Py<Operation>>),
 }
+
+/// For each of an input's two or three axes: its size, and the start and the stop of a part of the result.
+type PartBounds = Vec<[usize; 3]>;
 
 /// An array's shape, and NumPy's name for its type.
 type Description<'py> = (Bound<'py, PyTuple>, &'static str);
@@ -52,7 +54,7 @@ struct Plan<'a> {
 impl Operation {
     #[new]
     #[pyo3(signature = (name, options, part=None))]
-    fn new(name: Bound<PyString>, options: Bound<PyDict>, part: Option<Vec<[usize; 3]>>) -> PyResult<Self> {
+    fn new(name: Bound<PyString>, options: Bound<PyDict>, part: Option<PartBounds>) -> PyResult<Self> {
         let recipe = if name == "pipeline" {
             Recipe::Steps(options.as_any().get_item("steps")?.extract()?)
         } else {
@@ -66,7 +68,7 @@ impl Operation {
         Ok(Self { name: name.unbind(), options: options.unbind(), part, recipe })
     }
 
-    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>, Option<Vec<[usize; 3]>>) {
+    fn __getnewargs__(&self) -> (&Py<PyString>, &Py<PyDict>, Option<PartBounds>) {
         (&self.name, &self.options, self.part.clone())
     }
 

@@ -28,8 +28,8 @@ impl Device {
         let (inner, kind) = match name {
             // SAFETY: null is the default stream, and the header asks that the context outlive the device.
             "cuda" => (unsafe { warpwright::Device::cpu().on_stream(null_mut()) }?, Kind::Cuda),
-            // SAFETY: null is the default stream.
             _ if name.starts_with("cuda") => {
+                // SAFETY: null is the default stream.
                 (unsafe { name.parse::<warpwright::Device>()?.with_stream(null_mut()) }, Kind::Cuda)
             }
             _ if name.starts_with("sim") => (name.parse()?, Kind::Simulated),

@@ -74,7 +74,7 @@ pub unsafe fn array<'a, T>(start: *const T, count: usize, argument: &str) -> Out
         0 => Ok(&[]),
         _ if start.is_null() => Err(invalid(argument, "is null")),
         // SAFETY: passed on to the caller.
-        ..=MOST => Ok(unsafe { std::slice::from_raw_parts(start, count) }),
+        1..=MOST => Ok(unsafe { std::slice::from_raw_parts(start, count) }),
         _ => Err(invalid(argument, format!("cannot have {count} values"))),
     }
 }

@@ -139,7 +139,8 @@ fn run_wave<const CHECKS: bool>(
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(positions) = groups.get(index) else { return pieces };
             let run = Run::new(Checkers::<CHECKS>::new(brief), Company::Apart, Schedule::Forward);
-            let supervision = Supervision { limit, may_pause: true, progress: &mut |_| ControlFlow::Continue(()) };
+            let supervision =
+                Supervision { limit, may_pause: true, progress: &mut |_| ControlFlow::Continue(()) };
             let mut run =
                 Scheduler::new(positions.clone()).run(Hold::Shared(device), &brief.job, run, supervision);
             if run.halt.is_some() {
