@@ -114,6 +114,19 @@ void useStreams(int count) {
     }
 }
 
+// Each stream has its own part of two buffers.
+void useSlices(int count) {
+    float *in = buffer<float>(32 * count), *out = buffer<float>(32 * count);
+    time([&] {
+        for (int index = 0; index < count; ++index) {
+            cudaStream_t stream;
+            cudaStreamCreate(&stream);
+            cudaMemsetAsync(in + 32 * index, 0, 32 * sizeof(float), stream);
+            halve<<<1, 32, 0, stream>>>(in + 32 * index, out + 32 * index);
+        }
+    });
+}
+
 int main(int, char** argv) {
     const std::string name = argv[1];
     const int size = std::atoi(argv[2]);
@@ -146,6 +159,8 @@ int main(int, char** argv) {
             halve<<<count / kThreads, kThreads>>>(soft, levels);
             histogram<<<256, kThreads>>>(levels, bins, count);
         });
+    } else if (name == "slices") {
+        useSlices(size);
     } else if (name == "u8") {
         halveAll<unsigned char>(size);
     } else if (name == "f32") {

@@ -105,6 +105,8 @@ def repeats(*checkers: Checker) -> Iterator[Row]:
 def streams(*checkers: Checker) -> Iterator[Row]:
     cells = [ratio(each.best("streams", 1000), each.best("streams", 100)) for each in checkers]
     yield Row("1,000 streams and 2,000 buffers against a tenth", *cells)
+    cells = [ratio(each.best("slices", 4000), each.best("slices", 400)) for each in checkers]
+    yield Row("4,000 streams on parts of two buffers against a tenth", *cells)
 
 
 def real_sizes(*checkers: Checker) -> Iterator[Row]:

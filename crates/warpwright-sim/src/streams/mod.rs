@@ -4,6 +4,7 @@
 //! which earlier operations CUDA puts before it. Where it shares bytes with another, the [`verdict`] decides.
 
 mod clock;
+mod ledger;
 mod order;
 mod touch;
 mod verdict;
@@ -20,8 +21,9 @@ use crate::observe::dependency::Handover;
 use crate::observe::findings::{Details, Findings, Sighting};
 use crate::{Action, Call, Cause, Contested, Reason, Stream};
 use clock::Clock;
+use ledger::Ledger;
 use order::{EarlyStart, Order, Stage};
-use touch::{Ledger, Operation, Touch};
+use touch::{Operation, Touch};
 
 #[derive(Default)]
 pub struct Streams {
@@ -64,7 +66,8 @@ impl Streams {
 
     pub fn contested(&self, buffer: u64) -> Vec<Contested> {
         let (ledger, nothing) = (self.ledgers.get(&buffer), Clock::default());
-        let touches = ledger.into_iter().flat_map(|ledger| ledger.rivals(true, &nothing));
+        let touches =
+            ledger.into_iter().flat_map(|ledger| ledger.rivals(&self.order, 0..u64::MAX, true, &nothing));
         let live = touches.filter(|touch| !self.order.is_retired(touch.done()));
         live.map(|touch| Contested { bytes: touch.what.extent.hull(), written: touch.what.writes }).collect()
     }
@@ -99,8 +102,7 @@ impl Streams {
         let mut inquiry = Inquiry { heard: Heard::default(), early_start, stores };
         for touch in &touches {
             let ledger = self.ledgers.entry(touch.what.buffer).or_default();
-            ledger.tidy(&self.order, touch.what.writes);
-            inquiry.heard.listen(ledger, touch);
+            inquiry.heard.listen(ledger, &self.order, touch);
         }
         let mut findings = Findings::default();
         touches.iter().for_each(|touch| self.find_races(touch, &inquiry, &mut findings));
@@ -118,7 +120,7 @@ impl Streams {
         let (ledger, in_turn) = (&self.ledgers[&later.what.buffer], &later.operation.turn.before);
         let early_start = inquiry.early_start.filter(|_| later.what.is_early);
         let clock = early_start.map_or(in_turn, |start| &start.clock);
-        for earlier in ledger.rivals(later.what.writes, clock) {
+        for earlier in ledger.rivals(&self.order, later.what.extent.hull(), later.what.writes, clock) {
             let Some(address) = later.first_common_byte(earlier) else { continue };
             let done = earlier.done();
             let has_read = |start: &EarlyStart| {
@@ -130,7 +132,9 @@ impl Streams {
             }
             let reason = verdict::judge(earlier, later).and_then(|reason| match () {
                 _ if inquiry.heard.has_seen(earlier) && reason != Reason::PolledByHost => None,
-                _ if inquiry.stores_same_value(ledger, earlier, later) => Some(Reason::SameValue),
+                _ if inquiry.stores_same_value(ledger, &self.order, earlier, later) => {
+                    Some(Reason::SameValue)
+                }
                 _ if reason == Reason::PolledByHost => Some(reason),
                 _ if inquiry.heard.clock.knows(done) => later.fault_after_flag(),
                 _ if in_turn.knows(done) && reason == Reason::Unordered => Some(Reason::EarlyStart),
@@ -151,8 +155,9 @@ impl Streams {
 }
 
 impl Heard {
-    fn listen(&mut self, ledger: &Ledger, touch: &Touch) {
-        let mut writes = ledger.rivals(false, &touch.operation.turn.before).peekable();
+    fn listen(&mut self, ledger: &Ledger, order: &Order, touch: &Touch) {
+        let mut writes =
+            ledger.rivals(order, touch.what.extent.hull(), false, &touch.operation.turn.before).peekable();
         if writes.peek().is_none() || !touch.listens() {
             return;
         }
@@ -175,7 +180,7 @@ impl Heard {
 
 impl Inquiry<'_> {
     /// Whether both are stores by kernels, and their common bytes have not changed from the one to the other.
-    fn stores_same_value(&self, ledger: &Ledger, earlier: &Touch, later: &Touch) -> bool {
+    fn stores_same_value(&self, ledger: &Ledger, order: &Order, earlier: &Touch, later: &Touch) -> bool {
         let is_store = |touch: &Touch| touch.code().is_some_and(|(_, point)| point.action == Action::Write);
         let Some(Stores { memory, journal }) = &self.stores else { return false };
         let Some(index) = memory.starting_at(later.what.buffer) else { return false };
@@ -190,6 +195,6 @@ impl Inquiry<'_> {
         };
         let mut common = earlier.what.extent.common(&later.what.extent);
         common.all(|run| journal.is_unchanged(buffer, area, offset(run.start)..offset(run.end)))
-            && !ledger.rivals(false, &Clock::default()).any(overwrites)
+            && !ledger.rivals(order, earlier.what.extent.hull(), false, &Clock::default()).any(overwrites)
     }
 }

@@ -1,18 +1,14 @@
-//! The uses of each buffer that the host has not waited for.
+//! An operation's use of a buffer.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use super::clock::{Clock, Moment};
-use super::order::{Order, Stage, Turn};
+use super::clock::Moment;
+use super::order::{Stage, Turn};
 use crate::hash::mix;
 use crate::ir::{Point, Program};
 use crate::machine::job::Job;
 use crate::memory::extent::Extent;
 use crate::{Access, Action, Call};
-
-/// How many of a stream's latest touches are looked through for one that a new touch repeats.
-const RECENT: usize = 32;
 
 /// Who makes an operation's accesses.
 pub enum Agent {
@@ -88,58 +84,12 @@ impl Touch {
         Access { action, bytes: 0, kernel: None, thread: None, stack: Vec::new(), ptx_line: 0, stream, tag }
     }
 
-    fn repeats(&self, earlier: &Touch) -> bool {
+    pub fn repeats(&self, earlier: &Touch) -> bool {
         let is_same_code = match [self, earlier].map(Touch::code) {
             [Some((_, own)), Some((_, other))] => std::ptr::eq(own, other),
             [None, None] => self.operation.call.tag == earlier.operation.call.tag,
             _ => false,
         };
         is_same_code && self.what.extent == earlier.what.extent
-    }
-}
-
-/// One buffer's touches by each stream, oldest first.
-#[derive(Default)]
-pub struct Ledger {
-    reads: BTreeMap<usize, VecDeque<Touch>>,
-    writes: BTreeMap<usize, VecDeque<Touch>>,
-}
-
-impl Ledger {
-    pub fn add(&mut self, order: &Order, mut touch: Touch) {
-        let streams = if touch.what.writes { &mut self.writes } else { &mut self.reads };
-        let touches = streams.entry(touch.operation.call.stream.0).or_default();
-        drop_retired(touches, order);
-        // Whatever races with the earlier one races with its repeat.
-        let recent = touches.len().saturating_sub(RECENT)..touches.len();
-        if let Some(index) = recent.rev().find(|&index| touch.repeats(&touches[index])) {
-            let earlier = touches.remove(index).expect("it was just found");
-            touch.varies = earlier.varies || touch.changes;
-            touch.changes |= earlier.changes;
-        }
-        touches.push_back(touch);
-    }
-
-    /// Forgets what the host has waited for, of the touches that conflict with a read or a write.
-    pub fn tidy(&mut self, order: &Order, writes: bool) {
-        for streams in [Some(&mut self.writes), writes.then_some(&mut self.reads)].into_iter().flatten() {
-            streams.retain(|_, touches| {
-                drop_retired(touches, order);
-                !touches.is_empty()
-            });
-        }
-    }
-
-    /// The touches that conflict with a read or a write, of the operations whose end a clock does not know.
-    pub fn rivals<'a>(&'a self, writes: bool, clock: &'a Clock) -> impl Iterator<Item = &'a Touch> {
-        let reads = writes.then(|| self.reads.values()).into_iter().flatten();
-        let is_unknown = |touch: &&Touch| !clock.knows(touch.operation.turn.at(Stage::Ended));
-        self.writes.values().chain(reads).flat_map(move |touches| touches.iter().rev().take_while(is_unknown))
-    }
-}
-
-fn drop_retired(touches: &mut VecDeque<Touch>, order: &Order) {
-    while touches.front().is_some_and(|touch| order.is_retired(touch.operation.turn.at(Stage::Ended))) {
-        touches.pop_front();
     }
 }

@@ -85,9 +85,10 @@ pub fn try_mutants(gpu: &mut Simulator, ptx: &str, original: &Launch, tally: &mu
     trial.reset();
 }
 
-/// Whether a block writes global memory before any of its threads has waited for the kernel before, and whether a
+/// Whether a block stores plainly to global memory before any of its threads has waited for the kernel before, and whether a
 /// thread uses it before its own wait.
-fn early_accesses(trace: &[Step]) -> (bool, bool) {
+fn early_accesses(ptx: &str, trace: &[Step]) -> (bool, bool) {
+    let lines: Vec<_> = ptx.lines().collect();
     let (mut blocks, mut threads) = (HashSet::new(), HashSet::new());
     let (mut is_written, mut is_used) = (false, false);
     for step in trace {
@@ -96,8 +97,11 @@ fn early_accesses(trace: &[Step]) -> (bool, bool) {
                 blocks.insert(step.block);
                 threads.insert((step.block, step.thread));
             }
-            Deed::Access { shared: false, writes, .. } => {
-                is_written |= writes && !blocks.contains(&step.block);
+            Deed::Access { shared: false, .. } => {
+                let instruction = Instruction::parse(lines[step.ptx_line as usize - 1]);
+                is_written |= instruction.operation == Operation::Store
+                    && !instruction.strong
+                    && !blocks.contains(&step.block);
                 is_used |= !threads.contains(&(step.block, step.thread));
             }
             _ => {}
@@ -128,7 +132,7 @@ impl Trial<'_, '_> {
         }
     }
 
-    /// Starts the kernel early behind itself. A write before its wait then meets the same write of the first.
+    /// Starts the kernel early behind itself. A store before its wait then meets the same store of the first.
     fn judge_overlap(&mut self, ptx: &str, mutant: &str) -> Result<bool, String> {
         let mut races = false;
         for second in [ptx, mutant] {
@@ -136,7 +140,7 @@ impl Trial<'_, '_> {
             self.reset();
             self.run(ptx, false, None);
             let (findings, _) = self.run(second, true, Some(&mut trace));
-            let (must_race, may_race) = early_accesses(&trace);
+            let (must_race, may_race) = early_accesses(second, &trace);
             races = !findings.is_empty();
             if must_race && !races || races && (!may_race || second == ptx) {
                 return Err(format!("the oracle has a race: {must_race}\nChecker:\n{}", report(&findings)));
