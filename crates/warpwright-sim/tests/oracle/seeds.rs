@@ -27,12 +27,8 @@ pub fn assert_agreement<P: Generated>(usual: Range<u64>, features: &[&str]) {
     let seeds = chosen_seeds().unwrap_or(usual.clone());
     let verbose = seeds.end - seeds.start == 1;
     let (mut seen, mut failures) = (BTreeMap::<_, u64>::new(), BTreeMap::<_, Vec<u64>>::new());
-    for seed in seeds.clone() {
-        let program = P::new(seed);
-        if verbose {
-            println!("{program}");
-        }
-        match program.judge(verbose) {
+    for (seed, verdict) in judge_all::<P>(seeds.clone(), verbose) {
+        match verdict {
             Ok(features) => features.into_iter().for_each(|feature| *seen.entry(feature).or_default() += 1),
             Err(disagreement) => failures.entry(disagreement.kind).or_default().push(seed),
         }
@@ -47,6 +43,27 @@ pub fn assert_agreement<P: Generated>(usual: Range<u64>, features: &[&str]) {
     assert!(failures.is_empty(), "the checker and the oracle disagree");
     let unseen: Vec<_> = features.iter().filter(|&feature| !seen.contains_key(feature)).collect();
     assert!(seeds != usual || unseen.is_empty(), "no program had {unseen:?}");
+}
+
+/// The verdict on each seed, from all cores.
+fn judge_all<P: Generated>(
+    seeds: Range<u64>,
+    verbose: bool,
+) -> BTreeMap<u64, Result<Features, Disagreement>> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let judge = |seed: u64| {
+        let program = P::new(seed);
+        if verbose {
+            println!("{program}");
+        }
+        (seed, program.judge(verbose))
+    };
+    std::thread::scope(|scope| {
+        let share = |first: usize| seeds.clone().skip(first).step_by(cores).map(judge);
+        let workers: Vec<_> =
+            (0..cores).map(share).map(|share| scope.spawn(|| Vec::from_iter(share))).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect()
+    })
 }
 
 fn chosen_seeds() -> Option<Range<u64>> {

@@ -1,6 +1,6 @@
 //! What strong writes leave in memory for the strong reads that observe them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::causality::Known;
@@ -63,6 +63,8 @@ pub struct Correspondence {
     sent: Map<(u32, Place), Scoped>,
     /// By strong reads that did not acquire.
     seen: Map<(u32, Place), Scoped>,
+    /// The words that it has changed with a `CAS`.
+    locks: HashSet<(u32, Place)>,
 }
 
 impl Order {
@@ -89,6 +91,9 @@ impl Order {
                 [message.near.get(&actor.block).copied().unwrap_or_default(), message.far]
             });
             let (seat, causality) = (&mut self.seats[actor.seat], &mut self.causality);
+            if takes_lock {
+                seat.correspondence.locks.insert((actor.thread(lane), place));
+            }
             let earlier =
                 seat.correspondence.seen.get(&(actor.thread(lane), place)).copied().unwrap_or_default();
             let is_repeat = heard == earlier && !point.manner.order.acquires && !takes_lock;
@@ -98,18 +103,17 @@ impl Order {
             self.has_communicated = true;
             let seen = causality.join_scoped(earlier, heard);
             seat.correspondence.seen.insert((actor.thread(lane), place), seen);
+            let is_lock = seat.correspondence.locks.contains(&(actor.thread(lane), place));
             let own = &mut seat.knowledge_mut(actor.warp)[lane];
             own.observed = causality.join_scoped(own.observed, heard);
             let scope = point.manner.strength.scope().filter(|_| point.manner.order.acquires);
             if let Some(scope) = scope {
                 own.acquired = causality.acquire(own.acquired, seen, scope);
             }
-            if scope < Some(Scope::Device) {
-                own.presumed = if takes_lock {
-                    Known::default()
-                } else {
-                    causality.acquire(own.presumed, heard, Scope::Device)
-                };
+            if takes_lock {
+                own.presumed = Known::default();
+            } else if !is_lock && scope < Some(Scope::Device) {
+                own.presumed = causality.acquire(own.presumed, heard, Scope::Device);
             }
         }
     }

@@ -112,9 +112,10 @@ fn uncached_after_flag(execution: &Execution, Race { earlier, later }: Race) -> 
         _ if execution.happens_before(earlier, release) => Proof::Unknown,
         _ => Proof::No,
     };
-    let flags = execution
-        .strong_reads()
-        .filter(|read| leads_to_access(read) && !execution.accesses(read.location).any(takes_lock));
+    let flags = execution.strong_reads().filter(|read| {
+        leads_to_access(read)
+            && !execution.accesses(read.location).any(|own| own.thread == read.thread && takes_lock(own))
+    });
     let proof =
         flags.flat_map(|read| read.observed.keys()).map(|&time| covers(&execution.events[time])).max();
     proof.filter(|_| later.instruction.strong || later.instruction.uncached).unwrap_or(Proof::No)
