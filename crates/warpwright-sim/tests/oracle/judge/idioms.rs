@@ -1,5 +1,7 @@
 //! The races that are only warnings, each as `docs/races.md` states it.
 
+use std::collections::{BTreeSet, HashSet};
+
 use super::event::{Event, Location};
 use super::execution::{Exchange, Execution};
 use super::instruction::{Operation, Purpose};
@@ -102,6 +104,9 @@ fn flag_tested_once(read: &Event, other: &Event) -> bool {
 
 /// Whether a fence just before the later access would order the two.
 fn uncached_after_flag(execution: &Execution, Race { earlier, later }: Race) -> Proof {
+    if !later.instruction.strong && !later.instruction.uncached {
+        return Proof::No;
+    }
     let leads_to_access = |read: &Event| execution.barriers.precedes(read.node, later.node);
     let takes_lock =
         |event: &Event| event.instruction.update == Some("cas") && event.changes && leads_to_access(event);
@@ -112,13 +117,11 @@ fn uncached_after_flag(execution: &Execution, Race { earlier, later }: Race) -> 
         _ if execution.happens_before(earlier, release) => Proof::Unknown,
         _ => Proof::No,
     };
-    let flags = execution.strong_reads().filter(|read| {
-        leads_to_access(read)
-            && !execution.accesses(read.location).any(|own| own.thread == read.thread && takes_lock(own))
-    });
-    let proof =
-        flags.flat_map(|read| read.observed.keys()).map(|&time| covers(&execution.events[time])).max();
-    proof.filter(|_| later.instruction.strong || later.instruction.uncached).unwrap_or(Proof::No)
+    let word = |event: &Event| (event.thread, event.location);
+    let locks: HashSet<_> = execution.strong_reads().filter(|read| takes_lock(read)).map(word).collect();
+    let flags = execution.strong_reads().filter(|read| leads_to_access(read) && !locks.contains(&word(read)));
+    let releases: BTreeSet<_> = flags.flat_map(|read| read.observed.keys()).collect();
+    releases.into_iter().map(|&time| covers(&execution.events[time])).max().unwrap_or(Proof::No)
 }
 
 fn read_shuffle_write(execution: &Execution, Race { earlier: read, later: write }: Race) -> bool {
