@@ -46,6 +46,19 @@ impl From<io::Error> for Cause {
     }
 }
 
+/// For callers that decode a TIFF with the `tiff` crate themselves.
+impl From<tiff::TiffError> for Cause {
+    fn from(error: tiff::TiffError) -> Self {
+        match error {
+            tiff::TiffError::IoError(error) => error.into(),
+            tiff::TiffError::UnsupportedError(why) => {
+                invalid!("this kind of TIFF is not read ({why}); save it as plain gray or RGB")
+            }
+            error => invalid!("the file is damaged: {error}"),
+        }
+    }
+}
+
 impl From<warpwright::Error> for Cause {
     fn from(error: warpwright::Error) -> Self {
         invalid!("{error}")
