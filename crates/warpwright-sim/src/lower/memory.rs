@@ -108,7 +108,9 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn is_space(&mut self) -> Lowered {
-        let (space, [_, high]) = (self.space(), self.source(1, Type::U64)?);
+        // Without cluster launches, a cluster is one block.
+        let space = self.space().or_else(|| self.flag("shared::cluster").then_some(Space::Shared));
+        let [_, high] = self.source(1, Type::U64)?;
         let parameters = (PARAMETER_ADDRESS >> 32) as u32;
         let (first, count, invert) = match (space, window(space)) {
             (_, Some(window)) => (window, 1, false),

@@ -103,3 +103,23 @@ fn printf_formats_as_c_does() {
         assert_eq!(String::from_utf8(card.gpu.take_output()).unwrap(), expected)
     });
 }
+
+#[test]
+fn a_blocks_shared_memory_is_that_of_its_cluster() {
+    let mut card = Card::from_ptx(
+        ".version 8.0
+.target sm_90
+.address_size 64
+.visible .entry spaces(.param .u64 out) {
+.shared .u32 word; .reg .b64 %out, %word; .reg .b32 %answer<2>; .reg .pred %p<2>;
+ld.param.u64 %out, [out]; cvta.shared.u64 %word, word;
+isspacep.shared::cluster %p0, %word; isspacep.shared::cluster %p1, %out;
+selp.u32 %answer0, 1, 0, %p0; selp.u32 %answer1, 1, 0, %p1;
+st.global.v2.u32 [%out], {%answer0, %answer1};
+ret;
+}",
+    );
+    let out = card.allocate(2);
+    card.launch("spaces", [1, 1], &[out]);
+    assert_eq!(card.download::<u32>(out, 2), [1, 0]);
+}
