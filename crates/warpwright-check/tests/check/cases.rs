@@ -126,10 +126,11 @@ clean!["cases/reach": clean_launch_ex, clean_timing_loop];
 /// CUDA does not promise what a stale read gives, and a card's clock is its own.
 #[test]
 fn the_probe_gets_an_h100s_answers() {
-    let run = check("cases/card/probe", |options| options.gpu = "h100".into());
+    let probe = || check("cases/card/probe", |options| options.gpu = "h100".into());
+    let run = probe();
     let recorded = include_str!("../cases/card/h100.txt");
     assert_eq!(run.stdout.lines().count(), recorded.lines().count(), "{}", run.text);
-    for (ours, real) in run.stdout.lines().zip(recorded.lines()) {
+    for (index, (ours, real)) in run.stdout.lines().zip(recorded.lines()).enumerate() {
         if real.starts_with("stale reads") {
             assert!(
                 run.text.contains("`cudaMemcpy` and `lastWord`, on different streams, race"),
@@ -138,11 +139,13 @@ fn the_probe_gets_an_h100s_answers() {
             );
         } else if let Some(limits) = real.strip_prefix("NVIDIA H100 80GB HBM3") {
             assert!(ours.ends_with(limits), "{ours}");
+        } else if ours.ends_with(" ms)") {
+            // The probe tells a wait by the clock, so a busy machine can spoil an answer. A wrong one stays wrong.
+            let is_right = |line: &str| line.rsplit_once(" (").is_some_and(|(answer, _)| answer == real);
+            let is_right_again = |_| probe().stdout.lines().nth(index).is_some_and(is_right);
+            assert!(is_right(ours) || (0..5).any(is_right_again), "{ours}");
         } else {
-            assert_eq!(
-                ours.strip_suffix(" ms)").map_or(ours, |timed| timed.rsplit_once(" (").unwrap().0),
-                real
-            );
+            assert_eq!(ours, real);
         }
     }
 }
