@@ -135,6 +135,23 @@ def beside_opencv() -> Iterator[Case]:
     yield case("stats", FIELD, None, lambda x, _: ww.stats(x), opencv_statistics, tolerance=1e-6)
 
 
+def camera_frames() -> Iterator[Case]:
+    def case(name: str, source: str, shape: tuple[int, ...], code: int, target: float, **rest: Any) -> Case:
+        def ours(x: Array, out: Array) -> Array:
+            return ww.color(x, source, "rgb", out=out)
+
+        peers: dict[str, Call] = {"OpenCV": lambda x, out: cv2.cvtColor(x, code, out)}
+        return Case(name, shape, "uint8", FRAME, ours, peers, target, **rest)
+
+    height, width, _ = FRAME
+    yield case("bayer", "bayer_rggb", (height, width), cv2.COLOR_BayerRGGB2RGB, 1.5)
+    # OpenCV takes Y under 16 as 16, and a sixteenth of noise lies there.
+    near = {"tolerance": 1, "outliers": 1 / 16}
+    yield case("nv12", "nv12", (height * 3 // 2, width), cv2.COLOR_YUV2RGB_NV12, 1, **near)
+    yield case("i420", "i420", (height * 3 // 2, width), cv2.COLOR_YUV2RGB_I420, 1, **near)
+    yield case("yuyv", "yuyv", (height, width, 2), cv2.COLOR_YUV2RGB_YUYV, 1, **near)
+
+
 def pooling(name: str, shape: tuple[int, int, int, int], dtype: str, window: int, padding: int) -> Case:
     def with_torch(x: Array, _: Array) -> Array:
         return functional.max_pool2d(torch.from_numpy(x).permute(0, 3, 1, 2), window, 2, padding).permute(
@@ -202,6 +219,7 @@ def neighbourhoods() -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     yield from beside_opencv()
+    yield from camera_frames()
     yield pooling("pool-small", (1, 768, 768, 4), "int32", 2, 0)
     yield pooling("pool-image", (1, 2048, 2048, 4), "float32", 2, 0)
     yield pooling("pool-resnet", (8, 112, 112, 64), "float32", 3, 1)

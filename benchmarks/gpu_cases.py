@@ -142,6 +142,18 @@ def colour() -> Iterator[Case]:
     )
     # NPP leaves out the sRGB curve, so its Lab is another function and takes less work.
     yield convert("lab-batch", BATCH, ("bgr", "lab"), "BGRToLab_8u_C3R", peer_target=1.2, tolerance=np.inf)
+    # NPP interpolates green along edges, so only red and blue are the same function.
+    yield Case(
+        "bayer",
+        (4320, 7680),
+        "uint8",
+        (4320, 7680, 3),
+        lambda x, out: ww.color(x, "bayer_rggb", "rgb", out=out),
+        {"NPP": npp.demosaic},
+        floor_target=0.85,
+        tolerance=1,
+        outliers=0.2,
+    )
 
 
 def reductions() -> Iterator[Case]:

@@ -12,12 +12,19 @@ import torch
 
 REPLICATE = 2
 MASK_5_BY_5 = 201
+BAYER_RGGB = 1
 
 
 class Pair(ctypes.Structure):
     """NppiSize or NppiPoint."""
 
     _fields_ = (("x", c_int), ("y", c_int))
+
+
+class Rectangle(ctypes.Structure):
+    """NppiRect."""
+
+    _fields_ = (("origin", Pair), ("size", Pair))
 
 
 class Context(ctypes.Structure):
@@ -70,6 +77,13 @@ def color(name: str, rgb: torch.Tensor, out: torch.Tensor, *extra: Any) -> torch
 
 def twist(rgb: torch.Tensor, out: torch.Tensor, matrix: Sequence[float]) -> torch.Tensor:
     return color("ColorTwist32f_8u_C3R", rgb, out, (c_float * 12)(*matrix))
+
+
+def demosaic(mosaic: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
+    step, size = geometry(mosaic, 1)
+    whole = Rectangle(Pair(0, 0), size)
+    call("icc", "CFAToRGB_8u_C1C3R", mosaic, step, size, whole, out, 3 * step, BAYER_RGGB, 0)
+    return out
 
 
 def to_float(gray: torch.Tensor, out: torch.Tensor) -> torch.Tensor:

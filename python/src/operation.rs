@@ -151,6 +151,7 @@ impl Operation {
         let footprint = self.built_for(in_volumes.then_some(Volumes::ONE))?.footprint;
         let (kind, reach, wraps) = match footprint.reach {
             Reach::Around { pixels, wraps } => ("around", pixels, wraps),
+            Reach::InPairs { pixels } => ("pairs", [0, pixels, pixels], false),
             Reach::Parts(_) => ("parts", [0; 3], false),
             Reach::Depth => ("depth", [0; 3], false),
             Reach::Whole => ("whole", [0; 3], false),

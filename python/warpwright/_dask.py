@@ -63,8 +63,8 @@ def check_array(x: da.Array, argument: str) -> None:
 class _Footprint(NamedTuple):
     """What a pixel of an operation's result is made from, as the library declares it."""
 
-    # "around" it, anywhere in the "whole" image, what each of the result's "parts" says that it reads, or the
-    # same place through the "depth" of the batch.
+    # "around" it, around it in whole "pairs" of rows and columns, anywhere in the "whole" image, what each of
+    # the result's "parts" says that it reads, or the same place through the "depth" of the batch.
     kind: str
     # How many slices, rows and columns around it.
     reach: list[int]
@@ -158,6 +158,8 @@ def _spans(
     if footprint.kind == "whole" and from_end >= -2:
         return [_Span(range(length), range(size))]
     reach = footprint.reach[from_end]
+    if footprint.kind == "pairs" and from_end >= -2:
+        return [_in_pairs(block, reach, size) for block in _blocks(chunks, 2)]
     # A block much shorter than its halo would spend nearly all its time on that.
     return [_with_halo(block, reach, size, footprint.wraps) for block in _blocks(chunks, max(reach, 1))]
 
@@ -168,6 +170,12 @@ def _with_halo(block: range, reach: int, size: int, wraps: bool) -> _Span:
         start, stop = max(start, 0), min(stop, size)
     elif stop - start >= size:
         start, stop = 0, size
+    return _Span(block, range(start, stop), slice(block.start - start, block.stop - start))
+
+
+def _in_pairs(block: range, reach: int, size: int) -> _Span:
+    start, stop = max(block.start - reach, 0), block.stop + reach
+    start, stop = start - start % 2, min(stop + stop % 2, size)
     return _Span(block, range(start, stop), slice(block.start - start, block.stop - start))
 
 

@@ -180,8 +180,12 @@ def color(
     """Converts a uint8, uint16 or float32 image from one colour space to another.
 
     The spaces are rgb, bgr, rgba, bgra, gray, hsv, hls, ycbcr, ycbcr-video, ycbcr709, ycbcr709-video, xyz,
-    lab and linear, and as a source nv12, nv12-709 and nv12-full. With another `dtype` a space takes its range
-    in that type, so that uint8 white becomes 1.0. One HWC image in gray has the axes HW.
+    lab and linear. With another `dtype` a space takes its range in that type, so that uint8 white becomes
+    1.0. One HWC image in gray has the axes HW.
+
+    These frames of an H by W picture can only be sources: bayer_rggb, bayer_bggr, bayer_grbg and bayer_gbrg,
+    of the shape (H, W) and named by their top left pixels; nv12, nv12-709, nv12-full, nv21 and i420, of
+    (3 * H // 2, W); and yuyv and uyvy, of (H, W, 2). A batch needs its axis of channels, as in (N, H, W, 1).
     """
     return apply(_steps.color(source, target, dtype=dtype), x, out, layout, device, verify, progress)
 

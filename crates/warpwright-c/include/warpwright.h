@@ -120,7 +120,7 @@ ww_status ww_op_sobel(const char *axis, ww_op **op);
 ww_status ww_op_median(size_t height, size_t width, ww_op **op);
 /* `which` is "erode", "dilate", "opening", "closing" or "tophat". The sides are odd. shape ("box" or "disk") */
 ww_status ww_op_morph(const char *which, size_t height, size_t width, ww_op **op);
-/* Between spaces such as "rgb", "bgra", "gray", "hsv", "lab" and "nv12". dtype */
+/* Between spaces such as "rgb", "bgra", "gray", "hsv" and "lab", or from "bayer_rggb", "nv12" or "yuyv". dtype */
 ww_status ww_op_color(const char *source, const char *target, ww_op **op);
 /* For each channel of the result, three weights and an offset. dtype */
 ww_status ww_op_color_matrix(const double matrix[12], ww_op **op);

@@ -165,6 +165,10 @@ struct Conversion {
     using In = InType;
     using Out = OutType;
     static constexpr int INPUTS = IN, OUTPUTS = OUT;
+    static constexpr bool ONLY_MOVES = sizeof...(STEPS) == 0;
+
+    // Where the steps' channel lies in a result, and the other way round.
+    static INLINE int output_place(int channel) { return OUT_BLUE_FIRST && channel < 3 ? 2 - channel : channel; }
 
     // `in` holds the stored values, or with FIRST = 1 the first step's results and the stored alpha.
     template <int FIRST = 0>
@@ -173,7 +177,7 @@ struct Conversion {
         for (int i = 0; i < 3; ++i) pixel[i] = in[IN == 1 ? 0 : IN_BLUE_FIRST ? 2 - i : i];
         pixel[3] = IN == 4 ? in[IN - 1] * numbers.alpha : numbers.alpha;
         take_all<FIRST, 0, STEPS...>(numbers, pixel);
-        for (int i = 0; i < OUT; ++i) out[i] = pixel[OUT_BLUE_FIRST && i < 3 ? 2 - i : i];
+        for (int i = 0; i < OUT; ++i) out[i] = pixel[output_place(i)];
     }
 
     static INLINE void pixel(const ColorNumbers& numbers, const In (&in)[IN], Out (&out)[OUT]) {

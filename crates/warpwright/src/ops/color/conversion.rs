@@ -50,7 +50,7 @@ pub(super) struct Pixel {
 
 impl Pixel {
     fn of(space: ColorSpace, dtype: DType) -> Self {
-        let channels = if space.is_nv12() { 3 } else { space.channels() };
+        let channels = if space.is_sampled() { 3 } else { space.channels() };
         Self { dtype, channels, blue_first: space.is_blue_first() }
     }
 

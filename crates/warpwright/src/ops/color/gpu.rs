@@ -3,14 +3,19 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Stage;
+use super::sampling::{Mosaic, Packing, Sampling, inward};
 use super::tuning::{self, SpanShape};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Source, Target};
+use crate::ops::EXTREME_HEADER;
 use crate::{Layout, Result};
 
 pub(crate) static HEADER: KernelFile = kernel_file!("color.cuh");
 pub(super) static SPAN_HEADER: KernelFile = kernel_file!("span.cuh");
-static KERNEL: KernelFile = kernel_file!("kernel.cu" as "color.cu", [&HEADER, &SPAN_HEADER]);
+static RESULTS: KernelFile = kernel_file!("results.cuh" as "color_results.cuh");
+static KERNEL: KernelFile = kernel_file!("kernel.cu" as "color.cu", [&HEADER, &SPAN_HEADER, &RESULTS]);
+static YUV: KernelFile = kernel_file!("yuv.cu", [&HEADER, &SPAN_HEADER, &RESULTS, &EXTREME_HEADER]);
+static BAYER: KernelFile = kernel_file!("bayer.cu", [&HEADER, &SPAN_HEADER, &RESULTS]);
 
 /// `Runs` in `span.cuh`.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -26,7 +31,7 @@ pub(super) struct Runs {
 
 /// A region as runs of neighbouring pixels.
 pub(super) struct Walk {
-    /// Both start at the region's first pixel.
+    /// From [`Self::new`], both start at the region's first pixel.
     input: Grid,
     output: Grid,
     pub runs: Runs,
@@ -79,16 +84,60 @@ impl Walk {
 }
 
 pub(super) fn run(stage: &Stage, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
-    let (conversion, walk) = (&stage.conversion, Walk::new(source, target, !stage.nv12));
-    let planar = stage.output.shape.layout == Layout::Planar;
-    let shape = tuning::for_conversion(queue, conversion, planar, &walk);
-    let kernel = Kernel::new(&KERNEL, "convert_color")
+    match stage.sampling {
+        Sampling::Full => whole_pixels(stage, queue, source, target),
+        Sampling::Yuv(packing) => yuv(stage, packing, queue, source, target),
+        Sampling::Bayer(mosaic) => demosaic(stage, mosaic, queue, source, target),
+    }
+}
+
+fn is_planar(stage: &Stage) -> bool {
+    stage.output.shape.layout == Layout::Planar
+}
+
+/// With the macros of `results.cuh`.
+fn kernel(file: &'static KernelFile, entry: &'static str, stage: &Stage, shape: SpanShape) -> Kernel {
+    Kernel::new(file, entry)
         .starting_early()
-        .define("CONVERSION", conversion)
-        .define("PLANAR", planar)
-        .define("NV12", stage.nv12)
-        .define("GAMMA_TABLE", conversion.starts_with_table())
+        .define("CONVERSION", &stage.conversion)
+        .define("PLANAR", is_planar(stage))
         .define("PIXELS", shape.items)
-        .define("WARPS", shape.warps);
+        .define("WARPS", shape.warps)
+}
+
+fn whole_pixels(stage: &Stage, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+    let (conversion, walk) = (&stage.conversion, Walk::new(source, target, true));
+    let shape = tuning::for_conversion(queue, conversion, is_planar(stage), &walk);
+    let kernel =
+        kernel(&KERNEL, "convert_color", stage, shape).define("GAMMA_TABLE", conversion.starts_with_table());
     queue.launch(&kernel, &walk.launch(shape), &walk.parameters().value(conversion.numbers()))
+}
+
+fn yuv(stage: &Stage, packing: Packing, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+    let (conversion, walk) =
+        (&stage.conversion, Walk::new(source, target, !stage.sampling.has_chroma_below()));
+    let mut shape = tuning::for_conversion(queue, conversion, is_planar(stage), &walk);
+    if packing == Packing::I420 {
+        // A thread's Cb must fill a word.
+        shape.items = shape.items.max(8 / conversion.input.dtype.size());
+    }
+    let kernel = kernel(&YUV, "convert_yuv", stage, shape).define("PACKING", format_args!("{packing:?}"));
+    let parameters =
+        walk.parameters().value(conversion.numbers()).value(target.region().columns.start as i32);
+    queue.launch(&kernel, &walk.launch(shape), &parameters)
+}
+
+fn demosaic(stage: &Stage, mosaic: Mosaic, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+    let (region, height) = (target.region(), stage.output.shape.height);
+    let (first, last) = (inward(region.rows.start, height) / 2 * 2, inward(region.rows.end - 1, height));
+    let bands = (last + 1 - first).div_ceil(tuning::BAYER_ROWS);
+    let runs = Runs { length: region.columns.len(), count: bands as u32, first: first as u32 };
+    let walk = Walk { input: *source.grid(), output: *target.grid(), runs, images: region.images.len() };
+    let shape = tuning::for_mosaic(&stage.conversion, &walk);
+    let kernel = kernel(&BAYER, "demosaic", stage, shape)
+        .define("ROWS", tuning::BAYER_ROWS)
+        .define("RED_ROW", mosaic.red_row)
+        .define("RED_COLUMN", mosaic.red_column);
+    let parameters = walk.parameters().value(stage.conversion.numbers()).region(region);
+    queue.launch(&kernel, &walk.launch(shape), &parameters)
 }

@@ -6,6 +6,7 @@ mod folded;
 mod gpu;
 #[cfg(test)]
 mod reference;
+mod sampling;
 mod space;
 mod spec;
 mod tables;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use conversion::Conversion;
 pub(crate) use folded::FUNCTOR_HEADER;
 pub(crate) use gpu::HEADER;
+use sampling::Sampling;
 pub use space::ColorSpace;
 pub(super) use spec::FAMILY;
 use tables::Tables;
@@ -96,12 +98,12 @@ impl Color {
         }
     }
 
-    fn reads_nv12(&self) -> bool {
-        matches!(self.rule, Rule::Spaces(source, _) if source.is_nv12())
+    fn sampling(&self) -> Sampling {
+        if let Rule::Spaces(source, _) = self.rule { Sampling::of(source) } else { Sampling::Full }
     }
 
     fn stage(&self, conversion: Conversion, output: Format) -> Stage {
-        Stage { conversion, output, nv12: self.reads_nv12() }
+        Stage { conversion, output, sampling: self.sampling() }
     }
 
     fn output_type(&self, input: Format) -> DType {
@@ -147,9 +149,10 @@ impl Execute for Color {
 
     fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
         let output = self.describe(input)?;
+        let is_planar = input.shape.planes().max(output.shape.planes()) > 1;
         let step = match self.conversion(input) {
             Err(tables) => Step::other(tables.stage(input.dtype, output)),
-            Ok(conversion) if self.reads_nv12() || input.shape.planes().max(output.shape.planes()) > 1 => {
+            Ok(conversion) if is_planar || self.sampling() != Sampling::Full => {
                 Step::other(self.stage(conversion, output))
             }
             Ok(conversion) => Step::pixels(
@@ -163,13 +166,15 @@ impl Execute for Color {
 }
 
 fn converted_shape(source: ColorSpace, target: ColorSpace, input: Shape) -> Result<Shape> {
-    if target.is_nv12() {
+    if target.is_sampled() {
         let message = format!("{target} can only be a source; {} has the same values", target.unpacked());
         return Err(Error::invalid("target", message));
     }
     if input.channels != source.channels() {
         let mend = match input.channels {
-            1 => "its source may be gray or nv12",
+            1 if source.channels() == 2 => "give its rows half the width, and two channels",
+            1 => "its source may be gray, nv12 or a Bayer mosaic",
+            2 => "its source may be yuyv or uyvy",
             3 => "its source may be rgb or bgr",
             4 => "its source may be rgba or bgra",
             _ => "check the layout",
@@ -182,13 +187,7 @@ fn converted_shape(source: ColorSpace, target: ColorSpace, input: Shape) -> Resu
         );
         return Err(Error::invalid("image", message));
     }
-    if source.is_nv12() && !(input.height.is_multiple_of(3) && input.width.is_multiple_of(2)) {
-        let message = format!(
-            "{input} is not {source}, which needs an even width, and 3 rows for every 2 of the picture"
-        );
-        return Err(Error::invalid("image", message));
-    }
-    let height = if source.is_nv12() { input.height / 3 * 2 } else { input.height };
+    let height = Sampling::of(source).picture_height(source, input)?;
     Ok(Shape { height, channels: target.channels(), ..input })
 }
 
@@ -209,14 +208,7 @@ fn check_matrix(rows: &[[f64; 4]; 3], input: Shape) -> Result<()> {
 struct Stage {
     conversion: Conversion,
     output: Format,
-    nv12: bool,
-}
-
-impl Stage {
-    /// The row of an NV12 image with the chroma for a row of the picture.
-    fn chroma_row(&self, row: usize) -> isize {
-        (self.output.shape.height + row / 2) as isize
-    }
+    sampling: Sampling,
 }
 
 impl Stencil for Stage {
@@ -225,12 +217,17 @@ impl Stencil for Stage {
     }
 
     fn source_rows(&self, rows: Range<usize>) -> Range<isize> {
-        rows.start as isize..if self.nv12 { self.chroma_row(rows.end - 1) + 1 } else { rows.end as isize }
+        let rows = self.sampling.frame_rows(rows, self.output.shape.height);
+        rows.start as isize..rows.end as isize
     }
 
     fn halo(&self) -> usize {
-        // An NV12 strip holds all the rows between its luma and its chroma, so strips should be few.
-        if self.nv12 { self.output.shape.height / 32 } else { 0 }
+        match self.sampling {
+            Sampling::Bayer(_) => 2,
+            // A strip holds all the rows between its luma and its chroma, so strips should be few.
+            sampling if sampling.has_chroma_below() => self.output.shape.height / 32,
+            _ => 0,
+        }
     }
 
     fn cost(&self) -> Cost {

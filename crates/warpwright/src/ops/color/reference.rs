@@ -2,7 +2,7 @@
 
 use super::ColorSpace::{self, *};
 use crate::testing::value_at;
-use crate::{DType, Image};
+use crate::{DType, Image, Shape};
 
 type Triple = [f64; 3];
 
@@ -12,18 +12,44 @@ pub fn top(dtype: DType) -> f64 {
 
 /// The stored values of one pixel of an image in `space`.
 pub fn pixel_at(image: &Image, space: ColorSpace, index: usize, y: usize, x: usize) -> Vec<f64> {
-    if matches!(space, Nv12 | Nv12Bt709 | Nv12Full) {
-        let chroma =
-            |offset| value_at(image, index, image.shape().height * 2 / 3 + y / 2, x / 2 * 2 + offset, 0);
-        return vec![value_at(image, index, y, x, 0), chroma(0), chroma(1)];
+    let Shape { height, width, channels, .. } = image.shape();
+    let at = |y, x, channel| value_at(image, index, y, x, channel);
+    // The values after the luma, as one sequence.
+    let (luma_rows, pair) = (height * 2 / 3, x / 2 * 2);
+    let chroma = |position: usize| at(luma_rows + position / width, position % width, 0);
+    let shared = y / 2 * width / 2 + x / 2;
+    match space {
+        Nv12 | Nv12Bt709 | Nv12Full => vec![at(y, x, 0), chroma(2 * shared), chroma(2 * shared + 1)],
+        Nv21 => vec![at(y, x, 0), chroma(2 * shared + 1), chroma(2 * shared)],
+        I420 => vec![at(y, x, 0), chroma(shared), chroma(luma_rows * width / 4 + shared)],
+        Yuyv => vec![at(y, x, 0), at(y, pair, 1), at(y, pair + 1, 1)],
+        Uyvy => vec![at(y, x, 1), at(y, pair, 0), at(y, pair + 1, 0)],
+        BayerRggb | BayerBggr | BayerGrbg | BayerGbrg => {
+            let (y, x) = (y.clamp(1, height - 2), x.clamp(1, width - 2));
+            let means = b"rgb".map(|color| nearest_mean(space, color, y, x, |y, x| at(y, x, 0)));
+            means.map(|mean| if image.dtype().is_float() { mean } else { mean.round() }).to_vec()
+        }
+        _ => (0..channels).map(|channel| at(y, x, channel)).collect(),
     }
-    (0..image.shape().channels).map(|channel| value_at(image, index, y, x, channel)).collect()
+}
+
+/// A mosaic's own value if it has this colour, and else the mean of the neighbours that have.
+fn nearest_mean(mosaic: ColorSpace, color: u8, y: usize, x: usize, at: impl Fn(usize, usize) -> f64) -> f64 {
+    let letters = &mosaic.name().as_bytes()["bayer_".len()..];
+    let has_color = |&(y, x): &(usize, usize)| letters[y % 2 * 2 + x % 2] == color;
+    if has_color(&(y, x)) {
+        return at(y, x);
+    }
+    let near = (y - 1..=y + 1).flat_map(|y| (x - 1..=x + 1).map(move |x| (y, x)));
+    let values = Vec::from_iter(near.filter(has_color).map(|(y, x)| at(y, x)));
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// The stored values before rounding. The target has as many of them as it has channels.
 pub fn convert(values: &[f64], source: ColorSpace, from: DType, target: ColorSpace, to: DType) -> [f64; 4] {
     let source = match source {
-        Nv12 => YCbCrVideo,
+        BayerRggb | BayerBggr | BayerGrbg | BayerGbrg => Rgb,
+        Nv12 | Nv21 | I420 | Yuyv | Uyvy => YCbCrVideo,
         Nv12Bt709 => YCbCr709Video,
         Nv12Full => YCbCr,
         other => other,

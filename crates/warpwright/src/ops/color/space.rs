@@ -1,5 +1,6 @@
 //! The colour spaces, and how each stores its channels.
 
+use super::sampling::Sampling;
 use crate::DType;
 
 /// What the channels of an image mean.
@@ -45,6 +46,24 @@ pub enum ColorSpace {
     Nv12Bt709,
     /// As [`Nv12`](Self::Nv12), holding [`YCbCr`](Self::YCbCr).
     Nv12Full,
+    /// As [`Nv12`](Self::Nv12), with Cr before Cb.
+    Nv21,
+    /// As [`Nv12`](Self::Nv12), with all of Cb and then all of Cr, each two rows of which fill one of the image.
+    I420,
+    /// [`YCbCrVideo`](Self::YCbCrVideo) in two channels: Y, and Cb and Cr in turn for each two pixels. It can
+    /// only be a source.
+    Yuyv,
+    /// As [`Yuyv`](Self::Yuyv), with Y in the second channel.
+    Uyvy,
+    /// A sensor's mosaic of [`Rgb`](Self::Rgb) in one channel, whose top left 2×2 pixels are red and green above
+    /// green and blue. It is interpolated bilinearly in its own type, and can only be a source.
+    BayerRggb,
+    /// As [`BayerRggb`](Self::BayerRggb), with blue and green above green and red.
+    BayerBggr,
+    /// As [`BayerRggb`](Self::BayerRggb), with green and red above blue and green.
+    BayerGrbg,
+    /// As [`BayerRggb`](Self::BayerRggb), with green and blue above red and green.
+    BayerGbrg,
 }
 
 /// A stored value is `scale` times the channel's natural value, plus `zero`.
@@ -74,6 +93,14 @@ impl ColorSpace {
         Self::Nv12,
         Self::Nv12Bt709,
         Self::Nv12Full,
+        Self::Nv21,
+        Self::I420,
+        Self::Yuyv,
+        Self::Uyvy,
+        Self::BayerRggb,
+        Self::BayerBggr,
+        Self::BayerGrbg,
+        Self::BayerGbrg,
     ];
 
     /// The name on the command line and in Python, such as `rgb` or `ycbcr709-video`.
@@ -96,20 +123,31 @@ impl ColorSpace {
             Self::Nv12 => "nv12",
             Self::Nv12Bt709 => "nv12-709",
             Self::Nv12Full => "nv12-full",
+            Self::Nv21 => "nv21",
+            Self::I420 => "i420",
+            Self::Yuyv => "yuyv",
+            Self::Uyvy => "uyvy",
+            Self::BayerRggb => "bayer_rggb",
+            Self::BayerBggr => "bayer_bggr",
+            Self::BayerGrbg => "bayer_grbg",
+            Self::BayerGbrg => "bayer_gbrg",
         }
     }
 
     /// The channels of an image in this space.
     pub const fn channels(self) -> usize {
         match self {
-            Self::Gray | Self::Nv12 | Self::Nv12Bt709 | Self::Nv12Full => 1,
+            Self::Gray | Self::Nv12 | Self::Nv12Bt709 | Self::Nv12Full | Self::Nv21 | Self::I420 => 1,
+            Self::BayerRggb | Self::BayerBggr | Self::BayerGrbg | Self::BayerGbrg => 1,
+            Self::Yuyv | Self::Uyvy => 2,
             Self::Rgba | Self::Bgra => 4,
             _ => 3,
         }
     }
 
-    pub(super) fn is_nv12(self) -> bool {
-        matches!(self, Self::Nv12 | Self::Nv12Bt709 | Self::Nv12Full)
+    /// Whether it lacks some values of each pixel, and so can only be a source.
+    pub(super) fn is_sampled(self) -> bool {
+        Sampling::of(self) != Sampling::Full
     }
 
     /// Whether the CIE defines the space by light, so that no gamma lies between it and another such.
@@ -125,7 +163,8 @@ impl ColorSpace {
     pub(super) fn unpacked(self) -> Self {
         match self {
             Self::Bgr | Self::Rgba | Self::Bgra => Self::Rgb,
-            Self::Nv12 => Self::YCbCrVideo,
+            Self::BayerRggb | Self::BayerBggr | Self::BayerGrbg | Self::BayerGbrg => Self::Rgb,
+            Self::Nv12 | Self::Nv21 | Self::I420 | Self::Yuyv | Self::Uyvy => Self::YCbCrVideo,
             Self::Nv12Bt709 => Self::YCbCr709Video,
             Self::Nv12Full => Self::YCbCr,
             other => other,

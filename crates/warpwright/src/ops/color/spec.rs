@@ -1,5 +1,6 @@
 //! The options of colour conversions.
 
+use super::sampling::Sampling;
 use super::{Color, ColorSpace};
 use crate::names::Named;
 use crate::ops::spec::{self, Built, Command, Declaration, Family, Kind, Options, Parameter, Reach};
@@ -15,6 +16,7 @@ const COMMAND: Command = Command {
         "color photo.jpg gray.png --to gray",
         "color photo.png lab.tif --to lab --dtype f32",
         "color frame.npy rgb.png --from nv12 --to rgb",
+        "color raw.tif rgb.tif --from bayer_rggb --to rgb",
         "color photo.png negative.png --matrix -1,0,0,255,0,-1,0,255,0,0,-1,255",
     ],
     operations: &[
@@ -73,6 +75,12 @@ fn tables(options: &Options) -> Result<Built> {
 }
 
 fn finish(color: Color, options: &Options) -> Result<Built> {
-    let reach = if color.reads_nv12() { Reach::Whole } else { Reach::PIXEL };
+    let reach = match color.sampling() {
+        Sampling::Full => Reach::PIXEL,
+        sampling if sampling.has_chroma_below() => Reach::Whole,
+        Sampling::Yuv(_) => Reach::InPairs { pixels: 0 },
+        // A pixel at an edge repeats its neighbour, which reaches one further.
+        Sampling::Bayer(_) => Reach::InPairs { pixels: 2 },
+    };
     Ok(Built::new(Color { dtype: options.optional_choice("dtype")?, ..color }, reach.in_all_channels()))
 }

@@ -19,6 +19,8 @@ pub(super) struct SpanShape {
 }
 
 const WARPS: usize = 8;
+/// That a warp demosaics: an even number.
+pub(super) const BAYER_ROWS: usize = 2;
 /// What a thread may load or store, unless four items are more. A block's stage then fits any card.
 const MOST_BYTES: usize = 48;
 /// With fewer pixels than this for each multiprocessor, threads take less each.
@@ -33,6 +35,10 @@ pub(super) fn built_in(walk: &Walk, item_bytes: usize, most: usize) -> SpanShape
     let fills = |items: usize| walk.runs.length.next_multiple_of(32 * items) <= walk.runs.length * 5 / 4;
     let items = item_counts(item_bytes).find(|&items| items <= most && fills(items)).unwrap_or(4);
     SpanShape { items, warps: WARPS }
+}
+
+pub(super) fn for_mosaic(conversion: &Conversion, walk: &Walk) -> SpanShape {
+    built_in(walk, conversion.input.bytes().max(conversion.output.bytes()), 16)
 }
 
 pub(super) fn for_conversion(queue: &Queue, conversion: &Conversion, planar: bool, walk: &Walk) -> SpanShape {

@@ -2,6 +2,7 @@
 
 use super::Color;
 use super::ColorSpace::{self, *};
+use super::sampling::Sampling;
 use crate::DType::{F32, U8, U16};
 use crate::bench::{Suite, Workload};
 use crate::{Layout, Shape};
@@ -30,10 +31,18 @@ pub(crate) fn workloads() -> Vec<Workload> {
         Workload::new(Suite::Headline, "matrix-batch", batch, U8, Color::matrix(MATRIX)),
         Workload::new(Suite::Headline, "hsv-batch", batch, U8, rgb_to(Hsv)),
         Workload::new(Suite::Headline, "lab-batch", batch, U8, rgb_to(Lab)),
+        Workload::new(Suite::Headline, "bayer", Shape::new(4320, 7680, 1), U8, Color::new(BayerRggb, Rgb)),
         Workload::new(Suite::Tuning, "hsv-frame", FRAME, U8, rgb_to(Hsv)),
         Workload::new(Suite::Tuning, "lab-frame", FRAME, U8, rgb_to(Lab)),
         Workload::new(Suite::SelfTest, "color-hsv", small, U8, rgb_to(Hsv)),
         Workload::new(Suite::SelfTest, "color-lab", small, F32, rgb_to(Lab)).cropped(),
+        Workload::new(
+            Suite::SelfTest,
+            "color-bayer",
+            Shape::new(241, 419, 1),
+            U16,
+            Color::new(BayerGrbg, Rgb),
+        ),
         Workload::new(Suite::SelfTest, "color-tables", small, U8, curves()),
     ];
     all.extend(sweep());
@@ -50,6 +59,10 @@ fn sweep() -> Vec<Workload> {
         ("bgra-u8", frames(6, 4), U8, Color::new(Rgba, Bgra)),
         ("from-gray-u8", frames(12, 1), U8, Color::new(Gray, Rgb)),
         ("nv12-u8", Shape::new(1620, 1920, 1).with_batch(12), U8, Color::new(Nv12, Rgb)),
+        ("i420-u8", Shape::new(1620, 1920, 1).with_batch(12), U8, Color::new(I420, Rgb)),
+        ("yuyv-u8", frames(10, 2), U8, Color::new(Yuyv, Rgb)),
+        ("bayer-u8", frames(12, 1), U8, Color::new(BayerRggb, Rgb)),
+        ("bayer-u16", frames(6, 1), U16, Color::new(BayerGbrg, Rgb)),
         ("to-f32", frames(3, 3), U8, Color::new(Bgr, Rgb).with_dtype(F32)),
         ("hls-u16", frames(4, 3), U16, rgb_to(Hls)),
         ("hsv-f32", frames(2, 3), F32, rgb_to(Hsv)),
@@ -62,8 +75,8 @@ fn sweep() -> Vec<Workload> {
         let case = |suffix, shape| {
             Workload::new(Suite::Sweep, format!("{aligned}{suffix}"), shape, dtype, color.clone())
         };
-        // NV12 has even widths.
-        let odd = Shape { width: shape.width - if shape.height == FRAME.height { 1 } else { 2 }, ..shape };
+        let shares_chroma = matches!(color.sampling(), Sampling::Yuv(_));
+        let odd = Shape { width: shape.width - if shares_chroma { 2 } else { 1 }, ..shape };
         [case("", shape), case("-odd", odd).beside(&aligned), case("-crop", odd).cropped().beside(&aligned)]
     });
     variants.collect()

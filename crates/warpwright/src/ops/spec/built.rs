@@ -36,6 +36,12 @@ pub enum Reach {
         /// Whether those past an edge come from the opposite edge.
         wraps: bool,
     },
+    /// As `Around` in an image, but a value's meaning repeats only every two rows and columns, so the input may
+    /// be cut only at even ones.
+    InPairs {
+        /// How many rows and columns, on each side.
+        pixels: usize,
+    },
     /// The result has a grid of its own, and any part of it can be made alone.
     Parts(Arc<Divide>),
     /// At the same place in each of a run of images.

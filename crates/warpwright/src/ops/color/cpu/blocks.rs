@@ -3,6 +3,7 @@
 //! Shuffles work within 16 bytes, so a vector holds the same block from each four pixels in turn.
 
 use super::super::conversion::Pixel;
+use super::super::sampling::Packing::{self, Nv21, Uyvy, Yuyv};
 use crate::DType;
 use crate::simd::{BLOCK, NO_BYTE, Simd, Vector};
 
@@ -13,8 +14,8 @@ pub type Bytes<S> = Vector<S, i32>;
 pub enum Arrangement {
     Interleaved,
     Planar,
-    /// A plane of Y, and one of Cb and Cr in turn.
-    Nv12,
+    /// A plane of luma and one of chroma, or one of both.
+    Yuv(Packing),
 }
 
 /// Sixteen bytes that hold some of four pixels' values.
@@ -61,7 +62,8 @@ impl Side {
         let (planes, step) = match arrangement {
             Arrangement::Interleaved => (1, 4 * pixel.bytes()),
             Arrangement::Planar => (pixel.channels, 4 * pixel.dtype.size()),
-            Arrangement::Nv12 => (2, 4 * pixel.dtype.size()),
+            Arrangement::Yuv(Yuyv | Uyvy) => (1, 8 * pixel.dtype.size()),
+            Arrangement::Yuv(_) => (2, 4 * pixel.dtype.size()),
         };
         // The last block is moved back, so that only a lone one can reach into the next pixels.
         let offsets = (0..step).step_by(BLOCK).map(|offset| offset.min(step.saturating_sub(BLOCK)));
@@ -70,7 +72,12 @@ impl Side {
         for (channel, lane) in (0..channels).flat_map(|channel| (0..4).map(move |lane| (channel, lane))) {
             let (plane, index) = match (arrangement, pixel.place(channel)) {
                 (Arrangement::Interleaved, place) => (0, lane * pixel.channels + place),
-                (Arrangement::Nv12, place @ 1..) => (1, lane / 2 * 2 + place - 1),
+                (Arrangement::Yuv(Yuyv), 0) => (0, 2 * lane),
+                (Arrangement::Yuv(Yuyv), place) => (0, lane / 2 * 4 + 2 * place - 1),
+                (Arrangement::Yuv(Uyvy), 0) => (0, 2 * lane + 1),
+                (Arrangement::Yuv(Uyvy), place) => (0, lane / 2 * 4 + 2 * place - 2),
+                (Arrangement::Yuv(Nv21), place @ 1..) => (1, lane / 2 * 2 + 2 - place),
+                (Arrangement::Yuv(_), place @ 1..) => (1, lane / 2 * 2 + place - 1),
                 (_, place) => (place, lane),
             };
             let start = index * pixel.dtype.size();

@@ -1,15 +1,18 @@
 //! The CPU path.
 
+mod bayer;
 mod blocks;
 mod mover;
 mod run;
 mod steps;
+mod yuv;
 
 use std::array::from_fn;
 use std::sync::OnceLock;
 
 use super::Stage;
 use super::conversion::Conversion;
+use super::sampling::{Packing, Sampling};
 use crate::image::{Region, Source, Target};
 use crate::simd::{SimdLevel, with_simd};
 use blocks::{Arrangement, Side};
@@ -19,18 +22,24 @@ use run::Groups;
 const REST_BYTES: usize = 512;
 
 pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut Target) {
+    match stage.sampling {
+        Sampling::Full => whole_pixels(&stage.conversion, level, source, target),
+        Sampling::Yuv(packing) => yuv::run(packing, &stage.conversion, level, source, target),
+        Sampling::Bayer(mosaic) => bayer::run(mosaic, &stage.conversion, level, source, target),
+    }
+}
+
+fn whole_pixels(conversion: &Conversion, level: SimdLevel, source: &Source, target: &mut Target) {
     let Region { images, rows, columns } = target.region().clone();
     let (input, output) = (source.format(), target.format());
-    let planes = if stage.nv12 { 2 } else { input.shape.planes() };
-    let joined =
-        !stage.nv12 && source.grid().rows_follow_on(&columns) && target.grid().rows_follow_on(&columns);
+    let planes = input.shape.planes();
+    let joined = source.grid().rows_follow_on(&columns) && target.grid().rows_follow_on(&columns);
     let height = if joined { rows.len() } else { 1 };
     let span = columns.start * input.pixel_bytes()
         ..(height - 1) * input.row_bytes() + columns.end * input.pixel_bytes();
-    let mut converter = RowConverter::new(&stage.conversion, level);
+    let mut converter = RowConverter::new(conversion, level);
     for (image, y) in images.flat_map(|image| rows.clone().step_by(height).map(move |y| (image, y))) {
         let from: [_; 4] = from_fn(|plane| match plane {
-            1 if stage.nv12 => &source.row_bytes(image, 0, stage.chroma_row(y))[span.clone()],
             _ if plane < planes => &source
                 .joined_rows(image, plane, y as isize..(y + height) as isize)
                 .expect("the rows follow on")[span.clone()],
@@ -45,6 +54,7 @@ pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut
 pub(crate) struct RowConverter<'a> {
     conversion: &'a Conversion,
     level: SimdLevel,
+    packing: Option<Packing>,
     /// The first run shows the layouts.
     sides: Option<(Side, Side)>,
     rest_input: [[u8; REST_BYTES]; 4],
@@ -54,20 +64,21 @@ pub(crate) struct RowConverter<'a> {
 impl<'a> RowConverter<'a> {
     pub fn new(conversion: &'a Conversion, level: SimdLevel) -> Self {
         let empty = [[0; REST_BYTES]; 4];
-        Self { conversion, level, sides: None, rest_input: empty, rest_output: empty }
+        Self { conversion, level, packing: None, sides: None, rest_input: empty, rest_output: empty }
+    }
+
+    /// For an input that is a slice of luma and one of chroma, or one of both.
+    fn reading(self, packing: Packing) -> Self {
+        Self { packing: Some(packing), ..self }
     }
 
     /// Each side is one slice if it is interleaved, and one for each channel if it is planar, in every call.
-    /// An NV12 input is a slice of luma and one of chroma.
     pub fn convert(&mut self, input: &[&[u8]], output: &mut [&mut [u8]]) {
-        let Self { conversion, level, sides, rest_input, rest_output } = self;
-        let arrangement = |planes| match planes {
-            1 => Arrangement::Interleaved,
-            2 => Arrangement::Nv12,
-            _ => Arrangement::Planar,
-        };
+        let Self { conversion, level, packing, sides, rest_input, rest_output } = self;
+        let arrangement = |planes| if planes == 1 { Arrangement::Interleaved } else { Arrangement::Planar };
         let (from, to) = &*sides.get_or_insert_with(|| {
-            let from = Side::input(conversion.input, arrangement(input.len()));
+            let from =
+                Side::input(conversion.input, packing.map_or(arrangement(input.len()), Arrangement::Yuv));
             (from, Side::output(conversion.output, arrangement(output.len())))
         });
         let all = input[0].len().div_ceil(4 * from.step);

@@ -65,7 +65,7 @@ impl Program {
     /// Which channels an input block may hold.
     #[inline(always)]
     fn channels_in(&self, block: usize) -> [bool; 4] {
-        // Only NV12 has two blocks of u8: luma, then chroma.
+        // Only NV12 and its like have two blocks of u8: luma, then chroma.
         let nv12 = self.from == U8 && self.input_blocks == 2;
         let (first, others) = (!nv12 || block == 0, !nv12 || block == 1);
         [first, others, others, self.input_alpha]

@@ -82,16 +82,16 @@ fn every_pair_of_spaces_and_types() {
 }
 
 #[test]
-fn nv12_shares_chroma_between_four_pixels() {
+fn frames_of_cameras_and_decoders() {
     let mut random = Random::new(2);
-    for (source, from) in
-        [Nv12, Nv12Bt709, Nv12Full].into_iter().flat_map(|source| TYPES.map(|dtype| (source, dtype)))
-    {
-        for target in [Rgb, Bgra, Gray, YCbCrVideo] {
-            let shape = Shape::new(3 * random.within(1..9), 2 * random.within(1..300), 1).with_batch(2);
+    let sources = ColorSpace::ALL.iter().copied().filter(|space| space.is_sampled());
+    for (source, from) in sources.flat_map(|source| TYPES.map(|dtype| (source, dtype))) {
+        for target in [Rgb, Bgr, Bgra, Gray, YCbCrVideo] {
+            let widest = random.pick(&[9, 99, 600]);
+            let shape = frame(source, random.within(3..9), random.within(3..widest)).with_batch(2);
             let shape = shape.with_layout(random.pick(&LAYOUTS));
             let input = random.image(Format::new(shape, from));
-            let color = Color::new(source, target).with_dtype(random.pick(&TYPES));
+            let color = Color::new(source, target).with_dtype(random.pick(&[from, from, U8, U16, F32]));
             check(&input, source, &same_on_cpus(&color, &input), target);
         }
     }

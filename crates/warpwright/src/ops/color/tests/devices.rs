@@ -46,8 +46,31 @@ fn types_channels_and_layouts() {
     for ((source, from, target, to), layout) in
         cases.into_iter().flat_map(|case| LAYOUTS.map(|layout| (case, layout)))
     {
-        let width = 2 * random.within(70..300) + usize::from(!source.is_nv12());
-        let shape = Shape::new(6, width, source.channels()).with_batch(2).with_layout(layout);
+        let width = 2 * random.within(70..300) + 1;
+        let shape = frame(source, 6, width).with_batch(2).with_layout(layout);
+        same_everywhere(&Color::new(source, target).with_dtype(to), &wild(&mut random, shape, from));
+    }
+}
+
+/// The slices of a launch meet inside the wider frames, and two of those have one column in their last span.
+#[test]
+fn frames_of_cameras_and_decoders() {
+    let ([interleaved, planar], mut random) = (LAYOUTS, Random::new(9));
+    let cases = [
+        (BayerRggb, U8, Rgb, U8, interleaved, 9, 1025),
+        (BayerGbrg, U8, Bgra, U8, planar, 3, 3),
+        (BayerGrbg, U8, Lab, F32, interleaved, 6, 130),
+        (BayerBggr, U16, Bgr, U16, interleaved, 8, 513),
+        (BayerGrbg, F32, Rgb, F32, planar, 7, 256),
+        (Nv21, U8, Bgr, U8, interleaved, 4, 300),
+        (I420, U8, Rgb, U8, interleaved, 6, 1026),
+        (I420, U8, Rgba, F32, planar, 4, 256),
+        (Yuyv, U8, Rgb, U8, interleaved, 3, 600),
+        (Uyvy, U16, Gray, U16, interleaved, 3, 130),
+        (Uyvy, U8, Rgb, U8, planar, 3, 130),
+    ];
+    for (source, from, target, to, layout, height, width) in cases {
+        let shape = frame(source, height, width).with_batch(2).with_layout(layout);
         same_everywhere(&Color::new(source, target).with_dtype(to), &wild(&mut random, shape, from));
     }
 }

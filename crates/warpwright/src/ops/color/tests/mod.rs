@@ -4,6 +4,7 @@ mod accuracy;
 mod devices;
 
 use super::ColorSpace::*;
+use super::sampling::Sampling;
 use super::{Color, ColorSpace};
 use crate::DType::{F32, U8, U16};
 use crate::testing::*;
@@ -15,7 +16,17 @@ const MATRIX: [[f64; 4]; 3] =
     [[0.39, 0.77, 0.19, -12.5], [-0.35, 1.69, 0.0, 0.125], [0.27, -0.53, 0.13, 20.3]];
 
 fn targets() -> impl Iterator<Item = ColorSpace> {
-    ColorSpace::ALL.iter().copied().filter(|space| !space.is_nv12())
+    ColorSpace::ALL.iter().copied().filter(|space| !space.is_sampled())
+}
+
+/// The shape in which `space` holds a picture of about this size.
+fn frame(space: ColorSpace, height: usize, width: usize) -> Shape {
+    let (height, width) = match Sampling::of(space) {
+        sampling if sampling.has_chroma_below() => (height.div_ceil(2) * 3, width.next_multiple_of(2)),
+        Sampling::Yuv(_) => (height, width.next_multiple_of(2)),
+        _ => (height, width),
+    };
+    Shape::new(height, width, space.channels())
 }
 
 fn one_pixel<In: Element, Out: Element>(color: &Color, values: &[In]) -> Vec<Out> {
@@ -129,6 +140,12 @@ fn refusals_name_the_argument() {
         (Color::new(Rgb, Nv12), rgb, "target"),
         (Color::new(Nv12, Rgb), image(4, 4, 1), "image"),
         (Color::new(Nv12, Rgb), image(6, 3, 1), "image"),
+        (Color::new(I420, Rgb), image(4, 4, 1), "image"),
+        (Color::new(Yuyv, Rgb), image(6, 3, 2), "image"),
+        (Color::new(Uyvy, Rgb), image(6, 4, 1), "image"),
+        (Color::new(BayerRggb, Rgb), image(2, 4, 1), "image"),
+        (Color::new(BayerRggb, Rgb), rgb, "image"),
+        (Color::new(Rgb, BayerGbrg), rgb, "target"),
         (Color::matrix(MATRIX), image(6, 4, 1), "image"),
         (Color::matrix([[f64::NAN; 4]; 3]), rgb, "matrix"),
         (Color::matrix([[1e39; 4]; 3]), rgb, "matrix"),
