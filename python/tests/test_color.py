@@ -62,10 +62,32 @@ def test_red_is_in_the_order_y_cb_cr():
     assert ww.color(np.uint8([[[255, 0, 0]]]), "rgb", "ycbcr").tolist() == [[[76, 85, 255]]]
 
 
-def test_nv12_agrees_with_opencv():
-    frame = noise((12, 10), "uint8").clip(16, 235)
-    theirs = cv2.cvtColor(frame, cv2.COLOR_YUV2RGB_NV12)
-    np.testing.assert_allclose(ww.color(frame, "nv12", "rgb").astype(int), theirs, rtol=0, atol=1)
+@given(
+    st.sampled_from(["rggb", "bggr", "grbg", "gbrg"]),
+    st.sampled_from(["rgb", "bgr", "rgba"]),
+    st.sampled_from(["uint8", "uint16"]),
+    st.tuples(st.integers(3, 12), st.integers(3, 40) | st.integers(510, 516)),
+    st.integers(0, 99),
+)
+def test_demosaicing_has_the_bits_of_opencv(mosaic, target, dtype, shape, seed):
+    x = noise(shape, dtype, seed)
+    theirs = cv2.cvtColor(x, getattr(cv2, f"COLOR_Bayer{mosaic.upper()}2{target.upper()}"))
+    assert_same_bits(ww.color(x, f"bayer_{mosaic}", target), theirs)
+
+
+@given(
+    st.sampled_from(["nv12", "nv21", "i420", "yuyv", "uyvy"]),
+    st.sampled_from(["rgb", "bgra"]),
+    st.tuples(st.integers(1, 7), st.integers(1, 70)),
+    st.integers(0, 99),
+)
+def test_yuv_agrees_with_opencv(source, target, pairs, seed):
+    rows, width = pairs[0], 2 * pairs[1]
+    shape = (rows, width, 2) if source in ("yuyv", "uyvy") else (3 * rows, width)
+    # OpenCV takes Y under 16 as 16.
+    frame = noise(shape, "uint8", seed).clip(16, None)
+    theirs = cv2.cvtColor(frame, getattr(cv2, f"COLOR_YUV2{target.upper()}_{source.upper()}"))
+    np.testing.assert_allclose(ww.color(frame, source, target).astype(int), theirs, rtol=0, atol=1)
 
 
 @pytest.mark.parametrize(

@@ -82,10 +82,19 @@ def test_color(data, sample, target):
     )
 
 
+@given(
+    st.data(), st.sampled_from(["bayer_rggb", "bayer_gbrg", "yuyv"]), st.integers(3, 11), st.integers(3, 11)
+)
+def test_chunks_keep_the_phase_of_a_camera_frame(data, source, height, width):
+    x = noise((height, 2 * width, 2) if source == "yuyv" else (height, width), "uint8")
+    assert_lazy_twin(lambda x: ww.color(x, source, "rgb"), chunked(data, x), x)
+
+
 @pytest.mark.parametrize(
     ("shape", "call"),
     [
         ((18, 14), lambda x: ww.color(x, "nv12", "rgb")),
+        ((18, 14), lambda x: ww.color(x, "i420", "gray")),
         ((18, 14), lambda x: ww.color(x, "gray", "rgb", layout="chw")),
         ((18, 14, 3), lambda x: ww.color_tables(x, noise((3, 16)), dtype="f32")),
         ((18, 14, 3), lambda x: ww.color_matrix(x, noise((3, 4)))),

@@ -168,6 +168,11 @@ impl<S: Simd> Vector<S, i32> {
     }
 
     #[inline(always)]
+    pub fn load_bytes(simd: S, bytes: &[u8]) -> Self {
+        Self::new(simd, simd.load(&bytes[..S::BYTES]))
+    }
+
+    #[inline(always)]
     pub fn store_bytes(self, bytes: &mut [u8]) {
         self.simd.store(self.register, &mut bytes[..S::BYTES]);
     }

@@ -104,9 +104,11 @@ demosaic(const Image input, const Image output, const Runs runs, const ColorNumb
         for (int j = 0; j < WORDS; ++j) words[i][j + 1] = spans[i].words[j];
     }
     const auto at = [&](int y, int x) {
-        const int index = (x + PER_WORD) / PER_WORD, shift = (x + PER_WORD) % PER_WORD * 8 * SIZE;
-        const bool straddles = SIZE == 1 && shift >= 16;
-        return (straddles ? __funnelshift_r(words[y + 1][index], words[y + 1][index + 1], shift) : words[y + 1][index] >> shift) & MASK;
+        const u32* word = &words[y + 1][(x + PER_WORD) / PER_WORD];
+        const int place = (x + PER_WORD) % PER_WORD;
+        if constexpr (SIZE > 1) return word[0] >> place * 8 * SIZE & MASK;
+        const auto alternate = [&](int i) { return __byte_perm(word[i], 0, place % 2 ? 0x4341 : 0x4240); };
+        return place < 2 ? alternate(0) : __byte_perm(alternate(0), alternate(1), 0x5432);
     };
 
     // The region's rows that are, or repeat, rows `first` to `last`.
@@ -114,7 +116,6 @@ demosaic(const Image input, const Image output, const Runs runs, const ColorNumb
     const auto last_of = [&](i32 last) { return min(last >= input.height - 2 ? input.height - 1 : last, last_row); };
 #pragma unroll
     for (int row = 0; row < ROWS; ++row) {
-        if (top + row <= first_held || top + row >= last_held) continue;
         const auto colors = [&](int pixel) { return colors_at(at, row, first_in_word(pixel)); };
         Results results;
         if constexpr (Conversion::ONLY_MOVES && !is_float<In>) {
@@ -125,6 +126,8 @@ demosaic(const Image input, const Image output, const Runs runs, const ColorNumb
                 return value_of<In>(&word, place_in_word(pixel));
             });
         }
+        // Leaving out the work above for such a row would keep the rows from sharing theirs.
+        if (top + row <= first_held || top + row >= last_held) continue;
 #pragma unroll 1
         for (i32 y = first_of(top + row); y <= last_of(top + row); ++y) {
             results.store(output, image, y, left, pixels, stage);

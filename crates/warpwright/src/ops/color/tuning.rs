@@ -19,8 +19,10 @@ pub(super) struct SpanShape {
 }
 
 const WARPS: usize = 8;
-/// That a warp demosaics: an even number.
-pub(super) const BAYER_ROWS: usize = 2;
+/// That a warp demosaics: an even number. On an H200, `bayer` takes a tenth longer with 2, and no less with 8.
+pub(super) const BAYER_ROWS: usize = 4;
+/// Their many registers leave room for few, which small blocks use better.
+const BAYER_WARPS: usize = 4;
 /// What a thread may load or store, unless four items are more. A block's stage then fits any card.
 const MOST_BYTES: usize = 48;
 /// With fewer pixels than this for each multiprocessor, threads take less each.
@@ -38,7 +40,8 @@ pub(super) fn built_in(walk: &Walk, item_bytes: usize, most: usize) -> SpanShape
 }
 
 pub(super) fn for_mosaic(conversion: &Conversion, walk: &Walk) -> SpanShape {
-    built_in(walk, conversion.input.bytes().max(conversion.output.bytes()), 16)
+    let bytes = conversion.input.bytes().max(conversion.output.bytes());
+    SpanShape { warps: BAYER_WARPS, ..built_in(walk, bytes, 16) }
 }
 
 pub(super) fn for_conversion(queue: &Queue, conversion: &Conversion, planar: bool, walk: &Walk) -> SpanShape {

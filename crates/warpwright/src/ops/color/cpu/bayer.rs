@@ -1,15 +1,17 @@
 //! Bilinear demosaicing. `bayer.cu` has the same sums in the same order.
 
-use std::ops::{Add, Range};
+use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::super::conversion::Conversion;
 use super::super::sampling::{Mosaic, inward};
+use super::super::space::white;
 use super::RowConverter;
+use super::blocks::Bytes;
 use super::mover::AHEAD_BYTES;
 use crate::image::{Region, Source, Target};
-use crate::simd::{CACHE_LINE, SimdLevel, prefetch, with_simd};
+use crate::simd::{CACHE_LINE, MOST_LANES, Simd, SimdLevel, prefetch, with_simd};
 use crate::{DType, Element};
 
 /// Pixels that are interpolated, and then stored. Short runs keep the memory busy during the arithmetic.
@@ -32,7 +34,7 @@ pub(super) fn run(
     }
 }
 
-fn demosaic<T: Sample>(
+fn demosaic<T: Element>(
     mosaic: Mosaic,
     conversion: &Conversion,
     level: SimdLevel,
@@ -54,7 +56,7 @@ fn demosaic<T: Sample>(
             fetch_after(cast_slice(&near[2][run.clone()]));
             to.iter().for_each(|plane| fetch_after(plane));
 
-            with_simd!(level, _simd => interpolate(mosaic, near, middle, run.clone(), &mut colors));
+            with_simd!(level, simd => interpolate(simd, mosaic, near, (middle, run.clone()), &mut colors));
             let from = colors.each_ref().map(|color| &color[..run.len()]);
             let ordered = [0, 1, 2].map(|channel| from[conversion.output.place(channel)]);
             match (conversion.steps.is_empty(), planes, conversion.output.channels) {
@@ -77,151 +79,115 @@ fn fetch_after(bytes: &[u8]) {
 
 /// Some `columns` of the row `y`, which is the middle one of `rows`.
 #[inline(always)]
-fn interpolate<T: Sample>(
+fn interpolate<S: Simd, T: Element>(
+    simd: S,
     mosaic: Mosaic,
     rows: [&[T]; 3],
-    y: usize,
-    columns: Range<usize>,
+    (y, columns): (usize, Range<usize>),
     [red, green, blue]: &mut Planes<T>,
 ) {
     let (width, is_red_row) = (rows[1].len(), y % 2 == mosaic.red_row);
     let is_green = |x: usize| (x % 2 == mosaic.red_column) != is_red_row;
-    let [own, green, other] = if is_red_row { [red, green, blue] } else { [blue, green, red] };
+    let mut colors = if is_red_row { [red, green, blue] } else { [blue, green, red] };
 
-    let first = columns.start.max(1);
-    let end = first + columns.end.min(width - 1).saturating_sub(first) / 2 * 2;
-    if first < end {
-        let (from, kept) =
-            (rows.map(|row| &row[first - 1..=end]), first - columns.start..end - columns.start);
-        let to = (&mut own[kept.clone()], &mut green[kept.clone()], &mut other[kept]);
-        match is_green(first) {
-            true => in_pairs::<T, true>(from, to),
-            false => in_pairs::<T, false>(from, to),
+    // A vector's loads reach one pixel back, and two ahead.
+    let (inner, length) = (columns.start.max(1)..columns.end.min(width - 2), S::BYTES / size_of::<T>());
+    let inner = if inner.len() >= length { inner } else { columns.end..columns.end };
+    for start in inner.clone().step_by(length) {
+        // The last vector overlaps the one before it.
+        let x = start.min(inner.end - length);
+        let near = [
+            &rows[0][x - 1..][..length + 3],
+            &rows[1][x - 1..][..length + 3],
+            &rows[2][x - 1..][..length + 3],
+        ];
+        let vectors = if is_green(x) { in_pairs(simd, near, true) } else { in_pairs(simd, near, false) };
+        for (color, vector) in colors.iter_mut().zip(vectors) {
+            vector.store_bytes(cast_slice_mut(&mut color[x - columns.start..]));
         }
     }
-    for x in (columns.start..first).chain(end..columns.end) {
-        let (middle, index) = (inward(x, width), x - columns.start);
-        let near = rows.map(|row| [middle - 1, middle, middle + 1].map(|x| row[x].into()));
-        [own[index], green[index], other[index]] =
-            colors_at::<T>(near, is_green(middle)).map(|color| T::narrow([color; 2])[0]);
+    for x in (columns.start..inner.start).chain(inner.end..columns.end) {
+        let middle = inward(x, width);
+        let vectors = colors_at::<S, T>(
+            is_green(middle),
+            #[inline(always)]
+            |row, column| {
+                let mut word = [0];
+                cast_slice_mut(&mut word)[0] = rows[row][middle + column - 1];
+                Bytes::splat(simd, word[0])
+            },
+        );
+        for (color, vector) in colors.iter_mut().zip(vectors) {
+            let mut words = [0; MOST_LANES];
+            vector.store(&mut words);
+            color[x - columns.start] = cast_slice(&words)[0];
+        }
     }
 }
 
-/// The rows have a pixel more on each side than the colours. Two pixels at a time need no choices.
+/// The bits of a lane that hold the first pixel of a pair of integers. Sums carry into the others.
+const fn first_of_pair<T>() -> i32 {
+    if size_of::<T>() == 1 { 0x00ff_00ff } else { 0xffff }
+}
+
+/// A vector of each colour, from rows that start a pixel before it. The first and the second pixels of all pairs are
+/// computed apart.
 #[inline(always)]
-fn in_pairs<T: Sample, const GREEN_FIRST: bool>(
-    [above, level, below]: [&[T]; 3],
-    (own, green, other): (&mut [T], &mut [T], &mut [T]),
-) {
-    let count = own.len() / 2;
-    let (above, level, below) = (Pairs::of(above, count), Pairs::of(level, count), Pairs::of(below, count));
-    let own = &mut own.as_chunks_mut().0[..count];
-    let (green, other) = (&mut green.as_chunks_mut().0[..count], &mut other.as_chunks_mut().0[..count]);
-    for index in 0..count {
-        let (above, level, below) = (above.around(index), level.around(index), below.around(index));
-        let first = colors_at::<T>([above[0], level[0], below[0]], GREEN_FIRST);
-        let second = colors_at::<T>([above[1], level[1], below[1]], !GREEN_FIRST);
-        own[index] = T::narrow([first[0], second[0]]);
-        green[index] = T::narrow([first[1], second[1]]);
-        other[index] = T::narrow([first[2], second[2]]);
+fn in_pairs<S: Simd, T: Element>(simd: S, rows: [&[T]; 3], green_first: bool) -> [Bytes<S>; 3] {
+    let mask = if T::DTYPE.is_float() { -1 } else { first_of_pair::<T>() };
+    // A float has a lane to itself, so there every pixel is computed in both ways.
+    let offset = usize::from(!T::DTYPE.is_float());
+    let mut both = [[Bytes::splat(simd, 0); 3]; 2];
+    for (place, colors) in both.iter_mut().enumerate() {
+        *colors = colors_at::<S, T>(
+            green_first == (place == 0),
+            #[inline(always)]
+            |row, column| Bytes::load_bytes(simd, cast_slice(&rows[row][column + place * offset..])) & mask,
+        );
     }
+    let [mut firsts, seconds] = both;
+    let parity = Bytes::load(simd, [[0, 1]; MOST_LANES / 2].as_flattened());
+    for (first, second) in firsts.iter_mut().zip(seconds) {
+        *first = match T::DTYPE.is_float() {
+            true => parity.if_less(1, *first, second),
+            false => (*first & mask) | (second & mask) << (8 * size_of::<T>() as u32),
+        };
+    }
+    firsts
 }
 
-/// A row as the pairs of values that start one pixel before, and one after, each pair of results.
-struct Pairs<'a, T> {
-    before: &'a [[T; 2]],
-    after: &'a [[T; 2]],
-}
-
-impl<'a, T: Sample> Pairs<'a, T> {
-    #[inline(always)]
-    fn of(row: &'a [T], count: usize) -> Self {
-        Self { before: &row.as_chunks().0[..count], after: &row[2..].as_chunks().0[..count] }
-    }
-
-    /// The three values around each pixel of a pair.
-    #[inline(always)]
-    fn around(&self, index: usize) -> [[T::Sum; 3]; 2] {
-        let ([a, b], [c, d]) = (T::widen(self.before[index]), T::widen(self.after[index]));
-        [[a, b, c], [b, c, d]]
-    }
-}
-
-/// For the middle of 3×3 pixels: whichever of red and blue its row has, green, and the other one.
+/// For the middle of the 3×3 pixels that `at` gives: whichever of red and blue its row has, green, and the other.
 #[inline(always)]
-fn colors_at<T: Sample>([above, level, below]: [[T::Sum; 3]; 3], is_green: bool) -> [T::Sum; 3] {
-    let (across, down) = (level[0] + level[2], above[1] + below[1]);
+fn colors_at<S: Simd, T: Element>(is_green: bool, at: impl Fn(usize, usize) -> Bytes<S>) -> [Bytes<S>; 3] {
+    let (across, down) = (sum::<S, T>(at(1, 0), at(1, 2)), sum::<S, T>(at(0, 1), at(2, 1)));
     if is_green {
-        return [T::mean(across, 2), level[1], T::mean(down, 2)];
+        return [mean::<S, T>(across, 2), at(1, 1), mean::<S, T>(down, 2)];
     }
-    let corners = (above[0] + below[0]) + (above[2] + below[2]);
-    [level[1], T::mean(across + down, 4), T::mean(corners, 4)]
+    let corners = sum::<S, T>(sum::<S, T>(at(0, 0), at(2, 0)), sum::<S, T>(at(0, 2), at(2, 2)));
+    [at(1, 1), mean::<S, T>(sum::<S, T>(across, down), 4), mean::<S, T>(corners, 4)]
+}
+
+#[inline(always)]
+fn sum<S: Simd, T: Element>(a: Bytes<S>, b: Bytes<S>) -> Bytes<S> {
+    if T::DTYPE.is_float() { (a.bitcast::<f32>() + b.bitcast::<f32>()).bitcast() } else { a + b }
+}
+
+/// Integers round halves up, and leave stray bits above each value.
+#[inline(always)]
+fn mean<S: Simd, T: Element>(total: Bytes<S>, count: i32) -> Bytes<S> {
+    let ones = first_of_pair::<T>() & !(first_of_pair::<T>() << 1);
+    match T::DTYPE.is_float() {
+        true => (total.bitcast::<f32>() * (1.0 / count as f32)).bitcast(),
+        false => (total + ones * count / 2) >> count.ilog2(),
+    }
 }
 
 /// A fourth channel is opaque.
 #[inline(always)]
-fn interleave<T: Sample, const CHANNELS: usize>([a, b, c]: [&[T]; 3], output: &mut [u8]) {
+fn interleave<T: Element, const CHANNELS: usize>([a, b, c]: [&[T]; 3], output: &mut [u8]) {
     let pixels = cast_slice_mut::<u8, T>(output).as_chunks_mut::<CHANNELS>().0;
+    let opaque = T::from_f64(white(T::DTYPE));
     for (((pixel, &a), &b), &c) in pixels.iter_mut().zip(a).zip(b).zip(c) {
-        pixel.copy_from_slice(&[a, b, c, T::WHITE][..CHANNELS]);
-    }
-}
-
-trait Sample: Element {
-    /// Holds the sum of four.
-    type Sum: Copy + Add<Output = Self::Sum> + From<Self>;
-    const WHITE: Self;
-
-    fn widen(pair: [Self; 2]) -> [Self::Sum; 2];
-    fn narrow(pair: [Self::Sum; 2]) -> [Self; 2];
-    /// Integers round halves up.
-    fn mean(sum: Self::Sum, count: u8) -> Self::Sum;
-}
-
-/// Two neighbours are the halves of one lane, so they part and join with no shuffle.
-macro_rules! whole_sample {
-    ($type:ty, $sum:ty) => {
-        impl Sample for $type {
-            type Sum = $sum;
-            const WHITE: Self = Self::MAX;
-
-            #[inline(always)]
-            fn widen(pair: [Self; 2]) -> [$sum; 2] {
-                let both: $sum = bytemuck::must_cast(pair);
-                [both & <$sum>::from(Self::MAX), both >> Self::BITS]
-            }
-
-            #[inline(always)]
-            fn narrow([first, second]: [$sum; 2]) -> [Self; 2] {
-                bytemuck::must_cast(first | second << Self::BITS)
-            }
-
-            #[inline(always)]
-            fn mean(sum: $sum, count: u8) -> $sum {
-                (sum + <$sum>::from(count / 2)) / <$sum>::from(count)
-            }
-        }
-    };
-}
-whole_sample!(u8, u16);
-whole_sample!(u16, u32);
-
-impl Sample for f32 {
-    type Sum = f32;
-    const WHITE: f32 = 1.0;
-
-    #[inline(always)]
-    fn widen(pair: [f32; 2]) -> [f32; 2] {
-        pair
-    }
-
-    #[inline(always)]
-    fn narrow(pair: [f32; 2]) -> [f32; 2] {
-        pair
-    }
-
-    #[inline(always)]
-    fn mean(sum: f32, count: u8) -> f32 {
-        sum / f32::from(count)
+        pixel.copy_from_slice(&[a, b, c, opaque][..CHANNELS]);
     }
 }

@@ -5,6 +5,7 @@ mod blocks;
 mod mover;
 mod run;
 mod steps;
+mod video;
 mod yuv;
 
 use std::array::from_fn;

@@ -5,6 +5,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use super::super::conversion::Conversion;
 use super::super::sampling::{Packing, i420_chroma};
 use super::RowConverter;
+use super::video::VideoLoop;
 use crate::DType;
 use crate::image::{Region, Source, Target};
 use crate::simd::{SimdLevel, with_simd};
@@ -21,8 +22,9 @@ pub(super) fn run(
     let span = columns.start * frame.pixel_bytes()..columns.end * frame.pixel_bytes();
     // Any luma and chroma that lie apart are brought into the order of NV12.
     let is_like_nv12 = packing == Packing::I420 || frame.shape.planes() == 2;
-    let mut converter =
-        RowConverter::new(conversion, level).reading(if is_like_nv12 { Packing::Nv12 } else { packing });
+    let order = if is_like_nv12 { Packing::Nv12 } else { packing };
+    let mut converter = RowConverter::new(conversion, level).reading(order);
+    let video = VideoLoop::new(conversion, order).filter(|_| picture.planes() == 1);
     // It is of f32 to suit any type's alignment.
     let mut room = vec![0f32; if packing == Packing::I420 { span.len().div_ceil(4) } else { 0 }];
 
@@ -48,7 +50,10 @@ pub(super) fn run(
                 &[row(0, y), chroma]
             }
         };
-        converter.convert(from, &mut target.planes_bytes::<4>(image, y..y + 1)[..picture.planes()]);
+        let mut to = target.planes_bytes::<4>(image, y..y + 1);
+        if !video.as_ref().is_some_and(|video| with_simd!(level, simd => video.convert(simd, from, to[0]))) {
+            converter.convert(from, &mut to[..picture.planes()]);
+        }
     }
 }
 
