@@ -33,10 +33,12 @@ class Case:
     outliers: float = 0.0
     output_dtype: str | None = None
     holes: float = 0.0
+    # Of the input, that the result depends on.
+    read_share: float = 1.0
 
     def least_bytes(self) -> int:
         """Each input read once and each output written once."""
-        read = np.prod(self.shape) * np.dtype(self.dtype).itemsize
+        read = np.prod(self.shape) * np.dtype(self.dtype).itemsize * self.read_share
         written = np.prod(self.output_shape or 0) * np.dtype(self.output_dtype or self.dtype).itemsize
         return int(read + written)
 

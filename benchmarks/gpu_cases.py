@@ -116,6 +116,37 @@ def pooling() -> Iterator[Case]:
         {"PyTorch": resnet, "torch.compile": torch.compile(resnet, dynamic=False)},
         0.98,
     )
+    yield Case(
+        "pool-global",
+        (128, 64, 112, 112),
+        "float32",
+        (128, 64, 1, 1),
+        lambda x, out: ww.pool(x, 112, "mean", layout="chw", out=out),
+        {"PyTorch": lambda x, _: functional.adaptive_avg_pool2d(x, 1)},
+        0.98,
+        tolerance=1e-5,
+    )
+
+
+def selections() -> Iterator[Case]:
+    # PyTorch has no maximum of uint16.
+    peers: dict[str, Call] = {
+        "PyTorch": lambda x, out: torch.amax(x, 0, out=out),
+        "CuPy": with_cupy(lambda x, out: x.max(0, out=out)),
+    }
+    yield Case(
+        "project-max", (256, 1024, 1024), "int16", (1024, 1024), lambda x, _: ww.project(x), peers, 0.97
+    )
+    yield Case(
+        "crop-batch",
+        BATCH,
+        "uint8",
+        (32, 1080, 1080, 3),
+        lambda x, out: ww.crop(x, 1080, (0, 420), out=out),
+        {"PyTorch": lambda x, out: out.copy_(x[:, :, 420:1500])},
+        0.97,
+        read_share=1080 / 1920,
+    )
 
 
 def colour() -> Iterator[Case]:
@@ -373,7 +404,7 @@ def regression(name: str, side: int, cutoff: int, target: float) -> Case:
 
 
 def cases() -> Iterator[Case]:
-    for family in (pooling, colour, reductions, convolutions, neighbourhoods):
+    for family in (pooling, selections, colour, reductions, convolutions, neighbourhoods):
         yield from family()
     yield regression("regress1-holes-384", 384, 80, 10)
     yield regression("regress1-holes-4096", 4096, 320, 30)

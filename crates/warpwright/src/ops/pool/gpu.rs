@@ -1,15 +1,18 @@
 //! Which pooling kernel to launch, and in what shape.
 
+use bytemuck::Zeroable;
+
 use super::tuning::{self, Tile};
-use super::{Axis, PoolPart, Slices};
+use super::{Axis, PoolPart};
 use crate::Result;
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Source, Target};
 use crate::ops::EXTREME_HEADER;
-use crate::stage::volume;
+use crate::stage::{Stack, volume};
 
 static WINDOW: KernelFile = kernel_file!("window.cuh");
-static UNROLLED: KernelFile = kernel_file!("unrolled.cu" as "pool_unrolled.cu", [&WINDOW, &EXTREME_HEADER]);
+static UNROLLED: KernelFile =
+    kernel_file!("unrolled.cu" as "pool_unrolled.cu", [&WINDOW, &EXTREME_HEADER, &volume::HEADER]);
 static STAGED: KernelFile = kernel_file!("staged.cu" as "pool_staged.cu", [&WINDOW, &EXTREME_HEADER]);
 static LOOPED: KernelFile = kernel_file!("looped.cu" as "pool_looped.cu", [&WINDOW, &EXTREME_HEADER]);
 static VOLUME: KernelFile =
@@ -19,21 +22,26 @@ static VOLUME: KernelFile =
 const SINGLE: Tile = Tile { threads: 256, rows: 1 };
 /// A larger window's values do not fit in registers.
 const MOST_UNROLLED_TAPS: i64 = 25;
-const MOST_UNROLLED_IN_VOLUME: i64 = 64;
+const MOST_UNROLLED_IN_VOLUME: i64 = 32;
 const LONGEST_UNROLLED_STEP: i64 = 16;
 /// Of input, for one thread.
 const MOST_REGISTERS: usize = 128;
 /// Fewer input columns would leave most of a block idle.
 const FEWEST_STAGED_COLUMNS: usize = 96;
+/// Unless the windows are this wide. Threads that each loop over their own would then read too far apart.
+const WIDE_WINDOW: usize = 14;
+/// Values in a load of the staged kernel. Each needs a running result, which may be of f64.
+const MOST_STAGED_PACK: usize = 4;
 
 pub(super) fn pool(pool: &PoolPart, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
     let plan = Plan { pool, queue, source, target };
-    if let Some(slices) = pool.slices {
-        return plan.in_volume(slices);
-    }
     let short = |axis: &Axis| axis.stride.max(axis.span()) <= LONGEST_UNROLLED_STEP;
-    if short(&pool.y) && short(&pool.x) && pool.y.window * pool.x.window <= MOST_UNROLLED_TAPS {
+    let most_taps = if pool.slices.is_some() { MOST_UNROLLED_IN_VOLUME } else { MOST_UNROLLED_TAPS };
+    if short(&pool.y) && short(&pool.x) && plan.depth() * pool.y.window * pool.x.window <= most_taps {
         return plan.unrolled();
+    }
+    if pool.slices.is_some() {
+        return plan.launch(plan.kernel(&VOLUME, "pool_volume"), SINGLE, 1, plan.parameters_with_depth());
     }
     match plan.stretch() {
         Some(stretch) => plan.staged(stretch),
@@ -47,6 +55,7 @@ struct Stretch {
     threads: usize,
     outputs: usize,
     channels: usize,
+    pack: usize,
 }
 
 struct Plan<'a> {
@@ -70,6 +79,11 @@ impl Plan<'_> {
             .define("CHANNELS", input.shape.interleaved())
     }
 
+    /// Of a window.
+    fn depth(&self) -> i64 {
+        self.pool.slices.map_or(1, |slices| slices.z.window)
+    }
+
     /// The most channels that move in one aligned access.
     fn pack(&self) -> usize {
         let values =
@@ -82,29 +96,22 @@ impl Plan<'_> {
         let pack_bytes = pack * input.dtype.size();
         let registers = |rows: usize| {
             let spanned = (rows - 1) * y.stride as usize + y.span() as usize;
-            let loaded = spanned.min(rows * y.window as usize) * x.window as usize;
+            let loaded = spanned.min(rows * y.window as usize) * (self.depth() * x.window) as usize;
             loaded * pack_bytes.div_ceil(4)
         };
         let tile = tuning::tile(self.queue, pack_bytes, y.stride < y.span(), |tile| {
             registers(tile.rows) <= MOST_REGISTERS
         });
         let kernel = (self.kernel(&UNROLLED, "pool_unrolled").define("PACK", pack).define("ROWS", tile.rows))
+            .define("VOLUME", self.pool.slices.is_some())
+            .define("WINDOW_Z", self.depth())
             .define("WINDOW_Y", y.window)
             .define("WINDOW_X", x.window)
             .define("STRIDE_Y", y.stride)
             .define("STRIDE_X", x.stride)
             .define("DILATION_Y", y.dilation)
             .define("DILATION_X", x.dilation);
-        self.launch(kernel, tile, pack, self.parameters())
-    }
-
-    fn in_volume(&self, slices: Slices) -> Result<()> {
-        let window = [slices.z.window, self.pool.y.window, self.pool.x.window];
-        let unrolled = window.into_iter().fold(1, i64::saturating_mul) <= MOST_UNROLLED_IN_VOLUME;
-        let [depth, height, width] = if unrolled { window } else { [0; 3] };
-        let kernel = self.kernel(&VOLUME, "pool_volume");
-        let kernel = kernel.define("DEPTH", depth).define("HEIGHT", height).define("WIDTH", width);
-        self.launch(kernel, SINGLE, 1, self.parameters().value(slices.z).value(slices.output().for_kernel()))
+        self.launch(kernel, tile, pack, self.parameters_with_depth())
     }
 
     /// `None` if a block would stage too few columns, or mostly ones that no window has.
@@ -118,18 +125,34 @@ impl Plan<'_> {
         // A block of wide windows has enough to read with fewer of them, which makes more blocks.
         let enough = (1024 / channels).max(x.most_pixels()).div_ceil(x.stride as usize);
         let outputs = (256 / channels).min(enough).min(region.columns.len());
-        let threads = if few && staged(outputs) >= 1024 { 1024 } else { 256 };
         let used = outputs * channels * x.most_pixels();
-        (FEWEST_STAGED_COLUMNS..=2 * used).contains(&staged(outputs)).then_some(Stretch {
-            threads,
-            outputs,
-            channels,
-        })
+        let fewest = if x.most_pixels() >= WIDE_WINDOW { 1 } else { FEWEST_STAGED_COLUMNS };
+        if !(fewest..=2 * used).contains(&staged(outputs)) {
+            return None;
+        }
+        if few {
+            return Some(Stretch {
+                threads: if staged(outputs) >= 1024 { 1024 } else { 256 },
+                outputs,
+                channels,
+                pack: 1,
+            });
+        }
+        // A pack lies within one group of channels, and within the row.
+        let values =
+            if channels < shape.interleaved() { shape.interleaved() } else { shape.width * channels };
+        let aligned = self.source.grid().alignment() / self.source.format().dtype.size();
+        let pack = 1 << (values | aligned | MOST_STAGED_PACK).trailing_zeros();
+        // Idle threads would take the place of other blocks.
+        let threads =
+            staged(outputs).div_ceil(pack).max(outputs * channels).next_power_of_two().clamp(32, 256);
+        Some(Stretch { threads, outputs, channels, pack })
     }
 
-    fn staged(&self, Stretch { threads, outputs, channels }: Stretch) -> Result<()> {
+    fn staged(&self, Stretch { threads, outputs, channels, pack }: Stretch) -> Result<()> {
         let (region, shape) = (self.target.region(), self.source.format().shape);
         let kernel = self.kernel(&STAGED, "pool_staged").define("GROUP", channels).define("THREADS", threads);
+        let kernel = kernel.define("PACK", pack);
         let across = region.columns.len().div_ceil(outputs) * shape.interleaved().div_ceil(channels);
         let grid = [across, region.rows.len(), region.images.len() * shape.planes()];
         let launch = Launch { grid, block: [threads, 1, 1], shared_bytes: 0 };
@@ -152,6 +175,13 @@ impl Plan<'_> {
         let grid = [0, 1, 2].map(|axis| places[axis].div_ceil(block[axis]));
         let launch = Launch { grid, block, shared_bytes: 0 };
         self.queue.launch(&kernel.define("THREADS", tile.threads), &launch, &parameters)
+    }
+
+    /// Followed by the axis z and the result's stack. A kernel for images reads neither.
+    fn parameters_with_depth(&self) -> Parameters {
+        let (z, stack) =
+            self.pool.slices.map_or((Axis::zeroed(), Stack::FLAT), |slices| (slices.z, slices.output()));
+        self.parameters().value(z).value(stack.for_kernel())
     }
 
     /// `Pooling` in the kernels.

@@ -1,8 +1,9 @@
 // Large windows. A block makes GROUP channels of some neighbouring outputs in one row. It combines each
 // input column's rows once, into shared memory, and each thread then combines the columns of its window.
+// A thread loads PACK values at a time, which are aligned, and lie in the row even where they pass the block's part.
 #include "window.cuh"
 
-constexpr int STAGED = 2048, CHUNK = STAGED / GROUP, GROUPS = (CHANNELS + GROUP - 1) / GROUP;
+constexpr int STAGED = THREADS < 256 ? 8 * THREADS : 2048, CHUNK = STAGED / GROUP, GROUPS = (CHANNELS + GROUP - 1) / GROUP;
 
 // A gap after each 32 keeps windows of any even stride out of each other's banks.
 INLINE i32 slot(i32 item) { return item + item / 32; }
@@ -41,16 +42,24 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_staged(const Pooling 
     i32 tap = 0;
     for (i32 first = max(pooling.x.position(first_x), 0ll); first < end; first += CHUNK) {
         const i32 pixels = min(CHUNK, end - first);
-        for (u32 item = threadIdx.x; item < pixels * GROUP; item += THREADS) {
-            if (first_channel + item % GROUP >= CHANNELS) continue;
-            const u32 in_row = (first + item / GROUP) * CHANNELS + first_channel + item % GROUP;
-            const T* top = pooling.input.row<T>(image, plane, rows[0]) + in_row;
-            const i64 step = rows.step * (pooling.input.row_pitch / i64(sizeof(T)));
-            Running column{nothing(), rows[0]};
+        const i32 skew = first * CHANNELS % PACK;
+        for (i32 item = threadIdx.x * PACK - skew; item < pixels * GROUP; item += THREADS * PACK) {
+            if (GROUPS > 1 && first_channel + item % GROUP >= CHANNELS) continue;
+            const i32 in_row = first * CHANNELS + (GROUPS > 1 ? item / GROUP * CHANNELS + first_channel + item % GROUP : item);
+            const char* top = reinterpret_cast<const char*>(pooling.input.row<T>(image, plane, rows[0]) + in_row);
+            const i64 step = rows.step * pooling.input.row_pitch;
+            Running running[PACK];
+            for (Running& column : running) column = {nothing(), rows[0]};
 #pragma unroll 8
-            for (i32 row = 0; row < rows.count; ++row) column.take_in({hold(top[row * step]), rows[row]});
-            values[slot(item)] = column.value;
-            if constexpr (INDICES) value_rows[slot(item)] = column.row;
+            for (i32 row = 0; row < rows.count; ++row) {
+                const Pack<T, PACK> loaded = *reinterpret_cast<const Pack<T, PACK>*>(top + row * step);
+                for (int i = 0; i < PACK; ++i) running[i].take_in({hold(loaded[i]), rows[row]});
+            }
+            for (int i = 0; i < PACK; ++i) {
+                if (u32(item + i) >= pixels * GROUP) continue;
+                values[slot(item + i)] = running[i].value;
+                if constexpr (INDICES) value_rows[slot(item + i)] = running[i].row;
+            }
         }
         __syncthreads();  // the columns are staged
         const i32 reach = first + pixels - columns[0];

@@ -143,6 +143,22 @@ fn windows_as_large_as_the_image() {
     }
 }
 
+/// With more blocks than a card has multiprocessors, threads load several values at once.
+#[test]
+fn large_windows_in_many_rows() {
+    let mut random = Random::new(20);
+    for (dtype, shape, pool) in [
+        (F32, Shape::new(5, 28, 1).with_batch(140), Pool::mean([5, 28])),
+        (U8, Shape::new(141, 308, 1), Pool::max([2, 15]).with_stride([1, 1]).with_padding([0, 6])),
+        (F16, Shape::new(141, 20, 3), Pool::min([2, 14]).with_stride([1, 5]).with_indices(true)),
+        (U16, Shape::new(141, 14, 36), Pool::mean([2, 13]).with_stride(1)),
+    ] {
+        let resident: Runner =
+            |pool, input| gpu().apply(pool, &gpu().upload(input).unwrap()).unwrap().to_host().unwrap();
+        check(resident, &pool, &awkward(&mut random, Format::new(shape, dtype)));
+    }
+}
+
 #[test]
 fn large_windows_that_overlap() {
     let mut random = Random::new(10);
@@ -292,6 +308,20 @@ fn volumes_are_pooled_as_defined() {
         let pool = Pool::new(random.pick(PoolOp::ALL), window).with_stride(stride).with_padding(padding);
         let pool = pool.with_dilation(dilation).with_ceil(case % 2 == 0).with_volumes(volumes);
         check(if case < 7 { same_everywhere } else { same_on_cpus }, &pool, &awkward(&mut random, format));
+    }
+}
+
+#[test]
+fn small_and_large_windows_in_a_volume() {
+    let mut random = Random::new(19);
+    let shape = Shape::new(9, 11, 1).with_batch(10);
+    for (dtype, pool) in [
+        (F32, Pool::max([2, 2, 2]).with_ceil(true)),
+        (U16, Pool::mean([3, 3, 3]).with_padding([1, 1, 1]).with_dilation([2, 1, 1])),
+        (F32, Pool::mean([4, 5, 3]).with_padding([2, 0, 1])),
+    ] {
+        let pool = pool.with_volumes(Volumes::new(1, 2));
+        check(same_everywhere, &pool, &awkward(&mut random, Format::new(shape, dtype)));
     }
 }
 

@@ -1,22 +1,6 @@
-// Windows in a volume. A thread makes one value. The loops over a whole window of DEPTH, HEIGHT and WIDTH are
-// unrolled, so that all its loads are in flight together. They are 0 for a large one.
+// Large windows in a volume. A thread makes one value.
 #include "volume.cuh"
 #include "window.cuh"
-
-template <class At> INLINE Held combined(At at, i32 slices, i32 rows, i32 columns) {
-    Held window = nothing();
-#pragma unroll
-    for (i32 x = 0; x < columns; ++x) {
-        Held column = nothing();
-#pragma unroll
-        for (i32 z = 0; z < slices; ++z) {
-#pragma unroll
-            for (i32 y = 0; y < rows; ++y) column = combine(column, at(z, y, x));
-        }
-        window = combine(window, column);
-    }
-    return window;
-}
 
 extern "C" __global__ void __launch_bounds__(THREADS) pool_volume(const Pooling pooling, const Axis z, Stack stack) {
     await_earlier_launches();
@@ -28,8 +12,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_volume(const Pooling 
         const T* line = pooling.input.row<T>(first_image + slices[slice] * i32(stack.step), place.plane, rows[row]);
         return hold(line[columns[column] * CHANNELS + place.channel]);
     };
-    const bool whole = slices.count == DEPTH && rows.count == HEIGHT && columns.count == WIDTH;
-    const Held window = whole ? combined(at, DEPTH, HEIGHT, WIDTH) : combined(at, slices.count, rows.count, columns.count);
+    Held window = nothing();
+    for (i32 x = 0; x < columns.count; ++x) {
+        Held column = nothing();
+        for (i32 slice = 0; slice < slices.count; ++slice) {
+            for (i32 y = 0; y < rows.count; ++y) column = combine(column, at(slice, y, x));
+        }
+        window = combine(window, column);
+    }
 
     Output* result = place.in<Output>(pooling.output, place.row, place.column);
     if constexpr (OP == Mean) {

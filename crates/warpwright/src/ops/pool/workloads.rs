@@ -10,6 +10,7 @@ const SWEEP_BYTES: usize = 128 << 20;
 
 pub(crate) fn workloads() -> Vec<Workload> {
     let resnet = || Pool::max(3).with_stride(2).with_padding(1);
+    let planes = Shape::new(112, 112, 64).with_batch(128).with_layout(Layout::Planar);
     let mut workloads = vec![
         Workload::new(Headline, "pool-small", Shape::new(768, 768, 4), I32, Pool::max(2)),
         Workload::new(Headline, "pool-image", Shape::new(8192, 8192, 4), F32, Pool::max(2)),
@@ -39,7 +40,14 @@ pub(crate) fn workloads() -> Vec<Workload> {
             F32,
             Pool::max(15).with_stride(1).with_padding(7),
         ),
-        Workload::new(Tuning, "pool-global", Shape::new(1024, 1024, 3).with_batch(8), F32, Pool::mean(1024)),
+        Workload::new(Headline, "pool-global", planes, F32, Pool::mean(112)),
+        Workload::new(
+            Tuning,
+            "pool-whole-frames",
+            Shape::new(1024, 1024, 3).with_batch(8),
+            F32,
+            Pool::mean(1024),
+        ),
         Workload::new(Headline, "pool3d", Shape::new(512, 512, 1).with_batch(256), F32, Pool::max([2, 2, 2])),
         Workload::new(SelfTest, "pool-max", Shape::new(201, 300, 4), I32, resnet()),
         Workload::new(SelfTest, "pool-mean", Shape::new(300, 401, 3), F16, Pool::mean(7).with_ceil(true)),
