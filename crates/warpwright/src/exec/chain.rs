@@ -4,10 +4,10 @@
 use std::ops::Range;
 
 use super::walk::{StripWalk, band, strip_format};
-use super::{Input, Output, Run, strips};
+use super::{Input, Output, Run, accumulating, strips};
 use crate::image::{Region, Source, Target};
 use crate::stage::Stencil;
-use crate::{Error, Format, Image, Result};
+use crate::{Error, Format, Image, Result, Shape};
 
 /// On a GPU, strips only have to bound the memory between stages.
 const GPU_STRIP_FACTOR: usize = 32;
@@ -27,6 +27,10 @@ impl Run<'_> {
             (Input::Image(input), Output::Image(mut output)) => {
                 chain.run(self, &input.source(), &mut output.target()?)
             }
+            (Input::Strips(file), output) => match accumulating::deep_stage(self, chain) {
+                Some(stage) => accumulating::run(self, chain, stage, file, output),
+                None => strips::run(self, chain, Input::Strips(file), output),
+            },
             (input, output) => strips::run(self, chain, input, output),
         }
     }
@@ -57,15 +61,27 @@ impl<'a> Chain<'a> {
         self.stages.iter().rev().fold(images, |images, stage| stage.source_images(images))
     }
 
+    /// Of the inputs of its stages.
+    pub fn largest(&self) -> Format {
+        let between = self.stages.iter().rev().skip(1).map(|stage| stage.output());
+        between.fold(self.input, |a, b| if b.bytes() > a.bytes() { b } else { a })
+    }
+
+    /// How many of the output's images, and of its rows, the two sides of a cut both read.
+    pub fn halo(&self) -> [usize; 2] {
+        let Shape { batch, height, .. } = self.output().shape;
+        self.stages.iter().fold([0; 2], |[images, rows], stage| {
+            let own = stage.output().shape;
+            [
+                images + stage.image_halo() * batch / own.batch,
+                rows + (stage.halo() * height).div_ceil(own.height),
+            ]
+        })
+    }
+
     /// Aims at `bytes` a strip for the input and the output of each stage.
     pub fn walk(&self, region: &Region, bytes: usize) -> StripWalk {
-        let largest = self.stages.iter().rev().skip(1).map(|stage| stage.output());
-        let largest = largest.fold(self.input, |a, b| if b.bytes() > a.bytes() { b } else { a });
-        let height = self.output().shape.height;
-        let halo =
-            self.stages.iter().map(|stage| (stage.halo() * height).div_ceil(stage.output().shape.height));
-        let image_halo = self.stages.iter().map(|stage| stage.image_halo());
-        StripWalk::between(largest, self.output(), [image_halo.sum(), halo.sum()], region, bytes)
+        StripWalk::between(self.largest(), self.output(), self.halo(), region, bytes)
     }
 
     /// Computes whole rows that are in host or device memory.
@@ -87,7 +103,8 @@ impl<'a> Chain<'a> {
         Ok(())
     }
 
-    fn run_strip(&self, run: &Run, source: &Source, target: &mut Target) -> Result<()> {
+    /// The same with no further cuts.
+    pub fn run_strip(&self, run: &Run, source: &Source, target: &mut Target) -> Result<()> {
         let Region { images, rows, .. } = target.region().clone();
         // From the output backwards, the images and the rows that each stage must give.
         let mut needed = vec![(images, rows)];

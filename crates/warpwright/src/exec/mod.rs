@@ -1,5 +1,6 @@
 //! Runs operations' stages: on threads, in launches that fit the budget, and in strips that fit memory.
 
+mod accumulating;
 mod automatic;
 mod chain;
 mod copy;

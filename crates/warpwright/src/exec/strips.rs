@@ -61,7 +61,7 @@ impl StripSource for CheckedSource<'_> {
 }
 
 pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output) -> Result<()> {
-    let (input_format, output_format) = (input.format(), chain.output());
+    let output_format = chain.output();
     let mut walk = chain.walk(&Region::whole(output_format.shape), 2 * run.settings.strip_bytes);
     let (mut input_buffer, mut output_buffer) = (StripBuffer::default(), StripBuffer::default());
 
@@ -75,12 +75,8 @@ pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output)
         let source: Source = match &mut input {
             Input::Image(image) => image.source(),
             Input::Strips(file) => {
-                let (images, band) = (chain.images(strip.images.clone()), chain.band(strip.rows.clone()));
-                let mut rows =
-                    input_buffer.image(strip_format(input_format, images.len(), band.len()), Image::zeros)?;
-                read_band(*file, images.start, band.clone(), &mut rows)?;
-                rows_read = rows;
-                rows_read.source().placed(input_format, images.start, band.start)
+                rows_read = Band::read(*file, chain, &strip, &mut input_buffer)?;
+                rows_read.source()
             }
         };
         match &mut output {
@@ -98,6 +94,32 @@ pub(super) fn run(run: &Run, chain: Chain, mut input: Input, mut output: Output)
         }
     }
     Ok(())
+}
+
+/// The part of a file that some of a chain's output is made from.
+pub(super) struct Band<'a> {
+    rows: Image<'a>,
+    whole: Format,
+    first_image: usize,
+    first_row: isize,
+}
+
+impl<'a> Band<'a> {
+    pub fn read(
+        file: &mut dyn StripSource,
+        chain: Chain,
+        output: &Region,
+        buffer: &'a mut StripBuffer,
+    ) -> Result<Self> {
+        let (images, band) = (chain.images(output.images.clone()), chain.band(output.rows.clone()));
+        let mut rows = buffer.image(strip_format(chain.input, images.len(), band.len()), Image::zeros)?;
+        read_band(file, images.start, band.clone(), &mut rows)?;
+        Ok(Self { rows, whole: chain.input, first_image: images.start, first_row: band.start })
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        self.rows.source().placed(self.whole, self.first_image, self.first_row)
+    }
 }
 
 fn read_band(

@@ -85,6 +85,11 @@ pub(crate) trait Stencil: Sync {
         0
     }
 
+    /// How to make the result from a few images at a time, if each of its images is made from many.
+    fn accumulating(&self) -> Option<&dyn Accumulating> {
+        None
+    }
+
     /// Whether it reuses work from one image to the next, so that the CPU's tiles should be cut between rows.
     fn walks_through_images(&self) -> bool {
         false
@@ -114,4 +119,19 @@ pub(crate) trait Stencil: Sync {
     /// Enqueues `target`'s region. It has at most 65,535 rows, and as many planes in all its images, so
     /// both fit a grid. Scratch memory comes from `queue`.
     fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()>;
+}
+
+/// A stage that makes one image of each run of images, by way of a running result that has the same size.
+pub(crate) trait Accumulating {
+    /// The images in a run.
+    fn depth(&self) -> usize;
+
+    /// Of the running results.
+    fn running(&self) -> Format;
+
+    /// Takes the next `images` of a run into the one image of `running`, on the calling thread.
+    fn take_in(&self, level: SimdLevel, images: &Source, running: &mut Target, is_first: bool);
+
+    /// The stage that turns running results into the output.
+    fn finishing(&self) -> Box<dyn Stencil>;
 }

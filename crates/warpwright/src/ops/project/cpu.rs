@@ -47,6 +47,11 @@ impl Work<'_> {
 
         for (image, plane) in images.flat_map(|image| (0..shape.planes()).map(move |plane| (image, plane))) {
             for top in rows.clone().step_by(block_rows) {
+                if stage.continues {
+                    for (y, held) in (top..rows.end).zip(block.chunks_exact_mut(values)) {
+                        held.copy_from_slice(target.row(image, plane, y));
+                    }
+                }
                 for z in 0..stage.depth {
                     for (y, held) in (top..rows.end).zip(block.chunks_exact_mut(values)) {
                         let row = source.row_bytes(image * stage.depth + z, plane, y as isize);
@@ -55,7 +60,7 @@ impl Work<'_> {
                             load_row(level, DType::F16, row, &mut widened);
                             row = cast_slice(&widened);
                         }
-                        take_in(level, held, cast_slice::<u8, T>(row), z == 0, &combine);
+                        take_in(level, held, cast_slice::<u8, T>(row), z == 0 && !stage.continues, &combine);
                     }
                 }
                 for (y, held) in (top..rows.end).zip(block.chunks_exact(values)) {
@@ -71,7 +76,7 @@ impl Work<'_> {
             return cast_row(level, stage.held, held, stage.output.dtype, output);
         }
         cast_row(level, stage.held, held, DType::F64, cast_slice_mut(means));
-        means.iter_mut().for_each(|sum| *sum /= stage.depth as f64);
+        means.iter_mut().for_each(|sum| *sum /= stage.divisor as f64);
         cast_row(level, DType::F64, cast_slice(means), stage.output.dtype, output);
     }
 }

@@ -37,6 +37,7 @@ pub(super) fn enqueue(stage: &ProjectStage, queue: &Queue, source: &Source, targ
         shape.interleaved() as i32,
         shape.planes() as i32,
         stage.depth as i32,
+        stage.divisor as i32,
     ]);
     queue.launch(&kernel, &Launch { grid, block: [threads, 1, 1], shared_bytes: 0 }, &parameters)
 }

@@ -17,7 +17,8 @@ INLINE void take_in(HELD (&held)[COUNT], const Values& values) {
     }
 }
 
-extern "C" __global__ void project(Image input, Image output, Region region, i32 interleaved, i32 planes, i32 depth) {
+extern "C" __global__ void
+project(Image input, Image output, Region region, i32 interleaved, i32 planes, i32 depth, i32 divisor) {
     await_earlier_launches();
     const i32 pack = blockIdx.x * blockDim.x + threadIdx.x;
     if (pack >= region.columns * interleaved / COUNT) return;
@@ -46,7 +47,7 @@ extern "C" __global__ void project(Image input, Image output, Region region, i32
     Pack<OUT, COUNT> result;
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
-        if constexpr (OP == MEAN_OP) result[i] = convert<OUT>(static_cast<f64>(held[i]) / depth);
+        if constexpr (OP == MEAN_OP) result[i] = convert<OUT>(static_cast<f64>(held[i]) / divisor);
         else result[i] = convert<OUT>(held[i]);
     }
     *reinterpret_cast<Pack<OUT, COUNT>*>(output.row<OUT>(image, plane, y) + x) = result;

@@ -18,7 +18,7 @@ use crate::image::{Source, Target};
 use crate::names::named;
 use crate::ops::{Effect, Execute};
 use crate::simd::SimdLevel;
-use crate::stage::{Cost, Stencil, Step};
+use crate::stage::{Accumulating, Cost, Stencil, Step};
 use crate::{DType, Error, Format, Result};
 
 /// So many values of 16 bits add up to less than 2³¹.
@@ -124,7 +124,7 @@ impl Project {
             _ => F32,
         };
         let output = Format::new(input.shape.with_batch(batch / depth), self.dtype.unwrap_or(usual));
-        Ok(ProjectStage { op, depth, from, held, output })
+        Ok(ProjectStage { op, depth, divisor: depth, continues: false, from, held, output })
     }
 }
 
@@ -154,6 +154,10 @@ impl Execute for Project {
 struct ProjectStage {
     op: ProjectOp,
     depth: usize,
+    /// Of a mean.
+    divisor: usize,
+    /// Whether the target holds a running result already. Only the CPU does that.
+    continues: bool,
     from: DType,
     /// The type of the running result.
     held: DType,
@@ -167,6 +171,10 @@ impl Stencil for ProjectStage {
 
     fn source_images(&self, images: Range<usize>) -> Range<usize> {
         images.start * self.depth..images.end * self.depth
+    }
+
+    fn accumulating(&self) -> Option<&dyn Accumulating> {
+        (self.depth > 1).then_some(self)
     }
 
     fn cost(&self) -> Cost {
@@ -186,5 +194,26 @@ impl Stencil for ProjectStage {
 
     fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
         gpu::enqueue(self, queue, source, target)
+    }
+}
+
+impl Accumulating for ProjectStage {
+    fn depth(&self) -> usize {
+        self.depth
+    }
+
+    fn running(&self) -> Format {
+        Format::new(self.output.shape, self.held)
+    }
+
+    fn take_in(&self, level: SimdLevel, images: &Source, running: &mut Target, is_first: bool) {
+        let op = if self.op == ProjectOp::Mean { ProjectOp::Sum } else { self.op };
+        let (depth, output) = (images.format().shape.batch, running.format());
+        cpu::run(&Self { op, depth, continues: !is_first, output, ..*self }, level, images, running);
+    }
+
+    fn finishing(&self) -> Box<dyn Stencil> {
+        let held = if matches!(self.op, ProjectOp::Max | ProjectOp::Min) { self.held } else { DType::F64 };
+        Box::new(Self { depth: 1, from: self.held, held, ..*self })
     }
 }

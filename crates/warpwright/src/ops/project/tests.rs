@@ -2,7 +2,8 @@ use super::ProjectOp::{Max, Mean, Min, Sum};
 use super::{Project, ProjectOp, reference};
 use crate::DType::{F16, F32, F64, I16, I32, U8, U16};
 use crate::testing::*;
-use crate::{Convolve, DType, Device, Format, Image, Layout, Operation, Pipeline, Pool, Shape};
+use crate::{Convolve, DType, Device, Format, Image, Layout, Median, Operation, Pipeline, Pool, Shape};
+use crate::{Result, StripSource};
 
 #[track_caller]
 fn assert_right(result: &Image, op: ProjectOp, depth: usize, input: &Image) {
@@ -85,6 +86,40 @@ fn a_pipeline_passes_strips_of_volumes_through_it() {
     let verifying = gpu().with_verify(true);
     let verified = verifying.apply(&pipeline, &verifying.upload(&input).unwrap()).unwrap();
     assert_same_bits(&verified, &expected, "verified");
+}
+
+/// Notes the most slices that it is asked for at once.
+struct Watched(Strips, usize);
+
+impl StripSource for Watched {
+    fn format(&self) -> Format {
+        self.0.format()
+    }
+
+    fn read(&mut self, first_image: usize, first_row: usize, strip: &mut Image) -> Result<()> {
+        self.1 = self.1.max(strip.shape().batch);
+        self.0.read(first_image, first_row, strip)
+    }
+}
+
+#[test]
+fn a_deep_volume_passes_through_a_few_slices_at_a_time() {
+    let mut random = Random::new(4);
+    for (&op, dtype) in ProjectOp::ALL.iter().flat_map(|op| [U16, F16, F32].map(|dtype| (op, dtype))) {
+        let shape = Shape::new(19, 5, 2).with_batch(60).with_layout(random.pick(Layout::ALL));
+        let input = random.image(Format::new(shape, dtype));
+        let project = Project::new(op).with_depth(30);
+        let pipeline = Pipeline::new().then(Median::new([3, 3, 1])).then(project).then(Pool::max(2));
+        let expected = Device::cpu().apply(&pipeline, &input).unwrap();
+
+        let device =
+            finely_cut(&if (op, dtype) == (Mean, U16) { gpu() } else { Device::cpu() }, input.format());
+        let (mut source, mut sink) =
+            (Watched(Strips(input), 0), Strips(Image::zeros(expected.format()).unwrap()));
+        device.apply_in_strips(&pipeline, &mut source, &mut sink).unwrap();
+        assert_same_bits(&sink.0, &expected, &format!("{op} of {dtype}"));
+        assert!(source.1 <= 6, "{} slices at once", source.1);
+    }
 }
 
 #[test]
