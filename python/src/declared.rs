@@ -4,8 +4,9 @@ use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use warpwright::spec::{self, Absent, Kind, Parameter, Value};
+use warpwright_cli::Lengths;
 
-use crate::errors::{exception, value_error};
+use crate::errors::{exception, type_error, value_error};
 use crate::options::{Value as _, refusal};
 
 /// The options of the operation `name`. `None` leaves an option as it is declared.
@@ -24,6 +25,15 @@ pub fn options(name: &str, keywords: &Bound<PyDict>) -> PyResult<spec::Options> 
 
 fn value(parameter: &Parameter, object: &Bound<PyAny>) -> PyResult<Value> {
     let value = match parameter.kind {
+        Kind::Sizes(..) | Kind::OddSizes(_) | Kind::Sides(_)
+            if object.extract().is_ok_and(|text| Lengths::parse(text).is_some()) =>
+        {
+            let mend = "use the in_pixels or window method of the image from read_image";
+            return Err(type_error(
+                parameter.name,
+                format!("must be in pixels, since an array has no spacing; {mend}"),
+            ));
+        }
         Kind::Switch => Some(Value::Switch(object.is_truthy()?)),
         Kind::Whole(..) => usize::read(object).map(Value::Whole),
         Kind::Sizes(..) | Kind::OddSizes(_) => sides(object, |size: usize| size as f64),
@@ -45,6 +55,23 @@ fn sides<'py, T: FromPyObjectOwned<'py>>(object: &Bound<'py, PyAny>, number: fn(
     let several = || object.extract::<Vec<T>>().ok().filter(|sides| matches!(sides.len(), 2 | 3));
     let sides = object.extract().ok().map(|one| vec![one]).or_else(several)?;
     Some(Value::Sides(sides.into_iter().map(number).collect()))
+}
+
+/// A length as the command takes it for a sigma, or for an `odd` size. The spacing is along z, y and x.
+#[pyfunction]
+pub fn lengths_in_pixels(
+    text: &str,
+    spacing: [Option<f64>; 3],
+    in_volume: bool,
+    odd: bool,
+) -> PyResult<Vec<f64>> {
+    let lengths = Lengths::parse(text).ok_or_else(|| {
+        value_error("length", format!("{text:?} is no length such as '0.5um' or '0x5x5um'"))
+    })?;
+    let kind = if odd { Kind::OddSizes(usize::MAX) } else { Kind::Sides(spec::Bound::NotNegative) };
+    let lacking =
+        |axis| value_error("length", format!("the image has no spacing along {axis}; give sizes in pixels"));
+    lengths.in_pixels(kind, spacing, in_volume).map_err(lacking)
 }
 
 /// Each operation's options, with their defaults as they would be typed.

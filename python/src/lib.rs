@@ -30,7 +30,7 @@ mod _native {
     use crate::{
         call::Device,
         check::CheckedKernel,
-        declared::declarations,
+        declared::{declarations, lengths_in_pixels},
         errors::{MismatchError, UnavailableError},
         height_maps::{read_height_map, write_height_map},
         image_files::{Pixels, read_image, write_image},

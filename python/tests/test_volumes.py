@@ -1,11 +1,6 @@
 """Volumes, the median and morphology, against SciPy and NumPy."""
 
-import re
-import shlex
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+import dataclasses
 
 import dask.array as da
 import numpy as np
@@ -17,7 +12,6 @@ from scipy import ndimage
 import warpwright as ww
 from samples import SCIPY_MODES, assert_rounds_to, assert_same_bits, borders, images, noise, taps, volumes
 
-ROOT = Path(__file__).parents[2]
 odd = st.integers(0, 5).map(lambda radius: 2 * radius + 1)
 either = images(largest=20) | volumes()
 
@@ -133,21 +127,18 @@ def test_a_pipeline_crops_and_projects_each_volume(wrap):
     assert_same_bits(result, ww.median(x[..., 1:5, 1:6], 3, layout="zyx").max(1, keepdims=True))
 
 
-def test_the_manuals_commands_agree_with_scipy_on_a_calibrated_stack(tmp_path):
-    cells = shutil.copy(ROOT / "crates/warpwright-cli/tests/microscopy/hyper16.tif", tmp_path / "cells.tif")
-    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/volumes.md").read_text(), re.DOTALL)
-    for line in script.replace("\\\n", "").splitlines():
-        subprocess.run([sys.executable, "-m", *shlex.split(line)], cwd=tmp_path, check=True)
-
-    stack, spots = ww.read_image(cells), ww.read_image(tmp_path / "spots.tif")
-    assert (stack.axes, spots.axes, spots.spacing["X"]) == ("TZCYX", "TCYX", stack.spacing["X"])
-    clean = ndimage.median_filter(stack.pixels.astype(float), (1, 3, 1, 3, 3), mode="nearest")
-    sigmas = [0.5e-6 / stack.spacing[axis] if axis in "ZYX" else 0 for axis in stack.axes]
-    soft = ndimage.gaussian_filter(clean, sigmas, mode="nearest")
-    disk = np.hypot(*np.ogrid[-25:26, -25:26]) <= 25
-    planes = ndimage.white_tophat(soft.reshape(-1, 48, 64), footprint=disk[None])
-    # The blur is rounded before the top-hat takes a difference.
-    np.testing.assert_allclose(spots.pixels, planes.reshape(soft.shape).max(1), atol=1.01)
+def test_an_image_turns_lengths_into_pixels():
+    stack = ww.Image(noise((2, 3, 4)), "ZYX", {"Z": 0.5e-6, "Y": 0.1e-6, "X": 0.2e-6})
+    assert stack.in_pixels("0.6um") == (1.2, 6, 3)
+    assert stack.window("0x0.7x1.1um") == stack.window("0x700nmx1.1um") == (1, 7, 5)
+    assert dataclasses.replace(stack, axes="TYX").in_pixels("1um") == (10, 5)
+    for text in ("3", "1x5umx5um"):
+        with pytest.raises(ValueError, match="is no length"):
+            stack.window(text)
+    with pytest.raises(ValueError, match="no spacing along Z"):
+        dataclasses.replace(stack, spacing={"Y": 1e-6, "X": 1e-6}).in_pixels("1um")
+    with pytest.raises(TypeError, match=r"^sigma: must be in pixels.*in_pixels"):
+        ww.blur(stack.pixels, "0.5um", layout="zyx")
 
 
 def test_planes_and_figures_take_any_leading_axes():

@@ -7,7 +7,7 @@ import operator
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -52,6 +52,19 @@ class Image:
     interval: float | None = None
     notes: tuple[str, ...] = ()
     _description: str | None = dataclasses.field(default=None, repr=False)
+
+    def in_pixels(self, length: str) -> Any:
+        """A sigma such as "0.5um" or "0x2x2um" as pixels: (z, y, x) if there is a Z axis, and else (y, x)."""
+        return tuple(self._sides(length, odd=False))
+
+    def window(self, length: str) -> Any:
+        """As `in_pixels`, but the nearest odd sizes, for the median and morphology."""
+        return tuple(int(side) for side in self._sides(length, odd=True))
+
+    def _sides(self, length: str, odd: bool) -> list[float]:
+        spacing = _checked_spacing(self.spacing or {})
+        along = [spacing.get(axis) for axis in "ZYX"]
+        return _native.lengths_in_pixels(length, along, "Z" in self.axes.upper(), odd)
 
 
 def read_image(

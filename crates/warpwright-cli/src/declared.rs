@@ -11,8 +11,9 @@ use warpwright::spec::{self, Absent, Declaration, Kind, Options, Parameter, Valu
 use warpwright_io::{HeightMap, HeightMapOptions, TextLayout};
 
 use crate::depth;
+use crate::lengths::Lengths;
 use crate::outcome::{Failure, Outcome};
-use crate::subject::{Lengths, Subject};
+use crate::subject::Subject;
 
 /// A flag's value as it was typed.
 #[derive(Clone)]
@@ -42,7 +43,7 @@ impl Flags {
     pub fn operation(&self, subject: &Subject) -> Outcome<Arc<dyn Operation>> {
         let mut options = self.options.clone();
         for (parameter, lengths) in &self.lengths {
-            options.set(parameter.name, lengths.in_pixels(parameter, subject)?)?;
+            options.set(parameter.name, subject.in_pixels(lengths, parameter)?)?;
         }
         if self.projects() {
             let (planes, given) =
@@ -112,7 +113,11 @@ fn argument(parameter: &'static Parameter) -> Arg {
     let takes_lengths = matches!(kind, Kind::Sizes(..) | Kind::OddSizes(_) | Kind::Sides(_));
     let parse = move |text: &str| {
         let lengths = || Lengths::parse(text).filter(|_| takes_lengths).map(Typed::Lengths);
-        kind.parse(text).map(Typed::Value).or_else(|message| lengths().ok_or(message))
+        let advice = |message: String| match takes_lengths {
+            true => format!("{message}; or lengths along all axes, as in 0.5um or 0x5x5um"),
+            false => message,
+        };
+        kind.parse(text).map(Typed::Value).or_else(|message| lengths().ok_or_else(|| advice(message)))
     };
     match kind {
         Kind::Switch => flag.action(ArgAction::SetTrue),

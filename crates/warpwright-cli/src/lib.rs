@@ -11,6 +11,7 @@ mod folder;
 mod height_maps;
 mod input;
 mod interrupt;
+mod lengths;
 mod outcome;
 mod picture;
 mod subject;
@@ -21,6 +22,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
+pub use crate::lengths::Lengths;
 use crate::outcome::Status;
 
 /// Fast, exact image kernels for CPU and GPU, and a checker for CUDA programs.

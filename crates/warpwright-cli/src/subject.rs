@@ -1,14 +1,13 @@
-//! What an operation is chosen for, and sizes that are typed as lengths.
+//! What an operation is chosen for.
 
-use warpwright::spec::{Kind, Parameter, Value};
+use warpwright::spec::{Parameter, Value};
 use warpwright::{Format, Operation, Volumes};
-use warpwright_io::{Description, Length};
+use warpwright_io::Description;
 
 use crate::depth;
+use crate::lengths::{AXES, Lengths};
 use crate::outcome::{Failure, Outcome};
 use crate::views::Stack;
-
-const AXES: [char; 3] = ['Z', 'Y', 'X'];
 
 /// An input, as far as options depend on it.
 #[derive(Clone, Copy)]
@@ -37,6 +36,15 @@ impl Subject {
         })
     }
 
+    /// The value of an option that was typed as `lengths`.
+    pub fn in_pixels(&self, lengths: &Lengths, parameter: &Parameter) -> Outcome<Value> {
+        let sides = lengths.in_pixels(parameter.kind, self.spacing, self.volumes.is_some());
+        sides.map(Value::Sides).map_err(|axis| {
+            let message = format!("is a length, but the input has no spacing along {axis}");
+            Failure::bad_input(format!("--{} {message}; give it in pixels", parameter.flag))
+        })
+    }
+
     /// What `operation` makes of it.
     pub fn after(self, operation: &dyn Operation) -> Outcome<Self> {
         let effect = operation.result_effect();
@@ -46,42 +54,5 @@ impl Subject {
         // A projection of all slices leaves images.
         let volumes = self.volumes.filter(|_| !effect.projects || format.shape.batch > self.stacks);
         Ok(Self { format, volumes, spacing, ..self })
-    }
-}
-
-/// In metres: one for all axes, or one for each.
-#[derive(Clone)]
-pub struct Lengths(Vec<f64>);
-
-impl Lengths {
-    /// `0.5um`, `2umx1um`, or `2x1x1um`, whose unit holds for all. `None` if there is no unit of length.
-    pub fn parse(text: &str) -> Option<Self> {
-        let unit = &text[text.trim_end_matches(char::is_alphabetic).len()..];
-        let metres = |word: &str| match word.parse().or_else(|_| format!("{word}{unit}").parse()) {
-            Ok(Length::Metres(metres)) => Some(metres),
-            _ => (word.trim_end_matches(unit) == "0" && !unit.is_empty()).then_some(0.0),
-        };
-        let lengths: Vec<f64> = text.split(['x', 'X', '×']).map(metres).collect::<Option<_>>()?;
-        (lengths.len() <= 3).then_some(Self(lengths))
-    }
-
-    /// The value of an option. A size is the nearest that it can have.
-    pub fn in_pixels(&self, parameter: &Parameter, subject: &Subject) -> Outcome<Value> {
-        let all_axes = if subject.volumes.is_some() { 3 } else { 2 };
-        let lengths = if let [length] = self.0[..] { vec![length; all_axes] } else { self.0.clone() };
-        let pixels = |(axis, length): (usize, &f64)| {
-            let Some(spacing) = subject.spacing[axis] else {
-                let message = format!("is a length, but the input has no spacing along {}", AXES[axis]);
-                return Err(Failure::bad_input(format!("--{} {message}; give it in pixels", parameter.flag)));
-            };
-            // Lengths are typed in decimals, so a quotient that is meant to be whole may fall just short.
-            let pixels = (length / spacing * 1e9).round() / 1e9;
-            Ok(match parameter.kind {
-                Kind::Sizes(least, _) => pixels.round().max(least as f64),
-                Kind::OddSizes(_) => 2.0 * (pixels / 2.0).floor() + 1.0,
-                _ => pixels,
-            })
-        };
-        (3 - lengths.len()..).zip(&lengths).map(pixels).collect::<Outcome<_>>().map(Value::Sides)
     }
 }
