@@ -339,6 +339,15 @@ def neighbourhoods() -> Iterator[Case]:
     yield median(3, "uint16", floor_target=0.7)
     yield median(5, "uint16", peer_target=6)
     yield median(15, "uint16", peer_target=40)
+    yield Case(
+        "median31",
+        (4096, 4096),
+        "uint8",
+        (4096, 4096),
+        lambda x, out: ww.median(x, 31, out=out),
+        {"CuPy": with_cupy(lambda x, out: ndimage.median_filter(x, 31, output=out, mode="nearest"))},
+        peer_target=250,
+    )
     yield case(
         "dilate51",
         (8192, 8192),

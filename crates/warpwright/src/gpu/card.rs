@@ -131,7 +131,8 @@ impl Card {
             ["-std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true", "-lineinfo"];
         let mut options = Vec::from(fixed.map(String::from));
         options.push(format!("-arch={}", self.target));
-        options.extend(kernel.defines.lines().map(|define| format!("-D{define}")));
+        let derived = kernel.derived.as_ref().map(|lines| lines()).unwrap_or_default();
+        options.extend(kernel.defines.lines().chain(derived.lines()).map(|define| format!("-D{define}")));
 
         let files = [&[kernel.file, &PIXEL_HEADER], kernel.file.headers].concat();
         let texts = files.iter().map(|file| (file.name, file.text.to_owned()));

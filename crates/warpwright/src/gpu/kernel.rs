@@ -38,12 +38,14 @@ pub(crate) struct Kernel {
     pub(super) entry: &'static str,
     /// A line for each `NAME=value`.
     pub(super) defines: String,
+    /// More such lines, which are written only when the kernel is compiled.
+    pub(super) derived: Option<Box<dyn Fn() -> String>>,
     pub(super) starts_early: bool,
 }
 
 impl Kernel {
     pub fn new(file: &'static KernelFile, entry: &'static str) -> Self {
-        Self { file, entry, defines: String::with_capacity(256), starts_early: false }
+        Self { file, entry, defines: String::with_capacity(256), derived: None, starts_early: false }
     }
 
     /// Lets a card of compute capability 9.0 or later set this launch up while the one before it runs. Every
@@ -58,6 +60,12 @@ impl Kernel {
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
         writeln!(self.defines, "{name}={value}").expect("a String takes any write");
         self
+    }
+
+    /// For macros that follow from the others, and are too long to look the kernel up by at every launch.
+    #[must_use]
+    pub fn deriving(self, lines: impl Fn() -> String + 'static) -> Self {
+        Self { derived: Some(Box::new(lines)), ..self }
     }
 }
 

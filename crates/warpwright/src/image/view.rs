@@ -289,6 +289,16 @@ impl<'a> Target<'a> {
         unsafe { std::slice::from_raw_parts_mut(start, region.columns.len() * format.pixel_bytes()) }
     }
 
+    /// [`Self::row_bytes`] of `N` rows from the `first` on.
+    #[inline]
+    pub fn rows_bytes<const N: usize>(&mut self, image: usize, plane: usize, first: usize) -> [&mut [u8]; N] {
+        std::array::from_fn(|number| {
+            let bytes = self.row_bytes(image, plane, first + number);
+            // SAFETY: a target's rows are distinct, and all stay borrowed from it.
+            unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr(), bytes.len()) }
+        })
+    }
+
     /// [`Self::row_bytes`] of the first `N` planes at once, over one row or over rows that follow on.
     /// Planes that the image lacks are empty.
     #[inline]

@@ -15,6 +15,7 @@ pub(crate) mod reduce;
 pub(crate) mod regress;
 pub(crate) mod roughness;
 pub mod spec;
+mod tile;
 
 pub use effect::Effect;
 pub use extent::Extent;

@@ -12,7 +12,10 @@ use super::vector::{Kind, Lane};
 #[rustfmt::skip]
 macro_rules! avx512_type { (F32) => { __m512 }; (F64) => { __m512d }; ($integer:ident) => { __m512i } }
 #[rustfmt::skip]
-macro_rules! portable_type { (F32) => { S::f32s }; (F64) => { S::f64s }; (I32) => { S::i32s }; (I64) => { S::i64s } }
+macro_rules! portable_type {
+    (F32) => { S::f32s }; (F64) => { S::f64s }; (I32) => { S::i32s }; (I64) => { S::i64s };
+    (U8) => { S::u8s }; (U16) => { S::u16s }; (U32) => { S::u32s }; (U64) => { S::u64s };
+}
 
 /// Gives a function's registers the type for `T`, and evaluates the expression for that type.
 macro_rules! by_kind {
@@ -98,12 +101,20 @@ operations! {
         F32: a.min(b), _mm512_min_ps(a, b);
         I32: a.min(b), _mm512_min_epi32(a, b);
         I64: a.min(b), _mm512_min_epi64(a, b);
+        U8: a.min(b), _mm512_min_epu8(a, b);
+        U16: a.min(b), _mm512_min_epu16(a, b);
+        U32: a.min(b), _mm512_min_epu32(a, b);
+        U64: a.min(b), _mm512_min_epu64(a, b);
     }
     max(a, b) {
         F32: a.max(b), _mm512_max_ps(a, b);
         F64: a.max(b), _mm512_max_pd(a, b);
         I32: a.max(b), _mm512_max_epi32(a, b);
         I64: a.max(b), _mm512_max_epi64(a, b);
+        U8: a.max(b), _mm512_max_epu8(a, b);
+        U16: a.max(b), _mm512_max_epu16(a, b);
+        U32: a.max(b), _mm512_max_epu32(a, b);
+        U64: a.max(b), _mm512_max_epu64(a, b);
     }
     if_less(a, b, yes, no) {
         F32: a.simd_lt(b).select(yes, no), _mm512_mask_blend_ps(_mm512_cmplt_ps_mask(a, b), no, yes);

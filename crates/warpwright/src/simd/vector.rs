@@ -8,7 +8,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::{BLOCK, Simd};
 
-/// In the widest register, of the narrowest type.
+/// In the widest register, of the narrowest type that has arithmetic.
 pub(crate) const MOST_LANES: usize = 16;
 
 pub(crate) enum Kind {
@@ -16,6 +16,11 @@ pub(crate) enum Kind {
     F64,
     I32,
     I64,
+    // Keys, which are only compared.
+    U8,
+    U16,
+    U32,
+    U64,
 }
 
 /// The type of a vector's lanes.
@@ -26,7 +31,7 @@ pub(crate) trait Lane: Pod {
 macro_rules! lanes {
     ($($type:ty: $kind:ident),*) => {$(impl Lane for $type { const KIND: Kind = Kind::$kind; })*};
 }
-lanes!(f32: F32, f64: F64, i32: I32, i64: I64);
+lanes!(f32: F32, f64: F64, i32: I32, i64: I64, u8: U8, u16: U16, u32: U32, u64: U64);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd, T> {

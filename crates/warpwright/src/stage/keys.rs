@@ -1,27 +1,29 @@
 //! Values as unsigned integers in the same order, for stages that only compare them. −0 is below +0, and NaN is
 //! above everything.
 
-use std::ops::{BitAnd, BitXor, Not, Range};
+use std::ops::{BitAnd, BitOr, BitXor, Not, Range, Sub};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::Border;
 use crate::DType;
 use crate::image::{Convert, with_element};
-use crate::simd::{SimdLevel, with_simd};
+use crate::simd::{Lane, SimdLevel, with_simd};
 
 /// What the loops over keys take at a time: the widest register.
 pub(crate) const BLOCK_BYTES: usize = 64;
 
 pub(crate) trait Key:
-    Pod
+    Lane
     + Ord
     + Default
     + From<u8>
     + Into<u64>
     + Not<Output = Self>
     + BitAnd<Output = Self>
+    + BitOr<Output = Self>
     + BitXor<Output = Self>
+    + Sub<Output = Self>
 {
     const ZERO: Self;
     const SIGN: Self;
@@ -82,20 +84,34 @@ impl<K: Key> Coding<K> {
         Self { level, flipped: if descending { !sign } else { sign }, infinity }
     }
 
+    /// For integers, the bits in which a value and its key differ.
+    pub fn flipped_bits(self) -> Option<K> {
+        self.infinity.is_none().then_some(self.flipped)
+    }
+
     pub fn key_of(self, dtype: DType, value: f64) -> K {
         let mut key = [K::ZERO];
         self.encode(&[bits_of(dtype, value)], &mut key);
         key[0]
     }
 
-    fn encode(self, values: &[K], keys: &mut [K]) {
+    /// Returns whether a value is NaN.
+    pub fn encode(self, values: &[K], keys: &mut [K]) -> bool {
         let (pairs, flipped) = (keys.iter_mut().zip(values), self.flipped);
         with_simd!(self.level, _simd => match self.infinity {
-            None => pairs.for_each(|(key, &bits)| *key = bits ^ flipped),
-            Some(infinity) => pairs.for_each(|(key, &bits)| {
-                *key = if bits & !K::SIGN > infinity { K::NAN } else { turned_if_negative(bits) ^ flipped };
-            }),
-        });
+            None => {
+                pairs.for_each(|(key, &bits)| *key = bits ^ flipped);
+                false
+            }
+            Some(infinity) => {
+                let mut nans = K::ZERO;
+                for (key, &bits) in pairs {
+                    let nan = if bits & !K::SIGN > infinity { K::NAN } else { K::ZERO };
+                    (*key, nans) = ((turned_if_negative(bits) ^ flipped) | nan, nans | nan);
+                }
+                nans != K::ZERO
+            }
+        })
     }
 
     /// Writes the values of the first keys into `bytes`. Every NaN gets the bits that a GPU gives it.
@@ -123,9 +139,9 @@ impl<K: Key> Coding<K> {
             match border.resolve(x, width) {
                 None => keys[pixel].fill(constant),
                 Some(from) if inside.contains(&from) => {
-                    keys.copy_within(place(&(from..from + 1)), pixel.start)
+                    pixel.zip(place(&(from..from + 1))).for_each(|(to, from)| keys[to] = keys[from]);
                 }
-                Some(from) => self.encode(&row[values(from..from + 1)], &mut keys[pixel]),
+                Some(from) => _ = self.encode(&row[values(from..from + 1)], &mut keys[pixel]),
             }
         }
     }

@@ -3,24 +3,18 @@
 use std::ops::Range;
 
 use super::ranks::Ranks;
-use super::rows::Rows;
-use super::small::Square;
-use super::{Stage, histograms};
-use crate::DType;
+use super::rows::{self, Rows};
+use super::{Stage, histograms, small};
 use crate::image::{Region, Source, Target};
 use crate::simd::SimdLevel;
 use crate::stage::keys::{BLOCK_BYTES, Coding, Key, with_key};
 
-/// A network's work grows with a window's values, and falls with how many a register holds.
-const MOST_NETWORK_BYTES: usize = 200;
-/// Past this many values, histograms are quicker where they suit.
-const MOST_IN_A_NETWORK_OF_BYTES: usize = 81;
-const NETWORK_TILE_ROWS: usize = 32;
-const SMALL_ROW_BYTES: usize = 4096;
+/// A network's work is its steps times the bytes of a key. On an EPYC with AVX2, histograms draw level with it at
+/// 21×21 bytes, and ranks at 31×31 of u16 and 19×19 of f32. In a volume, ranks must sort each slice several times.
+const MOST_WORK_BESIDE_HISTOGRAMS: usize = 900;
+const MOST_WORK_BESIDE_RANKS: usize = 3000;
 
 enum Method<K> {
-    Square3,
-    Square5,
     Network(Rows<K>),
     Histograms,
     Ranks(Ranks<K>),
@@ -29,19 +23,13 @@ enum Method<K> {
 impl<K: Key> Method<K> {
     /// With the rows and the columns of its tiles.
     fn of(stage: &Stage) -> (Self, [usize; 2]) {
-        let small_tile = [NETWORK_TILE_ROWS, SMALL_ROW_BYTES.div_ceil(stage.format.pixel_bytes())];
-        match (stage.sides(), stage.values()) {
-            ([1, 3, 3], _) => (Self::Square3, small_tile),
-            ([1, 5, 5], _) => (Self::Square5, small_tile),
-            (_, values) if values > MOST_IN_A_NETWORK_OF_BYTES && histograms::suit(stage) => {
-                (Self::Histograms, histograms::OUTPUTS_IN_A_TILE)
-            }
-            (_, values) if values * size_of::<K>() <= MOST_NETWORK_BYTES => {
-                let network = Rows::new(stage);
-                let columns = network.columns(stage);
-                (Self::Network(network), [NETWORK_TILE_ROWS, columns])
-            }
-            _ => (Self::Ranks(Ranks::new()), Ranks::<K>::outputs_in_a_tile(stage)),
+        let ([depth, ..], work) = (stage.sides(), stage.network_steps() * size_of::<K>());
+        if work > MOST_WORK_BESIDE_HISTOGRAMS && histograms::suit(stage) {
+            (Self::Histograms, histograms::OUTPUTS_IN_A_TILE)
+        } else if work <= MOST_WORK_BESIDE_RANKS * depth.min(2) {
+            (Self::Network(Rows::new(stage)), rows::outputs_in_a_tile(stage))
+        } else {
+            (Self::Ranks(Ranks::new()), Ranks::<K>::outputs_in_a_tile(stage))
         }
     }
 }
@@ -63,45 +51,14 @@ impl<K> Tile<K> {
 }
 
 pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut Target) {
-    let (whole, shape) = (target.region().clone(), stage.format.shape);
-    let clear_of_edges = |range: &Range<usize>, size: usize| {
-        range.start.max(stage.radii[1])..range.end.min(size.saturating_sub(stage.radii[1]))
-    };
-    let (rows, columns) =
-        (clear_of_edges(&whole.rows, shape.height), clear_of_edges(&whole.columns, shape.width));
-    // Copying into a tile would cost more than the smallest windows do, and unsigned values need no keys.
-    let direct: fn(SimdLevel, &Source, &mut Target) = match (stage.sides(), stage.format.dtype) {
-        _ if rows.is_empty() || columns.len() * stage.format.pixel_bytes() < BLOCK_BYTES => {
-            return in_tiles(stage, level, source, target);
-        }
-        ([1, 3, 3], DType::U8) => Square::<u8, BLOCK_BYTES, 3>::without_a_tile,
-        ([1, 5, 5], DType::U8) => Square::<u8, BLOCK_BYTES, 5>::without_a_tile,
-        ([1, 3, 3], DType::U16) => Square::<u16, { BLOCK_BYTES / 2 }, 3>::without_a_tile,
-        ([1, 5, 5], DType::U16) => Square::<u16, { BLOCK_BYTES / 2 }, 5>::without_a_tile,
-        _ => return in_tiles(stage, level, source, target),
-    };
-    direct(
-        level,
-        source,
-        &mut target.part(Region { rows: rows.clone(), columns: columns.clone(), ..whole.clone() }),
-    );
-    for (rows, columns) in [
-        (whole.rows.start..rows.start, whole.columns.clone()),
-        (rows.end..whole.rows.end, whole.columns.clone()),
-        (rows.clone(), whole.columns.start..columns.start),
-        (rows.clone(), columns.end..whole.columns.end),
-    ] {
-        if !rows.is_empty() && !columns.is_empty() {
-            in_tiles(stage, level, source, &mut target.part(Region { rows, columns, ..whole.clone() }));
-        }
+    use small::run as in_registers;
+    match small::suit(stage, target.region()) {
+        true => with_key!(stage.format.dtype, BLOCK_BYTES, in_registers(stage, level, source, target)),
+        false => with_key!(stage.format.dtype, rows::SLOT_BYTES, in_tiles(stage, level, source, target)),
     }
 }
 
-fn in_tiles(stage: &Stage, level: SimdLevel, source: &Source, target: &mut Target) {
-    with_key!(stage.format.dtype, BLOCK_BYTES, run_on_keys(stage, level, source, target))
-}
-
-fn run_on_keys<K: Key, const BLOCK: usize>(
+fn in_tiles<K: Key, const BLOCK: usize>(
     stage: &Stage,
     level: SimdLevel,
     source: &Source,
@@ -121,8 +78,6 @@ fn run_on_keys<K: Key, const BLOCK: usize>(
             let length = part.columns.len() * tile.channels;
             medians.resize(part.rows.len() * length, K::ZERO);
             match &mut method {
-                Method::Square3 => Square::<K, BLOCK, 3>::of_tile(level, &tile, &mut medians),
-                Method::Square5 => Square::<K, BLOCK, 5>::of_tile(level, &tile, &mut medians),
                 Method::Network(network) => network.medians::<BLOCK>(stage, level, &tile, &mut medians),
                 Method::Histograms => histograms::medians(stage, level, &tile, &mut medians),
                 Method::Ranks(ranks) => ranks.medians(stage, level, &tile, &mut medians),
@@ -156,9 +111,9 @@ fn load<K: Key, const BLOCK: usize>(
     tile.sides = [slices.len(), rows.len(), columns.len()];
     tile.outputs = [part.rows.len(), part.columns.len()];
 
-    // A short row is read as if it had a whole block of outputs.
+    // A row's last outputs are read as if they filled a block.
     let pitch = tile.pitch();
-    tile.keys.resize(slices.len() * rows.len() * pitch + BLOCK + 2 * radii[2] * tile.channels, K::ZERO);
+    tile.keys.resize(slices.len() * rows.len() * pitch + BLOCK, K::ZERO);
     let lines = slices.flat_map(|z| rows.clone().map(move |y| (z, y)));
     for ((z, y), keys) in lines.zip(tile.keys.chunks_exact_mut(pitch)) {
         match border.resolve(z, stack.depth).zip(border.stored_row(source, y)) {

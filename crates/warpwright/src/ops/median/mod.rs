@@ -10,12 +10,14 @@ mod reference;
 mod rows;
 mod small;
 mod spec;
+mod squares;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
 use std::ops::Range;
 
+use network::Network;
 pub(super) use spec::FAMILY;
 
 use super::{Effect, Execute, Extent};
@@ -128,6 +130,12 @@ impl Stage {
     /// In a window.
     fn values(&self) -> usize {
         self.sides().iter().product()
+    }
+
+    /// About how many steps of a network make one median.
+    fn network_steps(&self) -> usize {
+        let [depth, height, width] = self.sides();
+        Network::steps_for_a_window(depth * width, height)
     }
 }
 

@@ -1,100 +1,85 @@
-// Small windows, by the network of network.rs, whose lines are here the window's rows in all its slices.
-// A thread makes RUN rows of two values, THREADS apart. Its loops unroll, and only what is needed remains.
+// Small windows, by the STEPS of network.rs, whose lines are here the window's rows in all its slices.
+// A thread makes RUN rows of one of the tile's columns, with the network's SLOTS in registers.
 #include "median_window.cuh"
+#include "tile.cuh"
 
-constexpr int SPAN = RUN + HEIGHT - 1, INPUTS = DEPTH * WIDTH;
+constexpr int LINES = ROWS + HEIGHT - 1;
 
-// Hopper orders two 16-bit integers in one instruction.
-#if __CUDA_ARCH__ >= 900
-constexpr int TOGETHER = !is_float<T> && sizeof(T) <= 2 ? 2 : 1;
+// The steps are PTX on registers of its own, s0 and on. As C++ they take NVRTC ten times as long at 7×7, and minutes
+// at 15×15. A slot's type, its operand in C++, and the instructions that order two:
+#if TOGETHER == 2
+#define SLOT_TYPE "b32"
+#define OPERAND(ACCESS, HELD) ACCESS "r"(HELD.bits)
+#elif FLOAT_BYTES == 0
+#define SLOT_TYPE "s32"
+#define OPERAND(ACCESS, HELD) ACCESS "r"(HELD)
+#elif FLOAT_BYTES == 4
+#define SLOT_TYPE "f32"
+#define OPERAND(ACCESS, HELD) ACCESS "f"(HELD)
 #else
-constexpr int TOGETHER = 1;
+#define SLOT_TYPE "f64"
+#define OPERAND(ACCESS, HELD) ACCESS "d"(HELD)
 #endif
 
-typedef Choose<same_type<T, f64>, f64, Choose<is_float<T>, f32, i32>::Type>::Type Held;
+#if TOGETHER == 2 && IS_SIGNED
+#define PICK(WHICH, TO, A, B) WHICH ".s16x2 " TO "," A "," B ";"
+#elif TOGETHER == 2
+#define PICK(WHICH, TO, A, B) WHICH ".u16x2 " TO "," A "," B ";"
+#elif FLOAT_BYTES == 0
+#define PICK(WHICH, TO, A, B) WHICH ".s32 " TO "," A "," B ";"
+#elif FLOAT_BYTES == 4 && __CUDA_ARCH__ >= 800
+#define PICK(WHICH, TO, A, B) WHICH ".NaN.f32 " TO "," A "," B ";"
+#else
+#define PICK(WHICH, TO, A, B) \
+    "setp.nan." SLOT_TYPE " is_nan," A "," B ";" WHICH "." SLOT_TYPE " " TO "," A "," B "; selp." SLOT_TYPE " " TO ",a_nan," TO ",is_nan;"
+#endif
 
-template <bool MAX, class Value> INLINE Value ordered(Value a, Value b) {
-    if constexpr (same_type<Value, i32> && TOGETHER == 2) {
-        Value both;
-        if constexpr (same_type<T, i16> && MAX) asm("max.s16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
-        else if constexpr (same_type<T, i16>) asm("min.s16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
-        else if constexpr (MAX) asm("max.u16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
-        else asm("min.u16x2 %0, %1, %2;" : "=r"(both) : "r"(a), "r"(b));
-        return both;
-    } else {
-        return extreme<MAX>(a, b);
-    }
-}
+#define X(A, B, LOW, HIGH) \
+    PICK("min", "lesser", "s" #A, "s" #B) PICK("max", "s" #HIGH, "s" #A, "s" #B) "mov." SLOT_TYPE " s" #LOW ",lesser;"
+// Minima and maxima are the bottleneck, and multiply-adds run beside them. So these exchanges get their greater value
+// as the sum less the lesser one, which holds for pairs too. The compiler must not know that the factors are 1 and -1.
+#if ADDS
+#define Y(A, B, LOW, HIGH) \
+    "mad.lo.s32 sum,s" #A ",one,s" #B ";" PICK("min", "s" #LOW, "s" #A, "s" #B) "mad.lo.s32 s" #HIGH ",s" #LOW ",minus_one,sum;"
+#else
+#define Y X
+#endif
+// A load or a store ends one statement and starts the next.
+#define L(SLOT, LINE, INPUT) "mov." SLOT_TYPE " s" #SLOT ",%0;" :: OPERAND("", input(LINE, INPUT))); asm volatile(
+#define S(SLOT, WINDOW) "mov." SLOT_TYPE " %0,s" #SLOT ";" : OPERAND("=", medians[WINDOW])); asm volatile(
+#define QUOTED(TEXT) #TEXT
+#define SLOT_NAMES(COUNT) "s<" QUOTED(COUNT) ">"
 
-template <class Value> INLINE Held hold(const Value (&values)[TOGETHER]) {
-    if constexpr (!is_float<Value> && TOGETHER == 2) return __byte_perm(values[0], values[TOGETHER - 1], 0x5410);
-    else return convert<Held>(values[0]);
-}
-
-template <class Result, class Value> INLINE Result release(Value held, int which) {
-    if constexpr (is_float<Result>) return convert<Result>(held);
-    else return Result(held >> 16 * which);
-}
-
-// The rows from `top` on, of the values from `first` on. INSIDE promises that all the windows lie in the image and in
-// the launch's rows, which makes each load's offset a constant.
-template <bool INSIDE> INLINE void make(const Sheet& sheet, i32 top, i32 height, i32 first, i32 end) {
-    Index slices[DEPTH], columns[TOGETHER][WIDTH], rows[SPAN];
-#pragma unroll
-    for (int z = 0; z < DEPTH; ++z) slices[z] = sheet.slice(z);
-#pragma unroll
-    for (int i = 0; i < TOGETHER * WIDTH; ++i) {
-        const i32 offset = i % WIDTH - WIDTH / 2, index = first + i / WIDTH * THREADS;
-        const u32 inside = min(index, end - 1);
-        columns[i / WIDTH][i % WIDTH] =
-            INSIDE ? Index{index + offset * CHANNELS, false} : sheet.column(inside / CHANNELS + offset, inside % CHANNELS);
-    }
-#pragma unroll
-    for (int y = 0; y < SPAN; ++y) rows[y] = INSIDE ? Index{top + y - HEIGHT / 2, false} : sheet.row(top + y - HEIGHT / 2);
-
-    // A ring for each node, with its values for row y and those just below.
-    Held values[MEDIAN + 1][HEIGHT] = {}, results[RUN];
-#pragma unroll
-    for (int y = SPAN - 1; y >= 0; --y) {
-#pragma unroll
-        for (int input = 0; input < INPUTS; ++input) {
-            T read[TOGETHER];
-#pragma unroll
-            for (int i = 0; i < TOGETHER; ++i) read[i] = sheet.read(slices[input / WIDTH], rows[y], columns[i][input % WIDTH]);
-            values[input][y % HEIGHT] = hold(read);
-        }
-#define NODE(NUMBER, MAX, A, A_SHIFT, B, B_SHIFT) \
-    values[NUMBER][y % HEIGHT] = ordered<MAX>(values[A][(y + A_SHIFT) % HEIGHT], values[B][(y + B_SHIFT) % HEIGHT]);
-        NODES
-        if (y < RUN) results[y] = values[MEDIAN][y % HEIGHT];
-    }
-
-#pragma unroll
-    for (int i = 0; i < RUN * TOGETHER; ++i) {
-        const i32 y = i / TOGETHER, index = first + i % TOGETHER * THREADS;
-        if (INSIDE || (y < height && index < end)) sheet.write(top + y, index, release<T>(results[y], i % TOGETHER));
-    }
+INLINE void find_medians(Held (&medians)[RUN], const Held* centre) {
+    const auto input = [&](int line, int number) {
+        return shifted(centre + (number / WIDTH * LINES + line) * PITCH, (number % WIDTH - WIDTH / 2) * CHANNELS);
+    };
+    asm volatile("{ .reg .pred is_nan; .reg .s32 one, minus_one; .reg ." SLOT_TYPE " a_nan, lesser, sum, " SLOT_NAMES(SLOTS) ";"
+                 "mov.s32 one,%0; neg.s32 minus_one,one;" :: "r"(blockDim.z));
+#if FLOAT_BYTES
+    asm volatile("mov." SLOT_TYPE " a_nan,%0;" :: OPERAND("", Held(__int_as_float(0x7fffffff))));
+#endif
+    asm volatile(STEPS "}");
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) median_network(const Median median) {
+    extern __shared__ __align__(16) Held tile[];
     await_earlier_launches();
     const Sheet sheet(median);
     const Region& region = median.region;
-    const i32 top = region.first_row + blockIdx.y * RUN, height = region.first_row + region.rows - top;
-    const i32 end = (region.first_column + region.columns) * CHANNELS;
-    const bool rows_inside = height >= RUN && top >= HEIGHT / 2 && top + RUN + HEIGHT / 2 <= median.input.height;
-    constexpr int MARGIN = WIDTH / 2 * CHANNELS;
-    const i32 inside_end = min(end, median.input.width * CHANNELS - MARGIN);
-
+    const i32 top = region.first_row + blockIdx.y * ROWS;
 #pragma unroll 1
-    for (int part = 0; part < 2; part += TOGETHER) {
-        const i32 first = region.first_column * CHANNELS + (2 * blockIdx.x + part) * THREADS + threadIdx.x;
-        // A warp takes one way or the other.
-        const i32 warp = first - i32(threadIdx.x % 32);
-        if (rows_inside && warp >= MARGIN && warp + 32 + (TOGETHER - 1) * THREADS <= inside_end) {
-            make<true>(sheet, top, height, first, end);
-        } else if (first < end) {
-            make<false>(sheet, top, height, first, end);
-        }
+    for (int z = 0; z < DEPTH; ++z) {
+        const Index slice = sheet.slice(z);
+        const Surroundings<CONSTANT> plane{median.input, median.rows, slice.at, sheet.plane, sheet.outside, slice.is_outside};
+        load_tile<LINES>(tile + z * LINES * PITCH, plane, top - HEIGHT / 2, tile_left(region), Replace());
     }
+    __syncthreads();  // the tile is complete
+
+    const Column column(region, threadIdx.x % COLUMNS);
+    const i32 first = threadIdx.x / COLUMNS * RUN, count = region.first_row + region.rows - top - first;
+    if (column.is_empty() || count <= 0) return;
+    Held medians[RUN];
+    find_medians(medians, tile + first * PITCH + MARGIN + threadIdx.x % COLUMNS);
+    column.store(median.output.row<T>(sheet.image, sheet.plane, top + first), median.output.row_pitch, medians, count);
 }

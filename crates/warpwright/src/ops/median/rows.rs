@@ -1,52 +1,35 @@
-//! A network on the CPU. Its lines are the window's columns, and each node is computed for a whole row at once.
+//! A network on the CPU. Its lines are the window's rows in all its slices, and each step works on a block of
+//! neighbouring windows.
 
 use std::sync::Arc;
 
 use super::Stage;
 use super::cpu::Tile;
-use super::network::{Network, Node};
-use crate::simd::{Aligned, SimdLevel, with_simd};
+use super::network::{Network, Step};
+use crate::simd::{Aligned, Simd, SimdLevel, Vector, with_simd};
 use crate::stage::keys::{BLOCK_BYTES, Key};
 
-/// The rows of the live nodes should stay in the nearest cache.
-const CACHED_BYTES: usize = 24 << 10;
+/// Enough to hide the reading of a step. More would push the slots out of the nearest cache.
+pub(super) const SLOT_BYTES: usize = 2 * BLOCK_BYTES;
+/// The rows that one pass through the network makes. Each pass sorts its margins' lines again.
+const RUN: usize = 32;
+const TILE_ROW_BYTES: usize = 2048;
+
+/// Rows and columns.
+pub(super) fn outputs_in_a_tile(stage: &Stage) -> [usize; 2] {
+    [RUN, TILE_ROW_BYTES.div_ceil(stage.format.pixel_bytes())]
+}
 
 pub(super) struct Rows<K> {
     network: Arc<Network>,
-    /// For each node, the row that holds it. The inputs have the first ones.
-    slots: Vec<usize>,
-    count: usize,
-    /// All those rows, one after another.
-    keys: Aligned<K>,
+    slots: Aligned<K>,
 }
 
 impl<K: Key> Rows<K> {
     pub fn new(stage: &Stage) -> Self {
         let [depth, height, width] = stage.sides();
-        let network = Network::of(depth * height, width);
-        let mut last_use = vec![None; network.inputs + network.nodes.len()];
-        for (index, node) in network.nodes.iter().enumerate() {
-            node.operands.iter().for_each(|operand| last_use[operand.node] = Some(index));
-        }
-        let (mut slots, mut free, mut count) =
-            (Vec::from_iter(0..network.inputs), Vec::new(), network.inputs);
-        for (index, node) in network.nodes.iter().enumerate() {
-            let slot = free.pop().unwrap_or(count);
-            count = count.max(slot + 1);
-            slots.push(slot);
-            for operand in node.operands {
-                free.extend(
-                    last_use[operand.node].take_if(|last| *last == index).map(|_| slots[operand.node]),
-                );
-            }
-        }
-        Self { network, slots, count, keys: Aligned::default() }
-    }
-
-    /// How many outputs of a row to take at once.
-    pub fn columns(&self, stage: &Stage) -> usize {
-        let (blocks, width) = ((CACHED_BYTES / BLOCK_BYTES / self.count).max(8), stage.sides()[2]);
-        (blocks * BLOCK_BYTES / stage.format.pixel_bytes()).max(4 * width) - (width - 1)
+        let network = Network::of(depth * width, height, RUN);
+        Self { slots: Aligned::zeros(network.slots * SLOT_BYTES / size_of::<K>()), network }
     }
 
     pub fn medians<const BLOCK: usize>(
@@ -56,58 +39,45 @@ impl<K: Key> Rows<K> {
         tile: &Tile<K>,
         medians: &mut [K],
     ) {
-        let (pitch, channels, [_, height, width]) = (tile.pitch(), tile.channels, stage.sides());
-        let (Self { network, slots, count, keys }, blocks) = (self, pitch.div_ceil(BLOCK));
-        // A shifted operand is read past the end of its row, for results that are never used.
-        let room = (blocks * BLOCK + (width - 1) * channels).next_multiple_of(BLOCK);
-        if keys.len() < *count * room {
-            *keys = Aligned::zeros(*count * room);
-        }
-        let step = |(node, slot): (&Node, &usize)| {
-            (
-                node.is_max,
-                node.operands.map(|operand| slots[operand.node] * room + operand.shift * channels),
-                slot * room,
-            )
-        };
-        let (steps, keys) =
-            (Vec::from_iter(network.nodes.iter().zip(&slots[network.inputs..]).map(step)), &mut keys[..]);
+        let ([depth, _, width], pitch, length) =
+            (stage.sides(), tile.pitch(), tile.outputs[1] * tile.channels);
+        let start = |input: usize| input / width * tile.sides[1] * pitch + input % width * tile.channels;
+        let starts = Vec::from_iter((0..depth * width).map(start));
+        let (steps, keys, slots) =
+            (&self.network.steps[..], &tile.keys[..], self.slots.as_chunks_mut::<BLOCK>().0);
 
-        for (y, medians) in medians.chunks_mut(tile.outputs[1] * channels).enumerate() {
-            for input in 0..network.inputs {
-                let row = input / height * tile.sides[1] + y + input % height;
-                keys[input * room..][..pitch].copy_from_slice(&tile.keys[row * pitch..][..pitch]);
-            }
-            with_simd!(level, _simd => for &(is_max, operands, result) in &steps {
-                match is_max {
-                    true => combine::<K, BLOCK>(keys, operands, result, blocks, Ord::max),
-                    false => combine::<K, BLOCK>(keys, operands, result, blocks, Ord::min),
+        with_simd!(level, simd => for x in (0..length).step_by(BLOCK) {
+            for step in steps {
+                match *step {
+                    Step::Load { to, line, input } => {
+                        let start = starts[usize::from(input)] + usize::from(line) * pitch + x;
+                        slots[usize::from(to)].copy_from_slice(&keys[start..][..BLOCK]);
+                    }
+                    Step::Exchange { from: [a, b], to: [low, high] } => {
+                        exchange(simd, slots, [a, b, low, high].map(usize::from));
+                    }
+                    Step::Store { from, window } => {
+                        let (y, count) = (usize::from(window), BLOCK.min(length - x));
+                        medians[y * length + x..][..count].copy_from_slice(&slots[usize::from(from)][..count]);
+                        if y + 1 == tile.outputs[0] {
+                            break;
+                        }
+                    }
                 }
-            });
-            medians.copy_from_slice(&keys[slots[network.median] * room..][..medians.len()]);
-        }
+            }
+        });
     }
 }
 
-/// From two runs of `keys` into a third that lies apart from them. All are given by their starts.
 #[inline(always)]
-fn combine<K: Key, const BLOCK: usize>(
-    keys: &mut [K],
-    [a, b]: [usize; 2],
-    result: usize,
-    blocks: usize,
-    pick: impl Fn(K, K) -> K,
+fn exchange<S: Simd, K: Key, const BLOCK: usize>(
+    simd: S,
+    slots: &mut [[K; BLOCK]],
+    [a, b, low, high]: [usize; 4],
 ) {
-    let (before, rest) = keys.split_at_mut(result);
-    let (results, after) = rest.split_at_mut(blocks * BLOCK);
-    let end = result + blocks * BLOCK;
-    let a = if a < result { &before[a..] } else { &after[a - end..] };
-    let b = if b < result { &before[b..] } else { &after[b - end..] };
-    let operands = a.as_chunks::<BLOCK>().0.iter().zip(b.as_chunks::<BLOCK>().0);
-    for (result, (&(mut a), &b)) in results.as_chunks_mut::<BLOCK>().0.iter_mut().zip(operands) {
-        for lane in 0..BLOCK {
-            a[lane] = pick(a[lane], b[lane]);
-        }
-        *result = a;
+    for x in (0..BLOCK).step_by(Vector::<S, K>::LEN) {
+        let (first, second) = (Vector::load(simd, &slots[a][x..]), Vector::load(simd, &slots[b][x..]));
+        first.min(second).store(&mut slots[low][x..]);
+        first.max(second).store(&mut slots[high][x..]);
     }
 }

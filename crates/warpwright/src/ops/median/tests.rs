@@ -1,7 +1,7 @@
 use super::{Median, reference};
 use crate::DType::{self, F16, F32, F64, I16, I32, U8, U16};
 use crate::testing::*;
-use crate::{Border, Format, Image, Operation, Shape, Volumes};
+use crate::{Border, Device, Format, Image, Layout, Operation, Shape, Volumes};
 
 #[track_caller]
 fn check(runner: fn(&dyn Operation, &Image) -> Image<'static>, median: &Median, input: &Image) {
@@ -30,16 +30,26 @@ fn the_cpu_follows_the_definition_at_any_size() {
 }
 
 #[test]
+fn small_squares_follow_the_definition() {
+    let mut random = Random::new(5);
+    for case in 0..70 {
+        let shape = Shape::new(random.within(1..11), random.within(60..80), random.pick(&[1, 1, 3]));
+        let format = Format::new(shape.with_layout(random.pick(Layout::ALL)), DType::ALL[case % 7]);
+        let median = with_border(Median::new([3, 5][case % 2]), Border::ALL[case % 5]);
+        check(same_on_cpus, &median, &awkward(&mut random, format));
+    }
+}
+
+#[test]
 fn tiles_join_without_a_seam() {
     let mut random = Random::new(2);
     for (size, dtype, shape) in [
-        (7, I16, Shape::new(35, 301, 1)),
-        (11, U8, Shape::new(3, 400, 2)),
-        (11, U8, Shape::new(260, 3, 1)),
-        (3, U8, Shape::new(34, 1400, 3)),
-        (5, F32, Shape::new(35, 301, 1)),
-        (5, U16, Shape::new(9, 77, 1)),
-        (13, U16, Shape::new(55, 60, 2)),
+        ([7, 7], I32, Shape::new(35, 531, 1)),
+        ([3, 99], U8, Shape::new(2, 400, 2)),
+        ([25, 25], U8, Shape::new(260, 2, 1)),
+        ([3, 3], U8, Shape::new(7, 600, 3)),
+        ([5, 5], F32, Shape::new(7, 601, 1)),
+        ([15, 15], F64, Shape::new(63, 62, 1)),
     ] {
         check(
             same_on_cpus,
@@ -71,25 +81,48 @@ fn networks_on_the_gpu_follow_the_definition() {
         ([1, 1, 5], F16, Shape::new(3, 140, 1)),
         ([3, 3, 1], F64, Shape::new(9, 9, 1).with_batch(5)),
         ([1, 1, 1], I32, Shape::new(2, 3, 1)),
+        ([3, 3, 5], U16, Shape::new(18, 264, 1).with_batch(2)),
+        ([1, 7, 3], F32, Shape::new(5, 24, 2)),
     ]);
+}
+
+#[test]
+fn a_network_on_the_gpu_orders_zeros_and_spreads_nans() {
+    for dtype in [F32, F64] {
+        let zeros = [0.0, -0.0, -0.0, 0.0, -0.0, 0.0, 0.0, f64::NAN, 1.0, -0.0, f64::NEG_INFINITY, 0.0];
+        let input = image_of(Format::new(Shape::new(1, zeros.len(), 1), dtype), |_, _, x, _| zeros[x]);
+        let (median, gpu) = (Median::new([1, 3]), gpu());
+        assert_same_bits(&gpu.apply(&median, &input).unwrap(), &reference::median(&median, &input), "zeros");
+    }
+}
+
+/// Before Hopper a register holds one value, and before Ampere no minimum passes a NaN on.
+#[test]
+fn a_network_suits_an_older_card() {
+    let (mut random, median, card) = (Random::new(6), Median::new(3), Device::simulator("t4").unwrap());
+    for dtype in [U8, F32] {
+        let input = awkward(&mut random, Format::new(Shape::new(6, 24, 1), dtype));
+        assert_same_bits(&card.apply(&median, &input).unwrap(), &reference::median(&median, &input), "a T4");
+    }
 }
 
 #[test]
 fn bit_planes_follow_the_definition() {
     check_on_the_gpu(&[
-        ([1, 15, 15], U16, Shape::new(67, 35, 1)),
-        ([3, 5, 5], F16, Shape::new(7, 9, 2).with_batch(3)),
-        ([1, 3, 37], I16, Shape::new(3, 40, 1)),
+        ([1, 19, 15], U16, Shape::new(67, 35, 1)),
+        ([5, 7, 7], F16, Shape::new(7, 9, 2).with_batch(3)),
+        ([1, 7, 37], I16, Shape::new(3, 40, 1)),
         ([1, 43, 17], U8, Shape::new(9, 5, 1)),
-        ([1, 7, 9], F64, Shape::new(9, 12, 1)),
+        ([1, 9, 9], F64, Shape::new(9, 12, 1)),
     ]);
 }
 
 #[test]
-fn counting_follows_the_definition() {
+fn histograms_on_the_gpu_follow_the_definition() {
     check_on_the_gpu(&[
-        ([1, 517, 1], I16, Shape::new(3, 2, 1)),
-        ([67, 1, 1], F32, Shape::new(2, 2, 1).with_batch(3)),
+        ([1, 517, 1], I16, Shape::new(131, 2, 1)),
+        ([67, 3, 1], F32, Shape::new(6, 2, 1).with_batch(3)),
+        ([1, 67, 67], U8, Shape::new(5, 3, 2)),
     ]);
 }
 

@@ -3,7 +3,7 @@
 use super::Median;
 use crate::DType::{F32, U8, U16};
 use crate::Shape;
-use crate::bench::Suite::{Headline, SelfTest};
+use crate::bench::Suite::{Headline, SelfTest, Tuning};
 use crate::bench::Workload;
 
 pub(crate) fn workloads() -> Vec<Workload> {
@@ -14,6 +14,9 @@ pub(crate) fn workloads() -> Vec<Workload> {
         Workload::new(Headline, "median15", image, U16, Median::new(15)),
         Workload::new(Headline, "median31", image, U8, Median::new(31)),
         Workload::new(Headline, "median3d", volume, U16, Median::new([3, 3, 3])),
+        Workload::new(Tuning, "median3-rgb8", Shape::new(4096, 4096, 3), U8, Median::new(3)),
+        Workload::new(Tuning, "median3-f32", image, F32, Median::new(3)),
+        Workload::new(Tuning, "median9", image, U16, Median::new(9)),
         Workload::new(SelfTest, "median3-test", Shape::new(101, 150, 1), F32, Median::new(3)),
     ]
 }

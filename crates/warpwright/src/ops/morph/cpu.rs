@@ -1,26 +1,32 @@
-//! Morphology on the CPU. Each level of a tile is one flat run of keys, margins included, so a tap is an offset.
+//! Morphology on the CPU. It walks down a strip of columns, and each level keeps a ring of the rows that are still
+//! needed. So no row is computed twice, and a small window's rows stay in the nearest cache.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use super::element::Layer;
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::rings::{Read, Rings};
+use super::runs::{PASS_BYTES, Pass};
 use super::{Stage, Writes};
+use crate::DType;
 use crate::image::{Region, Source, Target};
-use crate::simd::{Real, SimdLevel, load_row, store_row, with_simd};
-use crate::stage::keys::{BLOCK_BYTES, Coding, Key, with_key};
-use crate::{Border, DType};
+use crate::simd::{Aligned, CACHE_LINE, Real, SimdLevel, load_row, store_row, with_simd};
+use crate::stage::keys::{Coding, Key, with_key};
 
-/// Without its margins, a tile's levels should stay in the second-level cache.
-const TILE_ROWS: usize = 48;
-const TILE_ROW_BYTES: usize = 2048;
-/// A tile is at least this many margins high and wide.
-const MARGINS_IN_A_TILE: usize = 4;
+/// Of a strip's outputs. Long rows suit memory, but all rings should stay in the second-level cache.
+const STRIP_BYTES: RangeInclusive<usize> = 2 << 10..=16 << 10;
+const RING_BYTES: usize = 384 << 10;
+/// A ball's layers take turns on a band of rows, whose results should stay in the second-level cache.
+const BAND_ROWS: usize = 64;
+/// A strip or a band is at least this many margins wide.
+const MARGINS_IN_A_PART: usize = 4;
 
 pub(super) fn run(stage: &Stage, level: SimdLevel, source: &Source, target: &mut Target) {
     let [extremes, original] = stage.halves(target.region());
     if let Some(region) = extremes {
         with_key!(
             stage.format.dtype,
-            4 * BLOCK_BYTES,
+            PASS_BYTES,
             run_on_keys(stage, level, source, &mut target.part(region))
         );
     }
@@ -52,25 +58,36 @@ fn run_on_keys<K: Key, const BLOCK: usize>(
     target: &mut Target,
 ) {
     let (region, format, [_, down, across]) = (target.region().clone(), stage.format, stage.element.radii);
-    let coding = Coding::<K>::new(level, format.dtype, !stage.is_max);
-    let mut tile = Tile::<K, BLOCK> { stage, level, coding, source, levels: Vec::new(), results: Vec::new() };
-    let tile_rows = TILE_ROWS.max(MARGINS_IN_A_TILE * down);
-    let tile_columns = TILE_ROW_BYTES.div_ceil(format.pixel_bytes()).max(MARGINS_IN_A_TILE * across);
+    let (layers, channels) = (&stage.element.layers, format.shape.interleaved());
+    let rings = Vec::from_iter(layers.iter().map(|layer| Rings::new(layer, !format.dtype.is_float())));
+    let ring_rows = rings.iter().map(Rings::rows).max().unwrap_or(0);
+    let strip_bytes = (RING_BYTES / ring_rows).clamp(*STRIP_BYTES.start(), *STRIP_BYTES.end());
+    let widest = strip_bytes.div_ceil(format.pixel_bytes()).max(MARGINS_IN_A_PART * across);
+    let columns = region.columns.len().div_ceil(region.columns.len().div_ceil(widest));
+    let columns = columns.next_multiple_of((BLOCK / channels).max(1));
+    let (rows, kept_rows) = match region.rows.len().min(BAND_ROWS.max(MARGINS_IN_A_PART * down)) {
+        band if layers.len() > 1 => (band, band),
+        _ => (region.rows.len(), 1),
+    };
+    // Passes work in whole blocks, and an odd number of cache lines spreads the rows over the cache's sets.
+    let pitch =
+        ((columns + 2 * across) * channels).next_multiple_of(BLOCK) + BLOCK + CACHE_LINE / size_of::<K>();
+    let mut walk = Walk::<K, BLOCK> {
+        stage,
+        level,
+        coding: Coding::new(level, format.dtype, !stage.is_max),
+        source,
+        pitch,
+        rows: Aligned::zeros((ring_rows + 1) * pitch),
+        results: Aligned::zeros(kept_rows * pitch),
+        starts: Vec::new(),
+        inputs: Vec::new(),
+    };
 
     for (image, plane) in planes(stage, &region) {
-        for part in (Region { images: image..image + 1, ..region.clone() }).blocks(tile_rows, tile_columns) {
-            let (pitch, mut target) = (tile.pitch(&part), target.part(part.clone()));
-            tile.compute(plane, &part);
-            for (y, keys) in part.rows.clone().zip(tile.results.chunks(pitch)) {
-                let row = target.row_bytes(image, plane, y);
-                coding.decode(keys, row);
-                if stage.writes == Writes::Difference {
-                    let original = original_row(stage, source, [image, plane, y, part.columns.start]);
-                    match format.dtype {
-                        DType::I32 | DType::F64 => subtract_from::<f64>(level, format.dtype, original, row),
-                        _ => subtract_from::<f32>(level, format.dtype, original, row),
-                    }
-                }
+        for part in (Region { images: image..image + 1, ..region.clone() }).blocks(rows, columns) {
+            for (number, rings) in rings.iter().enumerate() {
+                walk.layer(number, rings, plane, &mut target.part(part.clone()));
             }
         }
     }
@@ -91,100 +108,155 @@ where
     }
 }
 
-struct Tile<'a, K, const BLOCK: usize> {
+struct Walk<'a, K, const BLOCK: usize> {
     stage: &'a Stage,
     level: SimdLevel,
     coding: Coding<K>,
     source: &'a Source<'a>,
-    /// One after another, all of the same size.
-    levels: Vec<K>,
-    /// From the first output on, with the levels' pitch.
-    results: Vec<K>,
+    pitch: usize,
+    /// Those of all rings, and a spare one. Each starts at its level's left margin.
+    rows: Aligned<K>,
+    /// One row, or for several layers those of a band.
+    results: Aligned<K>,
+    /// Of the taps of a pass.
+    starts: Vec<usize>,
+    /// The input's rows for one of level 0.
+    inputs: Vec<&'a [K]>,
 }
 
-impl<K: Key, const BLOCK: usize> Tile<'_, K, BLOCK> {
-    fn pitch(&self, part: &Region) -> usize {
-        (part.columns.len() + 2 * self.stage.element.radii[2]) * self.stage.format.shape.interleaved()
-    }
-
-    fn compute(&mut self, plane: usize, part: &Region) {
-        let (stage, pitch) = (self.stage, self.pitch(part));
-        let ([_, down, across], channels) = (stage.element.radii, stage.format.shape.interleaved());
-        let area = (part.rows.len() + 2 * down) * pitch;
-        // Passes work in whole blocks.
-        let level_size = area + BLOCK;
-        let span = |[rows, columns]: [usize; 2]| {
-            let start = (down - rows) * pitch + (across - columns) * channels;
-            start..start + (area - 2 * start).next_multiple_of(BLOCK)
+impl<K: Key, const BLOCK: usize> Walk<'_, K, BLOCK> {
+    /// Adds a layer to the results for a part of one image. The last layer writes them.
+    fn layer(&mut self, number: usize, rings: &Rings, plane: usize, target: &mut Target) {
+        let (Region { images, rows, columns }, stage, pitch) =
+            (target.region().clone(), self.stage, self.pitch);
+        let (Rings { input_rows, levels }, channels) = (rings, stage.format.shape.interleaved());
+        let (image, top, [down, across]) = (images.start, rows.start as isize, levels[0].margin);
+        let around = columns.start as isize - across as isize..(columns.end + across) as isize;
+        // Level 0 starts so far into its rows that the image's first column is aligned.
+        let indent =
+            (across.saturating_sub(columns.start) * channels).wrapping_neg() % (CACHE_LINE / size_of::<K>());
+        let slice = |offset: &isize| {
+            let z = (stage.stack.slice(image) as isize + offset).clamp(0, stage.stack.depth as isize - 1);
+            stage.stack.image_in(stage.stack, image, z as usize)
         };
-        self.results.resize(span([0; 2]).len(), K::ZERO);
+        let slices = Vec::from_iter(stage.element.layers[number].slices.iter().map(slice));
+        let mut newest = Vec::from_iter(levels.iter().map(|ring| ring.rows.start));
 
-        for (number, layer) in stage.element.layers.iter().enumerate() {
-            let (margins, size) = (layer.margins(), layer.passes.len().max(2) * level_size);
-            self.levels.resize(self.levels.len().max(size), K::ZERO);
-            self.load(layer, plane, part, margins[0][0], level_size);
-            for (index, taps) in layer.passes.iter().enumerate() {
-                let (span, is_last) = (span(margins[index + 1]), index + 1 == layer.passes.len());
-                let starts = Vec::from_iter(taps.iter().map(|tap| {
-                    let offset =
-                        tap.offset[0] as isize * pitch as isize + tap.offset[1] as isize * channels as isize;
-                    (tap.level as usize * level_size + span.start).wrapping_add_signed(offset)
-                }));
-                let (earlier, later) = self.levels.split_at_mut((index + 1) * level_size);
-                let results = if is_last { &mut self.results[..] } else { &mut later[span] };
-                greatest::<K, BLOCK>(self.level, earlier, &starts, results, is_last && number > 0);
+        for y in top - 2 * down as isize..rows.end as isize {
+            for (newest, ring) in newest.iter_mut().zip(levels) {
+                *newest = if *newest + 1 < ring.rows.end { *newest + 1 } else { ring.rows.start };
             }
-        }
-    }
+            let last_read = self.find_inputs(&slices, plane, y + down as isize, input_rows);
+            self.load(around.clone(), newest[0] * pitch + indent);
+            // The first pass fetches the next row of the input.
+            let mut ahead = Some(self.source.grid().address(image, plane, last_read + 1, columns.start));
 
-    /// Fills level 0 with the extremes of the layer's slices, up to `margin` rows from the part. The next level
-    /// is free until then, and takes each further row.
-    fn load(&mut self, layer: &Layer, plane: usize, part: &Region, margin: usize, level_size: usize) {
-        let (Stage { format, stack, element, .. }, pitch) = (self.stage, self.pitch(part));
-        let around =
-            |range: &Range<usize>, by: usize| range.start as isize - by as isize..(range.end + by) as isize;
-        let (image, columns) = (part.images.start, around(&part.columns, element.radii[2]));
-        let (first, spare) = self.levels.split_at_mut(level_size);
-        let rows = first[(element.radii[1] - margin) * pitch..].chunks_exact_mut(pitch);
-
-        for (y, keys) in around(&part.rows, margin).zip(rows) {
-            for (number, offset) in layer.slices.iter().enumerate() {
-                let z = (stack.slice(image) as isize + offset).clamp(0, stack.depth as isize - 1);
-                let y = y.clamp(0, format.shape.height as isize - 1);
-                let row = self.source.row_bytes(stack.image_in(*stack, image, z as usize), plane, y);
-                let into = if number == 0 { &mut *keys } else { &mut spare[..pitch] };
-                self.coding.load(
-                    &row[..format.row_bytes()],
-                    columns.clone(),
-                    (Border::Replicate, K::ZERO),
-                    into,
-                );
-                if number > 0 {
-                    with_simd!(self.level, _simd => {
-                        keys.iter_mut().zip(&*spare).for_each(|(key, &other)| *key = other.max(*key));
-                    });
+            for (ring, &place) in levels.iter().zip(&newest).skip(1) {
+                if y < top - 2 * ring.margin[0] as isize {
+                    continue;
+                }
+                self.starts.clear();
+                self.starts.extend(ring.reads.iter().map(|&Read { level, age, column }| {
+                    levels[level].before(newest[level], age) * pitch
+                        + column * channels
+                        + if level == 0 { indent } else { 0 }
+                }));
+                if ring.rows.is_empty() {
+                    self.last_pass(number, [image, plane, y as usize], ahead, target);
+                } else {
+                    let (keys, later) = self.rows.split_at_mut(place * pitch);
+                    let length = ((columns.len() + 2 * ring.margin[1]) * channels).next_multiple_of(BLOCK);
+                    let pass =
+                        Pass { level: self.level, adds: false, flipped: K::ZERO, ahead: ahead.as_slice() };
+                    pass.of_keys(keys, &self.starts, &mut later[..length]);
+                    ahead = None;
                 }
             }
         }
     }
-}
 
-/// Makes `results` the greatest of the runs of `keys` at these `starts`, and of themselves if they are `kept`.
-fn greatest<K: Key, const BLOCK: usize>(
-    level: SimdLevel,
-    keys: &[K],
-    starts: &[usize],
-    results: &mut [K],
-    kept: bool,
-) {
-    with_simd!(level, _simd => for (index, result) in results.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
-        let mut best = if kept { *result } else { [K::ZERO; BLOCK] };
-        for start in starts {
-            let run = &keys[start + index * BLOCK..][..BLOCK];
-            for lane in 0..BLOCK {
-                best[lane] = best[lane].max(run[lane]);
+    /// Makes one row of a layer's results from the `starts`.
+    fn last_pass(
+        &mut self,
+        number: usize,
+        [image, plane, y]: [usize; 3],
+        read: Option<usize>,
+        target: &mut Target,
+    ) {
+        let (stage, top, left) = (self.stage, target.region().rows.start, target.region().columns.start);
+        let layers = stage.element.layers.len();
+        let written = target.grid().address(image, plane, y as isize + 1, left);
+        let ahead = &[written, read.unwrap_or(0)][..1 + usize::from(read.is_some())];
+        let pass = Pass { level: self.level, adds: number > 0, flipped: K::ZERO, ahead };
+        let row = target.row_bytes(image, plane, y);
+
+        if let Some(flipped) = self.coding.flipped_bits().filter(|_| layers == 1 && row.len() >= PASS_BYTES) {
+            Pass { flipped, ..pass }.of_keys(&self.rows, &self.starts, cast_slice_mut(row));
+        } else {
+            let start = if layers == 1 { 0 } else { (y - top) * self.pitch };
+            let results = &mut self.results[start..][..row.len().div_ceil(PASS_BYTES) * BLOCK];
+            pass.of_keys(&self.rows, &self.starts, results);
+            if number + 1 < layers {
+                return;
+            }
+            self.coding.decode(results, row);
+        }
+        if stage.writes == Writes::Difference {
+            self.subtract(original_row(stage, self.source, [image, plane, y, left]), row);
+        }
+    }
+
+    /// Makes the `inputs` the rows at these `offsets` from `y` in each slice. Returns the lowest.
+    fn find_inputs(&mut self, slices: &[usize], plane: usize, y: isize, offsets: &[isize]) -> isize {
+        let (format, mut lowest) = (self.stage.format, 0);
+        self.inputs.clear();
+        for &image in slices {
+            for offset in offsets {
+                lowest = (y + offset).clamp(0, format.shape.height as isize - 1);
+                self.inputs
+                    .push(cast_slice(&self.source.row_bytes(image, plane, lowest)[..format.row_bytes()]));
             }
         }
-        *result = best;
-    });
+        lowest
+    }
+
+    /// Puts the extreme of the `inputs` into the row of level 0 that has this `start`.
+    fn load(&mut self, columns: Range<isize>, start: usize) {
+        let (shape, spare) = (self.stage.format.shape, self.rows.len() - self.pitch);
+        let (channels, (rings, spare)) = (shape.interleaved(), self.rows.split_at_mut(spare));
+        let keys = &mut rings[start..][..columns.len() * channels];
+        let inside =
+            columns.start.max(0) as usize * channels..shape.width.min(columns.end as usize) * channels;
+        let before = (-columns.start).max(0) as usize * channels;
+        let after = before + inside.len();
+
+        self.inputs.iter_mut().for_each(|row| *row = &row[inside.clone()]);
+        if let Some(flipped) = self.coding.flipped_bits().filter(|_| inside.len() >= BLOCK) {
+            Pass { level: self.level, adds: false, flipped, ahead: &[] }
+                .of_integers(&self.inputs, &mut keys[before..after]);
+        } else {
+            self.coding.encode(self.inputs[0], &mut keys[before..]);
+            for row in &self.inputs[1..] {
+                self.coding.encode(row, spare);
+                let pairs = keys[before..after].iter_mut().zip(&*spare);
+                with_simd!(self.level, _simd => pairs.for_each(|(key, &other)| *key = other.max(*key)));
+            }
+        }
+        // The least key is no value.
+        keys[..before].fill(K::ZERO);
+        keys[after..].fill(K::ZERO);
+    }
+
+    /// Makes a row of an opening the original less that.
+    fn subtract(&self, original: &[u8], row: &mut [u8]) {
+        match self.stage.format.dtype {
+            // An opening is nowhere above its original.
+            DType::U8 | DType::U16 => {
+                let pairs = cast_slice_mut::<u8, K>(row).iter_mut().zip(cast_slice::<u8, K>(original));
+                with_simd!(self.level, _simd => pairs.for_each(|(value, &original)| *value = original - *value));
+            }
+            dtype @ (DType::I32 | DType::F64) => subtract_from::<f64>(self.level, dtype, original, row),
+            dtype => subtract_from::<f32>(self.level, dtype, original, row),
+        }
+    }
 }

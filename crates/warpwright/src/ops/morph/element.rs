@@ -6,8 +6,6 @@
 
 /// Taps in a pass of a box. More passes would each cost a trip through memory.
 const BOX_TAPS: usize = 9;
-/// A box that reaches further takes a stage for each axis, so that no tile has a wide margin both ways.
-const FARTHEST_IN_ONE_STAGE: usize = 64;
 
 /// A pixel of a level, by its offset along y and x. Level 0 is the input, and level n the result of pass n.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -22,6 +20,8 @@ pub(super) struct Tap {
 pub(super) struct Layer {
     /// Offsets along z.
     pub slices: Vec<isize>,
+    /// The radius of each chord from the middle row on.
+    pub chords: Vec<usize>,
     /// The last gives the result.
     pub passes: Vec<Vec<Tap>>,
 }
@@ -47,6 +47,7 @@ impl Layer {
 pub(super) struct Element {
     /// Along z, y and x.
     pub radii: [usize; 3],
+    pub is_box: bool,
     pub layers: Vec<Layer>,
 }
 
@@ -56,51 +57,42 @@ fn covering(short: usize, long: usize) -> impl Iterator<Item = i32> {
     (0..(2 * long + 1).div_ceil(length)).map(move |run| ((run * length) as i32 - slack).min(slack))
 }
 
-/// Offsets beyond an image's own size reach nothing new.
-fn within(radii: [usize; 3], image: [usize; 3]) -> [usize; 3] {
-    [0, 1, 2].map(|axis| radii[axis].min(image[axis] - 1))
-}
-
 impl Element {
-    /// One or more to apply in turn.
-    pub fn of_box(radii: [usize; 3], image: [usize; 3]) -> Vec<Self> {
-        match within(radii, image) {
-            [z, y, x] if y.max(x) > FARTHEST_IN_ONE_STAGE && y.min(x) > 0 => {
-                vec![Self::separable([z, 0, x]), Self::separable([0, y, 0])]
-            }
-            radii => vec![Self::separable(radii)],
-        }
-    }
-
-    fn separable(radii: [usize; 3]) -> Self {
+    pub fn of_box(radii: [usize; 3]) -> Self {
         let [depth, height, width] = radii;
         let mut passes: Vec<Vec<Tap>> = Vec::new();
-        if (2 * height + 1) * (2 * width + 1) <= BOX_TAPS {
-            let row = |y| covering(0, width).map(move |x| Tap { level: 0, offset: [y, x] });
-            passes.push(covering(0, height).flat_map(row).collect());
+        if height == 0 && width == 0 {
+            passes.push(vec![Tap { level: 0, offset: [0, 0] }]);
         } else {
             for (radius, [down, across]) in [(height, [1, 0]), (width, [0, 1])] {
+                // The fewest passes, with about as many taps in each.
+                let count = (2 * radius).checked_ilog(BOX_TAPS).map_or(0, |log| log + 1);
+                let taps =
+                    (3..BOX_TAPS).step_by(2).find(|taps| taps.pow(count) > 2 * radius).unwrap_or(BOX_TAPS);
                 let mut reached = 0;
                 while reached < radius {
-                    let (next, level) = (radius.min((2 * reached + 1) * BOX_TAPS / 2), passes.len() as u32);
+                    let (next, level) = (radius.min((2 * reached + 1) * taps / 2), passes.len() as u32);
                     let tap = |step| Tap { level, offset: [step * down, step * across] };
                     passes.push(covering(reached, next).map(tap).collect());
                     reached = next;
                 }
             }
         }
-        Self { radii, layers: vec![Layer { slices: (-(depth as isize)..=depth as isize).collect(), passes }] }
+        let slices = (-(depth as isize)..=depth as isize).collect();
+        Self { radii, is_box: true, layers: vec![Layer { slices, chords: vec![width; height + 1], passes }] }
     }
 
-    pub fn of_ball(radii: [usize; 3], image: [usize; 3]) -> Self {
-        let reach = within(radii, image);
+    /// The part of a ball that lies within `reach`.
+    pub fn of_ball(radii: [usize; 3], reach: [usize; 3]) -> Self {
         let layer = |z: usize| {
-            let chord = |y: i32| Some((y, half_chord(radii, z, y.unsigned_abs() as usize)?.min(reach[2])));
+            let chords =
+                Vec::from_iter((0..=reach[1]).map_while(|y| Some(half_chord(radii, z, y)?.min(reach[2]))));
+            let rows = covering(0, chords.len() - 1).map(|y| (y, chords[y.unsigned_abs() as usize]));
             let mut slices = vec![-(z as isize), z as isize];
             slices.dedup();
-            Layer { slices, passes: chord_passes(&Vec::from_iter(covering(0, reach[1]).filter_map(chord))) }
+            Layer { slices, passes: chord_passes(&Vec::from_iter(rows)), chords }
         };
-        Self { radii: reach, layers: (0..=reach[0]).map(layer).collect() }
+        Self { radii: reach, is_box: false, layers: (0..=reach[0]).map(layer).collect() }
     }
 
     /// Reads for one value.

@@ -1,182 +1,149 @@
-//! Morphology on a GPU: a launch for each pass, with the levels in scratch memory.
+//! Morphology on a GPU: one launch on tiles in shared memory, or for a window that fits none, a launch for each pass.
 
-use std::ops::Range;
-
-use super::element::{Layer, Tap};
-use super::{Stage, Writes};
-use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
+use super::element::Element;
+use super::{Stage, Writes, taps};
+use crate::gpu::{Kernel, KernelFile, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Region, Source, Target};
 use crate::ops::EXTREME_HEADER;
-use crate::stage::{Stencil, volume};
-use crate::{Error, Format, Pitch, Result, Shape};
+use crate::ops::tile::{self, TileShape, Tiling};
+use crate::stage::conversion::WORDS_HEADER;
+use crate::stage::{border, volume};
+use crate::{Border, DType, Result};
 
-static KERNEL: KernelFile = kernel_file!("kernel.cu" as "morph.cu", [&EXTREME_HEADER, &volume::HEADER]);
+static HEADER: KernelFile = kernel_file!("window.cuh" as "morph_window.cuh");
+const HEADERS: [&KernelFile; 6] =
+    [&HEADER, &tile::HEADER, &border::HEADER, &volume::HEADER, &EXTREME_HEADER, &WORDS_HEADER];
+static BOX: KernelFile = kernel_file!("box.cu" as "morph_box.cu", HEADERS);
+static CHORDS: KernelFile = kernel_file!("chords.cu" as "morph_chords.cu", HEADERS);
 
-/// For all levels together, unless memory is short.
-const SCRATCH_BYTES: usize = 512 << 20;
-/// The taps that one launch's parameters hold.
-const MOST_TAPS: usize = 128;
-/// Rows in a block, and values for each thread. dilate51 chose the first on an H200.
-const SHAPES: [(usize, usize); 3] = [(4, 16), (4, 32), (8, 8)];
-/// Only whole warps that lie inside a row take the quick way, so rows of fewer values get shorter ones.
-const LONG_ROW: usize = 2048;
-const SHAPE_FOR_SHORT_ROWS: (usize, usize) = (8, 4);
 const WARP: usize = 32;
+const SHAPES_TO_TUNE: usize = 3;
+// These come from times of boxes of 3 to 801, disks of 3 to 141 and balls of 3 to 31 on an H200.
+/// The results that a thread of `box.cu` holds.
+const BOX_RUN_BYTES: usize = 128;
+const BOX_SIDES: [usize; 4] = [32, 64, 128, 256];
+const BOX_TILE_BYTES: usize = 64 << 10;
+const MOST_BOX_THREADS: usize = 768;
+/// A tile is about as high as its disk.
+const CHORD_ROWS: [usize; 4] = [96, 64, 32, 16];
+const CHORD_COLUMNS: usize = 128;
+/// Registers hold a value for each chord of a disk, and each layer of a ball has code of its own.
+const FARTHEST_CHORD: usize = 70;
+const FARTHEST_CHORD_OF_F64: usize = 12;
+const FARTHEST_LAYER: usize = 25;
 
 pub(super) fn run(stage: &Stage, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
-    let shape = match stage.format.shape.width * stage.format.shape.interleaved() {
-        LONG_ROW.. => queue.tuned(format_args!("morph {}", stage.format.dtype), SHAPES),
-        _ => SHAPE_FOR_SHORT_ROWS,
-    };
-    let plan = Plan { stage, queue, shape, source: *source.grid(), output: *target.grid() };
     let [extremes, original] = stage.halves(target.region());
-    let mut pending = Vec::from_iter(extremes);
-    while let Some(region) = pending.pop() {
-        let levels = stage.element.layers.iter().map(|layer| layer.passes.len()).max().unwrap_or(0);
-        let (scratch, level_bytes) = plan.scratch_for(&region);
-        let halves = || region.split(2, stage.halo());
-        if levels * level_bytes > SCRATCH_BYTES && halves().len() > 1 {
-            pending.extend(halves());
-            continue;
-        }
-        match queue.allocate(levels * level_bytes) {
-            Ok(buffer) => {
-                let scratch = Grid { origin: scratch.origin.wrapping_add(buffer.address()), ..scratch };
-                plan.layers(&region, scratch, level_bytes)?;
-            }
-            Err(Error::OutOfMemory(_)) if halves().len() > 1 => pending.extend(halves()),
-            Err(error) => return Err(error),
+    if let Some(region) = extremes {
+        let tiling = Tiling::new(stage.format, stage.element.radii[2], queue.limits());
+        let as_a_box = stage.element.is_box.then(|| box_plan(stage, tiling, queue)).flatten();
+        match as_a_box.or_else(|| chord_plan(stage, tiling, queue)) {
+            Some(plan) => launch(stage, tiling, plan, queue, source, target, &region)?,
+            None => taps::extremes(stage, queue, source, target, region)?,
         }
     }
-    original.map_or(Ok(()), |region| plan.copy_original(region))
+    original.map_or(Ok(()), |region| taps::copy_original(stage, queue, source, target, region))
 }
 
-struct Plan<'a> {
-    stage: &'a Stage,
-    queue: &'a Queue,
-    shape: (usize, usize),
-    source: Grid,
-    output: Grid,
+/// A kernel with its own macros.
+struct Plan {
+    kernel: Kernel,
+    tile: TileShape,
+    shared_bytes: usize,
 }
 
-/// `Pass` in the kernel.
-struct Pass {
-    /// What level 0 is read from, and level 1 with the bytes from each further level to the next.
-    first: Grid,
-    rest: (Grid, usize),
-    output: Grid,
-    region: Region,
-    /// Whether the output has extremes already.
-    adds: bool,
-    subtracts: bool,
+fn launch(
+    stage: &Stage,
+    tiling: Tiling,
+    plan: Plan,
+    queue: &Queue,
+    source: &Source,
+    target: &Target,
+    region: &Region,
+) -> Result<()> {
+    let (input, [deep, down, across]) =
+        (Grid { format: stage.format, ..*source.grid() }, stage.element.radii);
+    let kernel = tiling
+        .kernel(plan.kernel, plan.tile, &input, target.grid())
+        .define("IS_MAX", stage.is_max)
+        .define("SUBTRACTS", stage.writes == Writes::Difference)
+        .define("DEEP", deep)
+        .define("DOWN", down)
+        .define("ACROSS", across);
+    let parameters = Parameters::default()
+        .image(&input)
+        .image(target.grid())
+        .image(&taps::moved_right(input, stage.original_column()))
+        .region(region)
+        .value(Border::Replicate.kernel_rows(down, region.rows.end - 1 + down, &source.held_rows()))
+        .value(stage.stack.for_kernel())
+        .value(stage.format.shape.planes() as i32);
+    queue.launch(&kernel, &tiling.launch(plan.tile, region, plan.shared_bytes), &parameters)
 }
 
-fn moved_right(grid: Grid, columns: usize) -> Grid {
-    Grid { origin: grid.address(0, 0, 0, columns), ..grid }
+/// Of the `tiles` that fit, the first, unless tuning chose another.
+fn choose(
+    stage: &Stage,
+    tiling: Tiling,
+    queue: &Queue,
+    tiles: impl Iterator<Item = TileShape>,
+    bytes: impl Fn(TileShape) -> usize,
+) -> Option<TileShape> {
+    let mut tiles =
+        tiles.filter(|&tile| tiling.fits(tile, bytes(tile), queue.limits())).take(SHAPES_TO_TUNE).peekable();
+    tiles.peek()?;
+    let (Element { radii, is_box, .. }, format) = (&stage.element, stage.format);
+    let (shape, channels) = (if *is_box { "box" } else { "disk" }, format.shape.interleaved());
+    Some(queue.tuned(format_args!("morph {shape} {}x{channels} {radii:?}", format.dtype), tiles))
 }
 
-impl Plan<'_> {
-    fn around(&self, region: &Region, [down, across]: [usize; 2]) -> Region {
-        let Shape { height, width, .. } = self.stage.format.shape;
-        let widened = |range: &Range<usize>, by: usize, size: usize| {
-            range.start.saturating_sub(by)..size.min(range.end + by)
-        };
-        let (rows, columns) = (widened(&region.rows, down, height), widened(&region.columns, across, width));
-        Region { rows, columns, ..region.clone() }
-    }
+fn box_plan(stage: &Stage, tiling: Tiling, queue: &Queue) -> Option<Plan> {
+    let ([_, down, across], channels) = (stage.element.radii, stage.format.shape.interleaved());
+    let run = BOX_RUN_BYTES / tiling.held_bytes;
+    // As `STRIDE` in the kernel.
+    let stride = if channels.is_multiple_of(tiling.together) { channels / tiling.together } else { channels };
+    let tile = |rows: usize, columns: usize| {
+        let columns = if across > 0 { columns.next_multiple_of(stride * run) } else { columns };
+        TileShape { rows, columns, threads: (rows / run * tiling.pitch(columns)).next_multiple_of(WARP) }
+    };
+    let bytes =
+        |tile: TileShape| (tile.rows + 2 * down) * (tiling.pitch(tile.columns) + 1) * tiling.held_bytes;
+    let mut tiles = BOX_SIDES.map(|rows| BOX_SIDES.map(|columns| tile(rows, columns)));
+    let tiles = tiles.as_flattened_mut();
+    // A small tile is mostly margins, and a large one leaves few blocks to hide each other's waits.
+    tiles.sort_by_cached_key(|&tile| {
+        bytes(tile) * (bytes(tile) + BOX_TILE_BYTES) / (tile.rows * tile.columns)
+    });
+    let tiles = tiles.iter().copied().filter(|tile| tile.threads <= MOST_BOX_THREADS);
+    let tile = choose(stage, tiling, queue, tiles, bytes)?;
+    Some(Plan { kernel: Kernel::new(&BOX, "morph_box").define("RUN", run), tile, shared_bytes: bytes(tile) })
+}
 
-    /// One level for a region, as if it lay at address zero, and its size.
-    fn scratch_for(&self, region: &Region) -> (Grid, usize) {
-        let (format, [_, down, across]) = (self.stage.format, self.stage.element.radii);
-        let Region { images, rows, columns } = self.around(region, [down, across]);
-        let shape = Shape { batch: images.len(), height: rows.len(), width: columns.len(), ..format.shape };
-        let pitch =
-            Pitch::of_rows(shape, Format::new(shape, format.dtype).row_bytes().next_multiple_of(WARP));
-        let grid = Grid { origin: 0, format, pitch, ..self.source };
-        let origin = grid.address(images.start, 0, rows.start as isize, columns.start).wrapping_neg();
-        (Grid { origin, ..grid }, images.len() * pitch.image)
+/// Also for a box of pixels that are too long for its own kernel.
+fn chord_plan(stage: &Stage, tiling: Tiling, queue: &Queue) -> Option<Plan> {
+    let Element { radii: [deep, down, across], ref layers, .. } = stage.element;
+    let farthest = if stage.format.dtype == DType::F64 { FARTHEST_CHORD_OF_F64 } else { FARTHEST_CHORD };
+    if deep > FARTHEST_LAYER || down.max(across) > farthest {
+        return None;
     }
+    let highest = CHORD_ROWS.iter().position(|&rows| rows <= 2 * down + 18).unwrap_or(0);
+    let tiles = CHORD_ROWS[highest..].iter().map(|&rows| TileShape {
+        rows,
+        columns: CHORD_COLUMNS,
+        threads: CHORD_COLUMNS,
+    });
+    let bytes = |tile: TileShape| {
+        ((tile.rows + 2 * down) * tiling.pitch(tile.columns) + tile.rows * tile.columns) * tiling.held_bytes
+    };
+    let tile = choose(stage, tiling, queue, tiles, bytes)?;
 
-    fn layers(&self, region: &Region, scratch: Grid, level_bytes: usize) -> Result<()> {
-        let level =
-            |number: usize| Grid { origin: scratch.origin.wrapping_add(number * level_bytes), ..scratch };
-        let layers = &self.stage.element.layers;
-        for (number, layer @ Layer { slices, passes }) in layers.iter().enumerate() {
-            let margins = layer.margins();
-            let pass = |first, index: usize| Pass {
-                first,
-                rest: (level(1), level_bytes),
-                output: level(index),
-                region: self.around(region, margins[index]),
-                adds: false,
-                subtracts: false,
-            };
-            let mut first = self.source;
-            if slices.len() > 1 {
-                self.launch(pass(first, 0), &Vec::from_iter(slices.iter().map(|&z| [0, z as i32, 0, 0])))?;
-                first = level(0);
-            }
-            for (index, taps) in (1..).zip(passes) {
-                let mut pass = pass(first, index);
-                if index == passes.len() {
-                    pass.subtracts = self.stage.writes == Writes::Difference && number + 1 == layers.len();
-                    (pass.output, pass.adds) = (self.output, number > 0);
-                }
-                let taps = taps.iter().map(|&Tap { level, offset: [y, x] }| [level as i32, 0, y, x]);
-                self.launch(pass, &Vec::from_iter(taps))?;
-            }
-        }
-        Ok(())
+    let (mut chords, mut last_chords) = (String::new(), String::new());
+    // A box has one layer for all its slices.
+    for layer in layers.iter().cycle().take(deep + 1) {
+        chords += &format!("{{{}}},", Vec::from_iter(layer.chords.iter().map(usize::to_string)).join(","));
+        last_chords += &format!("{},", layer.chords.len() - 1);
     }
-
-    fn copy_original(&self, region: Region) -> Result<()> {
-        let (first, width) =
-            (moved_right(self.source, self.stage.original_column()), self.stage.format.shape.width);
-        let region = Region { columns: region.columns.start - width..region.columns.end - width, ..region };
-        let output = moved_right(self.output, width);
-        self.launch(
-            Pass { first, rest: (first, 0), output, region, adds: false, subtracts: false },
-            &[[0; 4]],
-        )
-    }
-
-    /// Each tap is a level, and offsets along z, y and x.
-    fn launch(&self, pass: Pass, taps: &[[i32; 4]]) -> Result<()> {
-        let (stage, shape, (rows, values)) = (self.stage, self.stage.format.shape, self.shape);
-        let kernel = Kernel::new(&KERNEL, "morph")
-            .starting_early()
-            .define("TYPE", stage.format.dtype)
-            .define("CHANNELS", shape.interleaved())
-            .define("IS_MAX", stage.is_max)
-            .define("MOST_TAPS", MOST_TAPS)
-            .define("VALUES", values);
-        let grid = [
-            (pass.region.columns.len() * shape.interleaved()).div_ceil(WARP * values),
-            pass.region.rows.len().div_ceil(rows),
-            pass.region.images.len() * shape.planes(),
-        ];
-        for (number, some) in taps.chunks(MOST_TAPS).enumerate() {
-            let mut table = [[0; 4]; MOST_TAPS];
-            table[..some.len()].copy_from_slice(some);
-            let is_last = (number + 1) * MOST_TAPS >= taps.len();
-            let parameters = Parameters::default()
-                .image(&pass.first)
-                .image(&pass.rest.0)
-                .image(&pass.output)
-                .image(&moved_right(self.source, stage.original_column()))
-                .value(pass.rest.1)
-                .region(&pass.region)
-                .value(stage.stack.for_kernel())
-                .value([shape.width, shape.planes(), some.len()].map(|count| count as i32))
-                .value([pass.adds || number > 0, pass.subtracts && is_last].map(i32::from))
-                .value(0i32)
-                .array(&table);
-            self.queue.launch(
-                &kernel,
-                &Launch { grid, block: [WARP, rows, 1], shared_bytes: 0 },
-                &parameters,
-            )?;
-        }
-        Ok(())
-    }
+    let kernel =
+        Kernel::new(&CHORDS, "morph_chords").define("CHORDS", chords).define("LAST_CHORDS", last_chords);
+    Some(Plan { kernel, tile, shared_bytes: bytes(tile) })
 }

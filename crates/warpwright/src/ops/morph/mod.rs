@@ -5,8 +5,11 @@ mod element;
 mod gpu;
 #[cfg(test)]
 mod reference;
+mod rings;
+mod runs;
 mod spec;
 mod stage;
+mod taps;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -17,13 +20,17 @@ use stage::{Stage, Writes};
 
 use super::{Effect, Execute, Extent};
 use crate::exec::{Input, Output, Run};
-use crate::stage::{Stencil, Step};
+use crate::stage::{AlongDepth, Stack, Stencil, Step, StepKind, on_its_side};
 use crate::{Error, Format, Result, Volumes};
 
 /// The cube of its square fits 128 bits, which decides exactly what a ball holds.
 const LONGEST_SIDE: usize = 65_535;
 /// Bounds the table of a ball's chords.
 const MOST_CHORDS: usize = 1 << 20;
+/// Within one stage a box reads each of its slices.
+const DEEPEST_WITHOUT_A_STAGE: usize = 2;
+/// A box whose radii span more takes a stage for each axis, so that no tile has a wide margin both ways.
+const MOST_CORNER_BYTES: usize = 5000;
 
 /// What a [`Morph`] does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -143,33 +150,58 @@ impl Morph {
         Ok(radii)
     }
 
-    fn stages(&self, format: Format) -> Result<Vec<Stage>> {
-        let (radii, stack) = (self.radii()?, self.size.stack(self.volumes, format)?);
-        let image = [stack.depth, format.shape.height, format.shape.width];
-        let elements = match self.shape {
-            MorphShape::Box => Element::of_box(radii, image),
-            MorphShape::Disk => vec![Element::of_ball(radii, image)],
-        };
-        let writes = if self.op == MorphOp::Tophat { Writes::WithOriginal } else { Writes::Extremes };
-        let mut stages = Vec::new();
-        for &is_max in self.op.maxima() {
-            for element in &elements {
-                let follows_original = writes == Writes::WithOriginal && !stages.is_empty();
-                stages.push(Stage {
-                    format,
-                    stack,
-                    element: element.clone(),
-                    is_max,
-                    follows_original,
-                    writes,
-                });
-            }
+    /// What makes one erosion or dilation, in turn.
+    fn parts(&self, format: Format, stack: Stack) -> Result<Vec<Part>> {
+        // Offsets beyond an image's own size reach nothing new.
+        let (radii, sizes) = (self.radii()?, [stack.depth, format.shape.height, format.shape.width]);
+        let reach @ [deep, down, across] = [0, 1, 2].map(|axis| radii[axis].min(sizes[axis] - 1));
+        if self.shape == MorphShape::Disk {
+            return Ok(vec![Part::Upright(Element::of_ball(radii, reach))]);
         }
-        if let (Writes::WithOriginal, Some(last)) = (writes, stages.last_mut()) {
-            last.writes = Writes::Difference;
-        }
-        Ok(stages)
+        let is_deep = deep > DEEPEST_WITHOUT_A_STAGE;
+        let margins = down * across * format.shape.interleaved() * format.dtype.size().max(2);
+        let is_wide = margins > MOST_CORNER_BYTES;
+        let first = [if is_deep { 0 } else { deep }, if is_wide { 0 } else { down }, across];
+        let parts = [
+            (first != [0; 3] || !is_deep).then(|| Part::Upright(Element::of_box(first))),
+            is_wide.then(|| Part::Upright(Element::of_box([0, down, 0]))),
+            is_deep.then(|| Part::OnItsSide(Element::of_box([0, deep, 0]))),
+        ];
+        Ok(parts.into_iter().flatten().collect())
     }
+
+    fn stages(&self, format: Format) -> Result<Vec<Box<dyn Stencil>>> {
+        let stack = self.size.stack(self.volumes, format)?;
+        let (parts, is_tophat) = (self.parts(format, stack)?, self.op == MorphOp::Tophat);
+        let count = self.op.maxima().len() * parts.len();
+        let stage = |(number, (is_max, part)): (usize, (bool, &Part))| -> Box<dyn Stencil> {
+            let writes = match is_tophat {
+                false => Writes::Extremes,
+                true if number + 1 < count => Writes::WithOriginal,
+                true => Writes::Difference,
+            };
+            let (Part::Upright(element) | Part::OnItsSide(element)) = part;
+            let follows_original = is_tophat && number > 0;
+            let stage = Stage { format, stack, element: element.clone(), is_max, follows_original, writes };
+            match part {
+                Part::Upright(_) => Box::new(stage),
+                Part::OnItsSide(_) => {
+                    let shape = stage.output().shape;
+                    let turned = Stage { format: on_its_side(format, stack), stack: Stack::FLAT, ..stage };
+                    Box::new(AlongDepth::new(turned, stack, shape))
+                }
+            }
+        };
+        let in_turn =
+            self.op.maxima().iter().flat_map(|&is_max| parts.iter().map(move |part| (is_max, part)));
+        Ok(in_turn.enumerate().map(stage).collect())
+    }
+}
+
+/// A window, and how the volume lies that it is applied to.
+enum Part {
+    Upright(Element),
+    OnItsSide(Element),
 }
 
 impl Execute for Morph {
@@ -192,10 +224,10 @@ impl Execute for Morph {
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
         let stages = self.stages(input.format())?;
-        run.stencils(&Vec::from_iter(stages.iter().map(|stage| stage as &dyn Stencil)), input, output)
+        run.stencils(&Vec::from_iter(stages.iter().map(Box::as_ref)), input, output)
     }
 
     fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
-        Ok(Some(self.stages(input)?.into_iter().map(Step::other).collect()))
+        Ok(Some(self.stages(input)?.into_iter().map(|stage| Step(StepKind::Other(stage))).collect()))
     }
 }

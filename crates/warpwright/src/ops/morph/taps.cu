@@ -27,7 +27,7 @@ template <class Value> INLINE Value narrowed(Held held) {
     else return Value(held);
 }
 
-extern "C" __global__ void morph(const Pass pass) {
+extern "C" __global__ void morph_taps(const Pass pass) {
     await_earlier_launches();
     const Region& region = pass.region;
     const i32 image = region.first_image + blockIdx.z / pass.planes, plane = blockIdx.z % pass.planes;
