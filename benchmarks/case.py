@@ -12,6 +12,8 @@ Array = Any
 Call = Callable[[Array, Array], Any]
 
 MATRIX = np.array([[0.9, 0.1, 0.05, 3.0], [0.05, 0.8, 0.1, -2.0], [0.1, 0.15, 0.7, 5.0]], np.float32)
+# ImageNet's, for values from 0 to 255.
+MEAN, STD = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
 
 
 @dataclass

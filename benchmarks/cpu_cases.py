@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import cykooz_resizer
 import numpy as np
 import scipy
 import torch
+from PIL import Image
 from scipy import ndimage
 from torch.nn import functional
 
@@ -217,6 +219,54 @@ def neighbourhoods() -> Iterator[Case]:
     )
 
 
+def resizing() -> Iterator[Case]:
+    large, size = (4320, 7680, 3), FRAME[1::-1]
+
+    def case(name: str, method: ww._types.ResizeMethod, peers: dict[str, Call], target: float | None) -> Case:
+        return Case(
+            name,
+            large,
+            "uint8",
+            FRAME,
+            lambda x, out: ww.resize(x, FRAME[:2], method, out),
+            peers,
+            target,
+            tolerance=1,
+        )
+
+    def in_own_type(convert: Callable[[Array], Any], resize: Callable[[Any], Any]) -> Call:
+        """A peer that has a type of its own for images. Converting its input is not timed."""
+        converted: dict[int, Any] = {}
+
+        def call(x: Array, _: Array) -> Any:
+            if id(x) not in converted:
+                converted[id(x)] = convert(x)
+            return resize(converted[id(x)])
+
+        return call
+
+    def to_cykooz(x: Array) -> Any:
+        return cykooz_resizer.ImageData(x.shape[1], x.shape[0], cykooz_resizer.PixelType.U8x3, x.tobytes())
+
+    resizer, result = cykooz_resizer.Resizer(), to_cykooz(np.zeros(FRAME, np.uint8))
+    algorithm = cykooz_resizer.ResizeAlg.convolution(cykooz_resizer.FilterType.catmull_rom)
+    options = cykooz_resizer.ResizeOptions(
+        algorithm, thread_pool=cykooz_resizer.ResizerThreadPool(cv2.getNumThreads())
+    )
+
+    def with_cykooz(image: Any) -> Array:
+        resizer.resize(image, result, options)
+        return np.frombuffer(result.get_buffer(), np.uint8)
+
+    def opencv(x: Array, out: Array) -> Array:
+        return cv2.resize(x, size, out, interpolation=cv2.INTER_AREA)
+
+    pillow = in_own_type(Image.fromarray, lambda image: image.resize(size, Image.Resampling.BICUBIC))
+    yield case("resize-area", "area", {"OpenCV": opencv}, 1.5)
+    yield case("resize-cubic", "cubic", {"Pillow": pillow}, 4)
+    yield case("resize-cubic-cykooz", "cubic", {"cykooz.resizer": in_own_type(to_cykooz, with_cykooz)}, None)
+
+
 def cases() -> Iterator[Case]:
     yield from beside_opencv()
     yield from camera_frames()
@@ -224,6 +274,7 @@ def cases() -> Iterator[Case]:
     yield pooling("pool-image", (1, 2048, 2048, 4), "float32", 2, 0)
     yield pooling("pool-resnet", (8, 112, 112, 64), "float32", 3, 1)
     yield from neighbourhoods()
+    yield from resizing()
     # A plain Gaussian is a yardstick for the time only: it has no fit and no holes.
     peers: dict[str, Call] = {
         "SciPy": lambda z, out: ndimage.gaussian_filter(z, 320 * SIGMA_PER_CUTOFF, output=out)

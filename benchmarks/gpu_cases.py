@@ -14,7 +14,7 @@ from torch.nn import functional
 
 import npp
 import warpwright as ww
-from case import MATRIX, Array, Call, Case, arbitrary_taps, disk
+from case import MATRIX, MEAN, STD, Array, Call, Case, arbitrary_taps, disk
 
 # Lets cuDNN pick its fastest convolution.
 torch.backends.cudnn.benchmark = True
@@ -365,6 +365,40 @@ def neighbourhoods() -> Iterator[Case]:
     )
 
 
+def resizing() -> Iterator[Case]:
+    large = (4320, 7680, 3)
+    mean, std = (torch.tensor(numbers, device="cuda")[:, None, None] for numbers in (MEAN, STD))
+
+    def case(method: ww._types.ResizeMethod, peers: dict[str, Call], target: float) -> Case:
+        def ours(x: Array, out: Array) -> Array:
+            return ww.resize(x, FRAME[:2], method, out)
+
+        return Case(f"resize-{method}", large, "uint8", FRAME, ours, peers, floor_target=target, tolerance=1)
+
+    def cubic(x: Array, _: Array) -> Array:
+        planes = x.permute(2, 0, 1)[None].float()
+        small = functional.interpolate(planes, FRAME[:2], mode="bicubic", antialias=True)
+        return small[0].permute(1, 2, 0).round().clamp(0, 255).byte()
+
+    def normalised(x: Array, _: Array) -> Array:
+        small = functional.interpolate(x.permute(0, 3, 1, 2).float(), 224, mode="bilinear", antialias=True)
+        return ((small - mean) / std).half().contiguous()
+
+    yield case("area", {"NPP": npp.shrink}, 0.8)
+    yield case("cubic", {"PyTorch": cubic}, 0.4)
+    yield Case(
+        "to-tensor",
+        BATCH,
+        "uint8",
+        (BATCH[0], 3, 224, 224),
+        lambda x, out: ww.to_tensor(x, 224, MEAN, STD, "f16", out),
+        {"PyTorch": normalised, "torch.compile": torch.compile(normalised, dynamic=False)},
+        floor_target=0.5,
+        tolerance=2e-3,
+        output_dtype="float16",
+    )
+
+
 @cp.fuse()
 def plane_height(
     w: Array, wx: Array, wy: Array, wxx: Array, wxy: Array, wyy: Array, z: Array, zx: Array, zy: Array
@@ -413,7 +447,7 @@ def regression(name: str, side: int, cutoff: int, target: float) -> Case:
 
 
 def cases() -> Iterator[Case]:
-    for family in (pooling, selections, colour, reductions, convolutions, neighbourhoods):
+    for family in (pooling, selections, colour, reductions, convolutions, neighbourhoods, resizing):
         yield from family()
     yield regression("regress1-holes-384", 384, 80, 10)
     yield regression("regress1-holes-4096", 4096, 320, 30)

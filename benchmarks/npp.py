@@ -12,6 +12,7 @@ import torch
 
 REPLICATE = 2
 MASK_5_BY_5 = 201
+SUPERSAMPLING = 8
 BAYER_RGGB = 1
 
 
@@ -118,6 +119,15 @@ def median(x: torch.Tensor, out: torch.Tensor, side: int) -> torch.Tensor:
     scratch = torch.empty(max(needed.value, 1), dtype=torch.uint8, device="cuda")
     images = (x[reach:, reach:], step, out[reach:, reach:], step)
     call("if", f"FilterMedian_{kind}", *images, inner, mask, Pair(reach, reach), scratch)
+    return out
+
+
+def shrink(rgb: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
+    def whole(image: torch.Tensor) -> tuple[Any, ...]:
+        step, size = geometry(image, 3)
+        return image, step, size, Rectangle(Pair(0, 0), size)
+
+    call("ig", "Resize_8u_C3R", *whole(rgb), *whole(out), SUPERSAMPLING)
     return out
 
 

@@ -33,8 +33,10 @@ def table_row(row: Row) -> str:
     share = row["floor"] / row["ours"]
     if row["peer_target"]:
         target, met = f"{row['peer_target']}× peer", speed_up(row) >= row["peer_target"]
-    else:
+    elif row["floor_target"]:
         target, met = f"{row['floor_target']:.0%} of floor", share >= row["floor_target"]
+    else:
+        target, met = "", True
     cells = [
         row["name"],
         microseconds(row["ours"]),

@@ -65,12 +65,25 @@ impl Axes {
         Ok(Self { layout, leading: rank - 2 - usize::from(has_channels), has_channels })
     }
 
+    /// Those of a result that is planar whatever its input is. It always has an axis for its channels.
+    pub fn in_planes(self) -> PyResult<Self> {
+        match self.layout {
+            ArrayLayout::Zyx => Ok(self),
+            ArrayLayout::Zyxc => {
+                Err(value_error("layout", "zyxc has no planar form; pass the slices as a batch"))
+            }
+            ArrayLayout::Images(_) => {
+                Ok(Self { layout: ArrayLayout::Images(Layout::Planar), has_channels: true, ..self })
+            }
+        }
+    }
+
     /// A result keeps its input's axes, but one HWC image that is reduced to one channel becomes HW.
     pub fn of_result(self, input: Shape, result: Shape) -> PyResult<Self> {
         if self.layout == ArrayLayout::Zyx && result.channels > 1 {
             return Err(value_error("layout", "zyx has no axis for the result's channels; use zyxc"));
         }
-        let kept = self.leading > 0 || input.layout == Layout::Planar || input.channels == 1;
+        let kept = self.leading > 0 || self.is_planar() || input.channels == 1;
         Ok(Self { has_channels: result.channels > 1 || (self.has_channels && kept), ..self })
     }
 

@@ -46,6 +46,8 @@ struct Plan<'a> {
     operation: Arc<dyn warpwright::Operation>,
     sizes: &'a [usize],
     axes: Axes,
+    /// The same, unless the operation gives planes.
+    result_axes: Axes,
     input: Format,
     result: Format,
 }
@@ -80,6 +82,17 @@ impl Operation {
         Ok(inputs[3 - axes.len()..].iter().map(|range| (range.start, range.end)).collect())
     }
 
+    /// Whether the result is planar, whatever its input is.
+    #[getter]
+    fn gives_planes(&self) -> bool {
+        match &self.recipe {
+            Recipe::Declared { for_images, .. } => {
+                for_images.as_ref().is_some_and(|built| built.footprint.gives_planes)
+            }
+            Recipe::Steps(steps) => steps.iter().any(|step| step.get().gives_planes()),
+        }
+    }
+
     /// The result for an array that is not in memory.
     fn describe<'py>(
         &self,
@@ -104,6 +117,7 @@ impl Operation {
         let target_axes = plan.check_target(py, source, target)?;
         let both = |memory: Layout| {
             let input = plan.axes.pixels(source, plan.input.dtype, memory)?;
+            let memory = if self.gives_planes() { Layout::Planar } else { memory };
             Some((input, target_axes.pixels(target, plan.result.dtype, memory)?))
         };
         let direct = both(layout.order()).or_else(|| both(other_layout(layout.order())));
@@ -216,21 +230,24 @@ impl Operation {
         let input = Format::new(axes.shape(sizes, layout.order()), dtype);
         let operation = self.operation_for(axes.volumes(sizes))?;
         let result = operation.output_format(input).map_err(|error| exception(error, argument))?;
-        Ok(Plan { operation, sizes, axes, input, result })
+        let result_axes = if self.gives_planes() { axes.in_planes()? } else { axes };
+        Ok(Plan { operation, sizes, axes, result_axes, input, result })
     }
 }
 
 impl Plan<'_> {
     fn describe<'py>(&self, py: Python<'py>) -> PyResult<Description<'py>> {
-        let sizes =
-            self.axes.of_result(self.input.shape, self.result.shape)?.sizes(self.sizes, self.result.shape);
+        let sizes = self
+            .result_axes
+            .of_result(self.input.shape, self.result.shape)?
+            .sizes(self.sizes, self.result.shape);
         Ok((PyTuple::new(py, sizes)?, numpy_type(self.result.dtype).1))
     }
 
     /// Refuses a target that cannot take the result, and otherwise says what its axes are.
     fn check_target(&self, py: Python, source: &View, target: &View) -> PyResult<Axes> {
         target.check_beside(source)?;
-        let Some(axes) = self.axes.matching(self.sizes, self.result.shape, &target.sizes) else {
+        let Some(axes) = self.result_axes.matching(self.sizes, self.result.shape, &target.sizes) else {
             let (given, wanted) = (PyTuple::new(py, &target.sizes)?, self.describe(py)?.0);
             return Err(value_error("out", format!("has the shape {given}, but the result has {wanted}")));
         };

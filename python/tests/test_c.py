@@ -127,6 +127,8 @@ def pythons_results(x):
         "color_tables": ww.color_tables(x, [[0, 255], [255, 0], [10, 20]]),
         "convert": ww.convert(x, "f16"),
         "crop": ww.crop(x, (7, 11), (3, 5)),
+        "resize": ww.resize(x, (9, 50), "cubic"),
+        "to_tensor": ww.to_tensor(x, (8, 6), [1, 2, 3], 4),
         "project": ww.project(x, "mean", layout="zyxc"),
         "regress": ww.regress(x, 20, spacing=(1, 2), residual=True),
         "pipeline": ww.Pipeline().color("rgb", "gray").convert("f32").blur(1)(x),

@@ -86,3 +86,20 @@ def test_the_microscopists_python_gives_the_commands_bits(microscopy):
     assert_same_bits(ours.pixels, spots.pixels)
     assert_same_bits(zarr.open_array(folder / "spots.zarr")[:], spots.pixels)
     assert printed.splitlines() == [str(spots.pixels.mean((0, 2, 3)))] * 2
+
+
+def test_the_camera_job_agrees_with_opencv_and_pillow(tmp_path, monkeypatch):
+    cv2, pictures = pytest.importorskip("cv2"), pytest.importorskip("PIL.Image")
+    monkeypatch.chdir(tmp_path)
+    # test_torch.py runs the rest.
+    made = {}
+    exec(code("camera.md", "python").split("import torch")[0], made)
+    run_commands("camera.md", tmp_path)
+
+    for path, tensor in zip(made["paths"], made["prepare"](made["frames"]), strict=True):
+        square = cv2.cvtColor(tifffile.imread(path), cv2.COLOR_BayerRGGB2RGB)[:, 80:560].astype("f4")
+        planes = [pictures.fromarray(square[..., channel]) for channel in range(3)]
+        small = np.dstack([plane.resize((224, 224), pictures.Resampling.BILINEAR) for plane in planes])
+        expected = (small - made["mean"]) / made["std"]
+        np.testing.assert_allclose(tensor.transpose(1, 2, 0), expected, rtol=1e-3, atol=1e-5)
+        assert_same_bits(np.load(f"tensors/{path.stem}.npy"), tensor)

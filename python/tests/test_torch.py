@@ -1,6 +1,8 @@
 """Tensors that are more, or less, than their memory, and PyTorch's modes."""
 
+import re
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -132,3 +134,10 @@ def test_a_compiled_function_makes_the_call_each_time():
     compiled = torch.compile(lambda x: ww.blur(x + 1, 1.0) * 2, backend="aot_eager")
     for x in torch.rand(2, 6, 6):
         assert_same_bits(compiled(x), ww.blur(x + 1, 1.0) * 2)
+
+
+def test_the_camera_guide_makes_a_batch_with_numpys_bits(tmp_path, monkeypatch):
+    guide, made = (Path(__file__).parents[2] / "docs/camera.md").read_text(), {}
+    monkeypatch.chdir(tmp_path)
+    exec("".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), made)
+    assert_same_bits(made["batch"].cpu(), made["prepare"](made["frames"]))

@@ -46,6 +46,7 @@ from ._native import MismatchError, UnavailableError
 from ._neighbourhoods import closing, dilate, erode, median, opening, tophat
 from ._pipeline import Pipeline
 from ._reductions import histogram, stats, sum
+from ._resizing import resize, to_tensor
 from ._roughness import Roughness, roughness
 from ._stats import Stats
 from ._surfaces import Fit, regress, regress_fit
@@ -83,11 +84,13 @@ __all__ = [
     "read_image",
     "regress",
     "regress_fit",
+    "resize",
     "roughness",
     "set_num_threads",
     "sobel",
     "stats",
     "sum",
+    "to_tensor",
     "tophat",
     "write_height_map",
     "write_image",

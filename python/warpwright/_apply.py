@@ -74,7 +74,7 @@ def _new_result(
 ) -> AnyArray:
     """An array whose memory has the input's order, as `channels_last` tensors expect."""
     shape, dtype = operation.result_for(source, layout)
-    if not transposed or len(shape) == 2:
+    if not transposed or len(shape) == 2 or operation.gives_planes:
         return library.empty(x, shape, dtype)
     stored, shown = (-1, -3) if layout.lower() == "chw" else (-3, -1)
     sizes = list(shape)

@@ -39,6 +39,10 @@ class Settings(NamedTuple):
         device = as_device(default if self.device is None else self.device)
         return device if device.threads is not None else dataclasses.replace(device, threads=1)
 
+    def after(self, operation: Operation) -> "Settings":
+        """With the layout of its result."""
+        return self._replace(layout="chw") if operation.gives_planes and self.layout == "hwc" else self
+
     def channel_axis(self, rank: int) -> int | None:
         return None if rank == 2 or self.layout == "zyx" else rank - (3 if self.layout == "chw" else 1)
 
@@ -87,12 +91,15 @@ def apply(operation: Operation, x: da.Array, how: Settings, argument: str) -> da
     shape, dtype = operation.describe(x.shape, (x.dtype.kind, x.dtype.itemsize), how.layout, argument)
     if operation.name == "pipeline":
         # Each step has its own halo and borders. Their results have the same bits as the fused steps'.
-        steps = operation.options["steps"]
-        result = functools.reduce(lambda x, step: apply(step, x, how, argument), steps, x)
-        return result if result.shape == shape else result.reshape(shape)
+        for step in operation.options["steps"]:
+            x, how = apply(step, x, how, argument), how.after(step)
+        return x if x.shape == shape else x.reshape(shape)
 
-    channel_axis, result_channel_axis = how.channel_axis(x.ndim), how.channel_axis(len(shape))
-    spatial, result_spatial = how.spatial_axes(x.ndim), how.spatial_axes(len(shape))
+    channel_axis, result_channel_axis = (
+        how.channel_axis(x.ndim),
+        how.after(operation).channel_axis(len(shape)),
+    )
+    spatial, result_spatial = how.spatial_axes(x.ndim), how.after(operation).spatial_axes(len(shape))
     footprint = _Footprint(*operation.footprint(len(spatial) == 3))
     if footprint.kind == "depth":
         from ._dask_volumes import project

@@ -56,7 +56,9 @@ class Pipeline:
     pool = _step(_steps.pool)
     project = _step(_steps.project)
     regress = _step(_steps.regress)
+    resize = _step(_steps.resize)
     sobel = _step(_steps.sobel)
+    to_tensor = _step(_steps.to_tensor)
     tophat = _step(_steps.tophat)
 
     def __call__(

@@ -7,7 +7,20 @@ import numpy as np
 
 from . import _lengths
 from ._native import Operation
-from ._types import Border, DType, Length, MorphShape, Numbers, PoolOp, ProjectOp, Sigma, Size, Spacing
+from ._types import (
+    Border,
+    DType,
+    Length,
+    MorphShape,
+    Numbers,
+    PlaneSize,
+    PoolOp,
+    ProjectOp,
+    ResizeMethod,
+    Sigma,
+    Size,
+    Spacing,
+)
 
 # These come first, since NumPy would take "u8" for eight bytes.
 _TYPE_NAMES = {
@@ -61,6 +74,18 @@ def pool(
 
 def crop(size: Size, origin: Size = 0) -> Operation:
     return Operation("crop", {"size": size, "origin": origin})
+
+
+def resize(
+    size: PlaneSize | None = None, method: ResizeMethod = "linear", *, scale: float | None = None
+) -> Operation:
+    return Operation("resize", {"size": size, "scale": scale, "method": method})
+
+
+def to_tensor(size: PlaneSize, mean: Numbers = 0.0, std: Numbers = 1.0, dtype: DType = "f32") -> Operation:
+    given = {"mean": _numbers(mean, "mean"), "std": _numbers(std, "std")}
+    scales = {name: np.ravel(numbers).tolist() for name, numbers in given.items() if numbers is not None}
+    return Operation("to_tensor", {"size": size, "dtype": _type_name(dtype)} | scales)
 
 
 def project(op: ProjectOp = "max", *, dtype: DType = None) -> Operation:

@@ -12,6 +12,8 @@ DType: TypeAlias = Any
 Numbers: TypeAlias = Any
 # One for all axes, or (height, width), or in a volume (depth, height, width).
 Size: TypeAlias = int | tuple[int, int] | tuple[int, int, int]
+# One for both axes, or (height, width), even in a volume.
+PlaneSize: TypeAlias = int | tuple[int, int]
 Sigma: TypeAlias = float | tuple[float, float] | tuple[float, float, float]
 # A number in the unit of the spacing, or a string such as "0.8mm" or "80px".
 Length: TypeAlias = float | str
@@ -22,4 +24,5 @@ Border: TypeAlias = Literal["replicate", "constant", "reflect", "mirror", "wrap"
 MorphShape: TypeAlias = Literal["box", "disk"]
 PoolOp: TypeAlias = Literal["max", "min", "mean"]
 ProjectOp: TypeAlias = Literal["max", "min", "mean", "sum"]
+ResizeMethod: TypeAlias = Literal["nearest", "linear", "cubic", "lanczos", "area"]
 Progress: TypeAlias = Callable[[float], object]

@@ -130,6 +130,10 @@ ww_status ww_op_color_tables(const float *tables, size_t count, size_t entries, 
 ww_status ww_op_convert(const char *dtype, ww_op **op);
 /* A copy of a rectangle, which must lie in the image. */
 ww_status ww_op_crop(size_t top, size_t left, size_t height, size_t width, ww_op **op);
+/* To this size. method: "nearest", "linear", "cubic", "lanczos" or "area" */
+ww_status ww_op_resize(size_t height, size_t width, ww_op **op);
+/* (linear resize - mean) / std, into a WW_CHW image. mean, std, dtype */
+ww_status ww_op_to_tensor(size_t height, size_t width, ww_op **op);
 /* The "max", "min", "mean" or "sum" along z. The batch is a volume, or volumes of so many planes: depth, dtype */
 ww_status ww_op_project(const char *which, ww_op **op);
 /* The Gaussian regression filter, in which NaN is a hole. The cutoff is in the unit of the spacing.

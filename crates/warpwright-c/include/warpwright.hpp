@@ -141,6 +141,8 @@ public:
     static Op crop(std::size_t top, std::size_t left, std::size_t height, std::size_t width) {
         return make(ww_op_crop, top, left, height, width);
     }
+    static Op resize(std::size_t height, std::size_t width) { return make(ww_op_resize, height, width); }
+    static Op to_tensor(std::size_t height, std::size_t width) { return make(ww_op_to_tensor, height, width); }
     static Op project(const char* which) { return make(ww_op_project, which); }
     static Op regress(double cutoff) { return make(ww_op_regress, cutoff); }
     static Op sum() { return make(ww_op_sum); }

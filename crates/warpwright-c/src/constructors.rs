@@ -133,6 +133,16 @@ extern "C" fn ww_op_crop(top: usize, left: usize, height: usize, width: usize, o
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn ww_op_resize(height: usize, width: usize, op: NewOp) -> Status {
+    construct("resize", op, |options| Ok(options.set("size", sides(height as f64, width as f64))?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn ww_op_to_tensor(height: usize, width: usize, op: NewOp) -> Status {
+    construct("to_tensor", op, |options| Ok(options.set("size", sides(height as f64, width as f64))?))
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn ww_op_project(which: *const c_char, op: NewOp) -> Status {
     // SAFETY: the header asks for a string.
     construct("project", op, |options| unsafe { choose(options, "op", which) })

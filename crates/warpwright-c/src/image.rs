@@ -44,7 +44,11 @@ impl RawImage {
                 .iter()
                 .position(|&dtype| dtype == format.dtype)
                 .map_or(0, |index| index as c_int + 1),
-            layout: if self.is_volume() { VOLUME } else { c_int::from(layout == Layout::Planar) },
+            layout: if self.is_volume() && layout != Layout::Planar {
+                VOLUME
+            } else {
+                c_int::from(layout == Layout::Planar)
+            },
             memory: self.memory,
             batch,
             height,

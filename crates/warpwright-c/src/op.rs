@@ -27,11 +27,13 @@ impl Op {
 
     pub fn of_steps(steps: &[&Self]) -> Self {
         let built = [false, true].map(|in_volume| {
-            let mut pipeline = Pipeline::new();
+            let (mut pipeline, mut gives_planes) = (Pipeline::new(), false);
             for step in steps {
-                pipeline = pipeline.then_shared(step.built(in_volume)?.operation()?.clone());
+                let built = step.built(in_volume)?;
+                pipeline = pipeline.then_shared(built.operation()?.clone());
+                gives_planes |= built.footprint.gives_planes;
             }
-            Ok(Built::new(pipeline, Footprint { reach: Reach::Whole, mixes_channels: true }))
+            Ok(Built::new(pipeline, Footprint { reach: Reach::Whole, mixes_channels: true, gives_planes }))
         });
         Self { options: None, built }
     }

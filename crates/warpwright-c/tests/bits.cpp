@@ -71,6 +71,8 @@ int main(int, char** argv) {
     apply("color_tables", Op::color_tables({0, 255, 255, 0, 10, 20}, 3), frames);
     apply("convert", Op::convert("f16"), frames);
     apply("crop", Op::crop(3, 5, 7, 11), frames);
+    apply("resize", Op::resize(9, 50).set("method", "cubic"), frames);
+    apply("to_tensor", Op::to_tensor(8, 6).set("mean", {1, 2, 3}).set("std", 4), frames);
     apply("project", Op::project("mean").set("depth", 2), frames);
     apply("regress", Op::regress(20).set("spacing", {1, 2}).set("residual", true), frames);
     apply("pipeline", Op::pipeline(Op::color("rgb", "gray"), Op::convert("f32"), Op::blur(1)), frames);

@@ -66,6 +66,10 @@ impl Flags {
 /// A subcommand with the flags of all of `command`'s operations.
 pub fn subcommand(command: &'static spec::Command) -> clap::Command {
     let mut subcommand = clap::Command::new(command.name);
+    // Python's spelling works too.
+    if command.operations[0].name.contains('_') {
+        subcommand = subcommand.alias(command.operations[0].name);
+    }
     let choosing: Vec<Vec<&str>> =
         command.operations.iter().map(|one| choosing_flags(command, one)).collect();
     // Each operation's own flags come before those that all share.

@@ -17,7 +17,7 @@ pub use crate::height_maps::write_map;
 use crate::input::Input;
 use crate::outcome::{Failure, Outcome, Status};
 use crate::subject::Subject;
-use crate::views::{Channels, Planes};
+use crate::views::{Channels, Interleaving, Planes};
 use crate::{console, interrupt};
 
 /// What a file may leave unsaid.
@@ -212,13 +212,20 @@ impl Job<'_> {
         let mut source = Channels::all(&mut input);
         let operation = choose_for(&mut source, description.has_alpha(), choose)?;
         let (format, result) = (source.format(), operation.output_format(source.format())?);
+        if result.shape.layout == Layout::Planar {
+            options.axes = options.axes.with_channels_first();
+        }
         let mut writer = ImageWriter::create_with(
             self.output,
             result,
             &description.after(&*operation, format)?,
             &options,
         )?;
-        device.apply_in_strips(&*operation, &mut Planes::new(&mut source, &images), &mut writer)?;
+        device.apply_in_strips(
+            &*operation,
+            &mut Planes::new(&mut source, &images),
+            &mut Interleaving(&mut writer),
+        )?;
         commit([writer.finish()?])
     }
 }

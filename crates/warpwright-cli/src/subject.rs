@@ -47,7 +47,7 @@ impl Subject {
 
     /// What `operation` makes of it.
     pub fn after(self, operation: &dyn Operation) -> Outcome<Self> {
-        let effect = operation.result_effect();
+        let effect = operation.result_effect(self.format);
         let steps = [effect.depth_step, effect.step[0], effect.step[1]];
         let spacing = [0, 1, 2].map(|axis| Some(self.spacing[axis]? * steps[axis]));
         let format = operation.output_format(self.format)?;

@@ -1,6 +1,6 @@
-//! Some of an input's images or channels, as a source of their own.
+//! Some of an input's images or channels, as a source of their own; and planes as a file takes them.
 
-use warpwright::{Format, Image, Result, Shape, StripSource};
+use warpwright::{Format, Image, Layout, Result, Shape, StripSink, StripSource};
 
 /// Images of a batch, in any order.
 pub struct Planes<'a> {
@@ -75,6 +75,27 @@ impl StripSource for Channels<'_> {
             .zip(values)
             .for_each(|(to, from)| to.copy_from_slice(from));
         Ok(())
+    }
+}
+
+/// Takes planar strips too, for a sink that takes only interleaved ones.
+pub struct Interleaving<'a>(pub &'a mut dyn StripSink);
+
+impl StripSink for Interleaving<'_> {
+    fn write(&mut self, first_image: usize, first_row: usize, strip: &Image) -> Result<()> {
+        let Shape { height, width, channels, layout, .. } = strip.shape();
+        if layout == Layout::Interleaved {
+            return self.0.write(first_image, first_row, strip);
+        }
+        let (mut pixels, size) =
+            (Image::zeros(with_channels(strip.format(), channels))?, strip.dtype().size());
+        let (plane_bytes, bytes) = (height * width * size, pixels.as_slice_mut::<u8>()?);
+        for (index, plane) in strip.as_slice::<u8>()?.chunks_exact(plane_bytes).enumerate() {
+            let first = index / channels * channels * plane_bytes + index % channels * size;
+            let places = bytes[first..].chunks_exact_mut(size).step_by(channels);
+            places.zip(plane.chunks_exact(size)).for_each(|(to, from)| to.copy_from_slice(from));
+        }
+        self.0.write(first_image, first_row, &pixels)
     }
 }
 

@@ -34,6 +34,7 @@ pub use ops::pool::{Pool, PoolOp, PoolPart};
 pub use ops::project::{Project, ProjectOp};
 pub use ops::reduce::{Histogram, Position, Reduction, Statistics, Stats, Sum, Total};
 pub use ops::regress::{Fit, Passes, Regress};
+pub use ops::resize::{Resize, ResizeMethod, ToTensor};
 pub use ops::roughness::{Figure, Lines, Parameters, Quantity, Roughness, Scale, Texture};
 #[doc(hidden)]
 pub use ops::spec;

@@ -197,7 +197,7 @@ impl Description {
 
     /// The description of what `operation` makes of an image with this one.
     pub fn after(&self, operation: &dyn Operation, input: Format) -> warpwright::Result<Description> {
-        let (effect, output) = (operation.result_effect(), operation.output_format(input)?);
+        let (effect, output) = (operation.result_effect(input), operation.output_format(input)?);
         let mut next = self.clone();
         for (axis, factor) in ['Y', 'X'].into_iter().zip(effect.step) {
             next.steps.entry(axis).and_modify(|step| step.size = tidy(step.size * factor));

@@ -45,6 +45,12 @@ impl ArrayAxes {
     pub fn new(layout: Layout) -> Self {
         ArrayAxes { layout, rank: 2, described: false }
     }
+
+    /// CHW, or NCHW if these axes have an N or the image is a batch.
+    #[must_use]
+    pub fn with_channels_first(self) -> Self {
+        ArrayAxes { layout: Layout::Planar, rank: self.rank.max(3), described: false }
+    }
 }
 
 impl Default for ArrayAxes {

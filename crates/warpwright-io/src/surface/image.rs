@@ -47,13 +47,13 @@ impl HeightMap {
         description
     }
 
-    /// The map of the `heights` that `operation` made of this one's. Pooling widens the spacing.
+    /// The map of the `heights` that `operation` made of this one's. Pooling and resizing change the spacing.
     pub fn with_result(
         &self,
         operation: &dyn Operation,
         heights: Image<'static>,
     ) -> warpwright::Result<HeightMap> {
-        let [rows, columns] = operation.result_effect().step;
+        let [rows, columns] = operation.result_effect(self.heights.format()).step;
         Ok(HeightMap {
             spacing: self.spacing.map(|Spacing { x, y }| Spacing { x: x * columns, y: y * rows }),
             description: self.description.after(operation, self.heights.format())?,

@@ -13,6 +13,7 @@ pub(crate) mod pool;
 pub(crate) mod project;
 pub(crate) mod reduce;
 pub(crate) mod regress;
+pub(crate) mod resize;
 pub(crate) mod roughness;
 pub mod spec;
 mod tile;
@@ -34,6 +35,7 @@ pub(crate) static FAMILIES: &[&Family] = &[
     &morph::FAMILY,
     &color::FAMILY,
     &crop::FAMILY,
+    &resize::FAMILY,
     &project::FAMILY,
     &cast::FAMILY,
     &reduce::FAMILY,
@@ -57,9 +59,9 @@ pub trait Operation: Execute {
         Ok(output)
     }
 
-    /// How the result relates to the input.
-    fn result_effect(&self) -> Effect {
-        self.effect()
+    /// How the result relates to an input of this format.
+    fn result_effect(&self, input: Format) -> Effect {
+        self.effect_on(input)
     }
 }
 
@@ -79,6 +81,12 @@ pub trait Execute: Send + Sync {
     #[doc(hidden)]
     fn effect(&self) -> Effect {
         Effect::NEW_VALUES
+    }
+
+    /// Or here, if that depends on the input's size.
+    #[doc(hidden)]
+    fn effect_on(&self, _input: Format) -> Effect {
+        self.effect()
     }
 
     /// Runs the stages, after `describe` has accepted the input.

@@ -130,8 +130,14 @@ impl Execute for Pipeline {
         self.operations.iter().try_fold(input, |format, operation| operation.output_format(format))
     }
 
-    fn effect(&self) -> Effect {
-        self.operations.iter().map(|operation| operation.effect()).fold(Effect::NONE, Effect::then)
+    fn effect_on(&self, mut format: Format) -> Effect {
+        let mut effect = Effect::NONE;
+        for operation in &self.operations {
+            effect = effect.then(operation.effect_on(format));
+            let Ok(output) = operation.output_format(format) else { break };
+            format = output;
+        }
+        effect
     }
 
     fn execute(&self, run: &Run, mut input: Input, output: Output) -> Result<()> {

@@ -81,6 +81,11 @@ impl Simd for Avx512 {
         proven!(self, _mm512_shuffle_epi8(register, _mm512_broadcast_i32x4(must_cast(*indices))))
     }
 
+    #[inline(always)]
+    fn zip(self, first: __m512i, second: __m512i) -> [__m512i; 2] {
+        proven!(self, [_mm512_unpacklo_epi32(first, second), _mm512_unpackhi_epi32(first, second)])
+    }
+
     /// Picks from each 32 entries, and then by the upper three bits. Microcode makes a gather slow on many processors.
     #[inline(always)]
     fn look_up(self, indices: __m512i, table: &[f32; 256]) -> __m512i {

@@ -49,6 +49,8 @@ pub(crate) trait Simd: Arithmetic {
     fn split_blocks(self, register: Self::Register, take: impl FnMut(usize, [u8; BLOCK]));
     /// Picks each block's bytes by the same indices.
     fn shuffle(self, register: Self::Register, indices: &[u8; BLOCK]) -> Self::Register;
+    /// Within each block, the 32-bit lanes of both registers in turn: those of the low halves, and of the high ones.
+    fn zip(self, first: Self::Register, second: Self::Register) -> [Self::Register; 2];
     /// The table's entry for each 32-bit lane, which must be under 256.
     fn look_up(self, indices: Self::Register, table: &[f32; 256]) -> Self::Register;
     /// Rounds and saturates f32s under 2³¹, and takes NaN as zero. Each block of the result has four bytes from
@@ -113,6 +115,14 @@ impl SimdLevel {
             }
         }
     }
+}
+
+/// How many of `T` a vector has.
+pub(crate) fn lanes<T: Lane>(level: SimdLevel) -> usize {
+    fn of<S: Simd, T: Lane>(_: S) -> usize {
+        Vector::<S, T>::LEN
+    }
+    with_simd!(level, simd => of::<_, T>(simd))
 }
 
 /// Asks for the cache line that holds `address`, which need not exist. The processor's own fetching stops at the

@@ -60,6 +60,18 @@ impl<S: Simd> super::Simd for Portable<S> {
     }
 
     #[inline(always)]
+    fn zip(self, first: S::u8s, second: S::u8s) -> [S::u8s; 2] {
+        #[cfg(target_arch = "x86_64")]
+        if const { Self::BYTES > BLOCK } {
+            let avx2 = self.0.level().as_avx2().expect("wide registers come with AVX2");
+            let [low, high] = avx2::zip(avx2, first.as_slice(), second.as_slice());
+            return [self.load(&low), self.load(&high)];
+        }
+        let (first, second) = (first.bitcast::<S::i32s>(), second.bitcast::<S::i32s>());
+        [first.zip_low(second).bitcast(), first.zip_high(second).bitcast()]
+    }
+
+    #[inline(always)]
     fn look_up(self, indices: S::u8s, table: &[f32; 256]) -> S::u8s {
         // From memory, each index is one load. Taking it out of a register costs more.
         let bytes = std::hint::black_box(indices);
@@ -110,12 +122,20 @@ fn shuffle_slowly(bytes: &[u8], indices: &[u8; BLOCK]) -> [u8; BLOCK] {
     indices.map(|index| if index == NO_BYTE { 0 } else { bytes[usize::from(index)] })
 }
 
-/// The portable narrowing crosses blocks, which doubles the shuffles, and has no rounding conversion.
+/// The portable zips and narrowing cross blocks, which doubles the shuffles, and no portable conversion rounds.
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::*;
 
     use bytemuck::{must_cast, pod_read_unaligned};
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub fn zip(_avx2: Avx2, first: &[u8], second: &[u8]) -> [[u8; 32]; 2] {
+            let (first, second) = (pod_read_unaligned(first), pod_read_unaligned(second));
+            must_cast([_mm256_unpacklo_epi32(first, second), _mm256_unpackhi_epi32(first, second)])
+        }
+    );
 
     fearless_simd::kernel!(
         #[inline(always)]

@@ -188,6 +188,13 @@ impl<S: Simd> Vector<S, i32> {
         Self::new(self.simd, self.simd.shuffle(self.register, indices))
     }
 
+    /// See [`Simd::zip`].
+    #[inline(always)]
+    pub fn zip(self, other: Self) -> [Self; 2] {
+        let [low, high] = self.simd.zip(self.register, other.register);
+        [Self::new(self.simd, low), Self::new(self.simd, high)]
+    }
+
     /// See [`Simd::look_up`].
     #[inline(always)]
     pub fn look_up(self, table: &[f32; 256]) -> Vector<S, f32> {

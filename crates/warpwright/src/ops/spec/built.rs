@@ -24,6 +24,8 @@ pub struct Footprint {
     pub reach: Reach,
     /// Whether it needs all channels of its input, or only its own.
     pub mixes_channels: bool,
+    /// Whether the result is planar, whatever its input is.
+    pub gives_planes: bool,
 }
 
 /// Where a pixel's inputs lie.
@@ -66,11 +68,15 @@ impl Reach {
     pub(crate) const PIXEL: Self = Self::Around { pixels: [0; 3], wraps: false };
 
     pub(crate) fn in_its_channel(self) -> Footprint {
-        Footprint { reach: self, mixes_channels: false }
+        Footprint { reach: self, mixes_channels: false, gives_planes: false }
     }
 
     pub(crate) fn in_all_channels(self) -> Footprint {
-        Footprint { reach: self, mixes_channels: true }
+        Footprint { reach: self, mixes_channels: true, gives_planes: false }
+    }
+
+    pub(crate) fn into_planes(self) -> Footprint {
+        Footprint { gives_planes: true, ..self.in_all_channels() }
     }
 }
 

@@ -1,0 +1,113 @@
+//! Resizing by copying pixels.
+
+use std::ops::Range;
+
+use super::Side;
+use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
+use crate::image::{Region, Source, Target};
+use crate::simd::SimdLevel;
+use crate::stage::{Cost, Stencil};
+use crate::{Format, Result};
+
+static KERNEL: KernelFile = kernel_file!("gpu/nearest.cu" as "resize_nearest.cu");
+
+const THREADS: usize = 128;
+/// That a thread loads before it stores any.
+const ROWS: usize = 8;
+
+pub(super) struct NearestStage {
+    /// The input of each output.
+    rows: Vec<u32>,
+    columns: Vec<u32>,
+    output: Format,
+}
+
+/// Pillow adds the ratio up from pixel to pixel, and its rounding decides where a centre lies on an edge.
+fn inputs(side: &Side) -> Vec<u32> {
+    let ratio = side.ratio();
+    let centres = std::iter::successors(Some(0.5 * ratio), |centre| Some(centre + ratio));
+    let centres = centres.skip(side.outputs.start).take(side.outputs.len());
+    centres.map(|centre| ((centre as usize).min(side.from - 1) - side.skipped) as u32).collect()
+}
+
+impl NearestStage {
+    pub fn new([rows, columns]: &[Side; 2], output: Format) -> Self {
+        Self { rows: inputs(rows), columns: inputs(columns), output }
+    }
+}
+
+impl Stencil for NearestStage {
+    fn output(&self) -> Format {
+        self.output
+    }
+
+    fn source_rows(&self, rows: Range<usize>) -> Range<isize> {
+        self.rows[rows.start] as isize..self.rows[rows.end - 1] as isize + 1
+    }
+
+    fn cost(&self) -> Cost {
+        let channels = self.output.shape.channels as f64;
+        Cost { bytes: 2.0 * channels * self.output.dtype.size() as f64, operations: 8.0, ..Cost::default() }
+    }
+
+    fn run_cpu(&self, _: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
+        let (Region { images, rows, columns }, size) = (target.region().clone(), self.output.pixel_bytes());
+        let (columns, planes) = (&self.columns[columns], self.output.shape.planes());
+        let pick = match size {
+            1 => pick::<1>,
+            2 => pick::<2>,
+            3 => pick::<3>,
+            4 => pick::<4>,
+            6 => pick::<6>,
+            8 => pick::<8>,
+            12 => pick::<12>,
+            _ => pick::<0>,
+        };
+        let mut picked = vec![0; columns.len() * size];
+        for (image, plane) in images.flat_map(|image| (0..planes).map(move |plane| (image, plane))) {
+            for y in rows.clone() {
+                if y == rows.start || self.rows[y] != self.rows[y - 1] {
+                    pick(source.row_bytes(image, plane, self.rows[y] as isize), columns, size, &mut picked);
+                }
+                target.row_bytes(image, plane, y).copy_from_slice(&picked);
+            }
+        }
+        Ok(())
+    }
+
+    fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
+        let (region, shape) = (target.region(), self.output.shape);
+        let table = queue
+            .table(&[&self.rows[region.rows.clone()], &self.columns[region.columns.clone()]].concat())?;
+        let values = region.columns.len() * shape.interleaved();
+        let in_word = size_of::<u32>().div_ceil(self.output.dtype.size());
+        let fills_words = target.grid().alignment() >= size_of::<u32>() && values.is_multiple_of(in_word);
+        let together = if fills_words { in_word } else { 1 };
+        let kernel = Kernel::new(&KERNEL, "resize_nearest")
+            .starting_early()
+            .define("VALUE", format_args!("u{}", 8 * self.output.dtype.size()))
+            .define("INTERLEAVED", shape.interleaved())
+            .define("VALUES", together)
+            .define("ROWS", ROWS);
+        let grid = [
+            values.div_ceil(together * THREADS),
+            region.rows.len().div_ceil(ROWS),
+            region.images.len() * shape.planes(),
+        ];
+        let parameters = Parameters::default()
+            .image(source.grid())
+            .image(target.grid())
+            .value(table.address())
+            .region(region)
+            .value(shape.planes() as i32);
+        queue.launch(&kernel, &Launch { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, &parameters)
+    }
+}
+
+/// Copies pixels of `size` bytes. `KNOWN_SIZE` is that size, or 0.
+fn pick<const KNOWN_SIZE: usize>(row: &[u8], columns: &[u32], size: usize, picked: &mut [u8]) {
+    let size = if KNOWN_SIZE == 0 { size } else { KNOWN_SIZE };
+    for (pixel, &column) in picked.chunks_exact_mut(size).zip(columns) {
+        pixel.copy_from_slice(&row[column as usize * size..][..size]);
+    }
+}
