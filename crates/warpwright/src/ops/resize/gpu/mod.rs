@@ -18,7 +18,10 @@ use crate::{DType, Format, Pitch, Result, Shape};
 static AXIS_HEADER: KernelFile = kernel_file!("axis.cuh" as "resize_axis.cuh");
 static COLUMNS_HEADER: KernelFile = kernel_file!("columns.cuh" as "resize_columns.cuh");
 static PIXELS_HEADER: KernelFile = kernel_file!("pixels.cuh" as "resize_pixels.cuh");
-static FUSED: KernelFile = kernel_file!("fused.cu" as "resize_fused.cu", [&AXIS_HEADER, &COLUMNS_HEADER, &PIXELS_HEADER, &WORDS_HEADER]);
+static FUSED: KernelFile = kernel_file!(
+    "fused.cu" as "resize_fused.cu",
+    [&AXIS_HEADER, &COLUMNS_HEADER, &PIXELS_HEADER, &WORDS_HEADER]
+);
 static ALONG_Y: KernelFile =
     kernel_file!("along_y.cu" as "resize_along_y.cu", [&AXIS_HEADER, &COLUMNS_HEADER, &WORDS_HEADER]);
 static ALONG_X: KernelFile =
