@@ -102,7 +102,7 @@ impl Stencil for CastStage {
 }
 
 /// Enqueues the conversion of each pixel of `source` to the same place in `target`'s region.
-pub(super) fn enqueue(queue: &Queue, source: &Grid, target: &Target) -> Result<()> {
+fn enqueue(queue: &Queue, source: &Grid, target: &Target) -> Result<()> {
     let (region, shape) = (target.region(), target.format().shape);
     let (left, values) =
         (region.columns.start * shape.interleaved(), region.columns.len() * shape.interleaved());

@@ -11,7 +11,7 @@ use crate::ops::EXTREME_HEADER;
 use crate::{Layout, Result};
 
 pub(crate) static HEADER: KernelFile = kernel_file!("color.cuh");
-pub(super) static SPAN_HEADER: KernelFile = kernel_file!("span.cuh");
+pub(crate) static SPAN_HEADER: KernelFile = kernel_file!("span.cuh");
 static RESULTS: KernelFile = kernel_file!("results.cuh" as "color_results.cuh");
 static KERNEL: KernelFile = kernel_file!("kernel.cu" as "color.cu", [&HEADER, &SPAN_HEADER, &RESULTS]);
 static YUV: KernelFile = kernel_file!("yuv.cu", [&HEADER, &SPAN_HEADER, &RESULTS, &EXTREME_HEADER]);

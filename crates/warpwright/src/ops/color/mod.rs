@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use conversion::Conversion;
 pub(crate) use folded::FUNCTOR_HEADER;
-pub(crate) use gpu::HEADER;
+pub(crate) use gpu::{HEADER, SPAN_HEADER};
 use sampling::Sampling;
 pub use space::ColorSpace;
 pub(super) use spec::FAMILY;

@@ -1,5 +1,6 @@
 //! A rectangle of each image.
 
+mod gpu;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ pub(super) use spec::FAMILY;
 use crate::exec::{Input, Output, Run};
 use crate::gpu::Queue;
 use crate::image::{Grid, Region, Source, Target};
-use crate::ops::{Effect, Execute, cast};
+use crate::ops::{Effect, Execute};
 use crate::simd::SimdLevel;
 use crate::stage::{Cost, Stencil, Step};
 use crate::{Error, Format, Result, Shape};
@@ -114,6 +115,6 @@ impl Stencil for CropStage {
     fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
         let whole = source.grid();
         let shifted = Grid { origin: whole.address(0, 0, self.top as isize, self.left), ..*whole };
-        cast::enqueue(queue, &shifted, target)
+        gpu::enqueue(queue, &shifted, target)
     }
 }

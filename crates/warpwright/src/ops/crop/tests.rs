@@ -37,6 +37,13 @@ fn aligned_rows_are_copied_from_any_column() {
 }
 
 #[test]
+fn long_rows_are_copied_in_several_spans() {
+    let input = Random::new(4).image(Format::new(Shape::new(6, 1400, 3).with_batch(2), DType::U8));
+    let crop = Crop::new(1..6, 7..1398);
+    assert_same_bits(&same_everywhere(&crop, &input), &cropped(&input, &crop), "long rows");
+}
+
+#[test]
 fn filters_before_a_crop_see_past_it_and_those_after_do_not() {
     let input = Random::new(3).image(Format::new(Shape::new(40, 30, 1).with_batch(2), DType::F32));
     let (cpu, crop) = (Device::cpu(), Crop::new(1..29, 4..21));
