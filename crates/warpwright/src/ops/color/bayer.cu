@@ -5,7 +5,7 @@
 #include "color_results.cuh"
 
 constexpr int SIZE = sizeof(In), PER_WORD = 4 / SIZE, WORDS = PIXELS / PER_WORD;
-using InSpan = Span<WORDS>;
+using InSpan = Span<WORDS, ALIGNED>;
 
 // Values are summed in words. Such a word holds two of u8, in its bytes 0 and 2, from columns of the same colour.
 constexpr u32 ONES = SIZE == 1 ? 0x00010001 : 1, MASK = SIZE == 1 ? 0x00ff00ff : SIZE == 2 ? 0xffff : ~0u;

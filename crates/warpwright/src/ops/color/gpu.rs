@@ -96,11 +96,24 @@ fn is_planar(stage: &Stage) -> bool {
 }
 
 /// With the macros of `results.cuh`.
-fn kernel(file: &'static KernelFile, entry: &'static str, stage: &Stage, shape: SpanShape) -> Kernel {
+fn kernel(
+    file: &'static KernelFile,
+    entry: &'static str,
+    stage: &Stage,
+    walk: &Walk,
+    shape: SpanShape,
+) -> Kernel {
+    // The chroma of so many pixels of I420 fills a chunk.
+    const WHOLE_PIXELS: usize = 32;
+    // Whole pixels gain nothing by it: on an H200, `matrix-batch` takes 6% longer.
+    let is_aligned = stage.sampling != Sampling::Full
+        && walk.input.alignment().min(walk.output.alignment()) == 16
+        && (stage.output.shape.width | walk.runs.length).is_multiple_of(WHOLE_PIXELS);
     Kernel::new(file, entry)
         .starting_early()
         .define("CONVERSION", &stage.conversion)
         .define("PLANAR", is_planar(stage))
+        .define("ALIGNED", is_aligned)
         .define("PIXELS", shape.items)
         .define("WARPS", shape.warps)
 }
@@ -108,8 +121,8 @@ fn kernel(file: &'static KernelFile, entry: &'static str, stage: &Stage, shape: 
 fn whole_pixels(stage: &Stage, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
     let (conversion, walk) = (&stage.conversion, Walk::new(source, target, true));
     let shape = tuning::for_conversion(queue, conversion, is_planar(stage), &walk);
-    let kernel =
-        kernel(&KERNEL, "convert_color", stage, shape).define("GAMMA_TABLE", conversion.starts_with_table());
+    let kernel = kernel(&KERNEL, "convert_color", stage, &walk, shape)
+        .define("GAMMA_TABLE", conversion.starts_with_table());
     queue.launch(&kernel, &walk.launch(shape), &walk.parameters().value(conversion.numbers()))
 }
 
@@ -121,7 +134,8 @@ fn yuv(stage: &Stage, packing: Packing, queue: &Queue, source: &Source, target: 
         // A thread's Cb must fill a word.
         shape.items = shape.items.max(8 / conversion.input.dtype.size());
     }
-    let kernel = kernel(&YUV, "convert_yuv", stage, shape).define("PACKING", format_args!("{packing:?}"));
+    let kernel =
+        kernel(&YUV, "convert_yuv", stage, &walk, shape).define("PACKING", format_args!("{packing:?}"));
     let parameters =
         walk.parameters().value(conversion.numbers()).value(target.region().columns.start as i32);
     queue.launch(&kernel, &walk.launch(shape), &parameters)
@@ -134,7 +148,7 @@ fn demosaic(stage: &Stage, mosaic: Mosaic, queue: &Queue, source: &Source, targe
     let runs = Runs { length: region.columns.len(), count: bands as u32, first: first as u32 };
     let walk = Walk { input: *source.grid(), output: *target.grid(), runs, images: region.images.len() };
     let shape = tuning::for_mosaic(&stage.conversion, &walk);
-    let kernel = kernel(&BAYER, "demosaic", stage, shape)
+    let kernel = kernel(&BAYER, "demosaic", stage, &walk, shape)
         .define("ROWS", tuning::BAYER_ROWS)
         .define("RED_ROW", mosaic.red_row)
         .define("RED_COLUMN", mosaic.red_column);

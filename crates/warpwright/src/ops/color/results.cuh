@@ -1,4 +1,5 @@
-// The results of CONVERSION for PIXELS neighbouring pixels a thread, and their way to memory.
+// The results of CONVERSION for PIXELS neighbouring pixels a thread, and their way to memory. ALIGNED says that
+// the spans of both images are whole chunks.
 #pragma once
 #include "color.cuh"
 #include "span.cuh"
@@ -14,7 +15,7 @@ constexpr int OUT_BYTES = OUT_STRIDE * sizeof(Out), OUT_WORDS = PIXELS * OUT_BYT
 struct Results {
     static constexpr int STAGE_CHUNKS = OUT_PLANES * Span<OUT_WORDS>::STAGE_CHUNKS;
 
-    Span<OUT_WORDS> spans[OUT_PLANES];
+    Span<OUT_WORDS, ALIGNED> spans[OUT_PLANES];
 
     // `value` gives a pixel's channel as `Conversion::unrounded` takes it.
     template <int FIRST = 0, class Value> INLINE void convert_all(const ColorNumbers& numbers, Value value) {

@@ -8,7 +8,8 @@
 
 using Chunk = Pack<u32, 4>;
 
-template <int WORDS> struct Span {
+// WHOLE_CHUNKS promises aligned spans of whole chunks and whole lanes, which need far fewer registers.
+template <int WORDS, bool WHOLE_CHUNKS = false> struct Span {
     // In a whole span.
     static constexpr int BYTES = 128 * WORDS, CHUNKS = 8 * WORDS, ROUNDS = (CHUNKS + 31) / 32;
     // A span that starts inside a chunk ends in one more.
@@ -23,6 +24,13 @@ template <int WORDS> struct Span {
     // Each side has room for `bytes`, and `stage` for PLANES × STAGE_CHUNKS.
     template <int PLANES>
     static INLINE void load(Span (&spans)[PLANES], const char* const (&from)[PLANES], int bytes, Chunk* stage) {
+        if constexpr (WHOLE_CHUNKS) {
+            for (int plane = 0; plane < PLANES; ++plane) {
+                spans[plane] = {};
+                if (4 * WORDS * threadIdx.x < bytes) spans[plane].read(from[plane]);
+            }
+            return;
+        }
         bool direct = bytes == BYTES;
         for (const char* start : from) direct &= misalignment(start) == 0;
         if (direct) {
@@ -62,15 +70,19 @@ template <int WORDS> struct Span {
 
     // `stage` has room for STAGE_CHUNKS, which nothing else may use afterwards.
     INLINE void store(char* to, int bytes, Chunk* stage) const {
-        const bool aligned = bytes == BYTES && misalignment(to) == 0;
-        if (aligned && WORDS == UNIT_WORDS) return write(to);
+        const bool aligned = WHOLE_CHUNKS || (bytes == BYTES && misalignment(to) == 0);
+        if (aligned && WORDS == UNIT_WORDS) {
+            if (!WHOLE_CHUNKS || 4 * WORDS * threadIdx.x < bytes) write(to);
+            return;
+        }
         write(stage);
         __syncwarp();  // Lanes store what other lanes staged.
         const int head = -misalignment(to) & 15;
         for (int round = 0; round < ROUNDS; ++round) {
             const int index = 32 * round + threadIdx.x;
             if (aligned) {
-                if (CHUNKS % 32 == 0 || index < CHUNKS) reinterpret_cast<Chunk*>(to)[index] = stage[index];
+                const bool exists = WHOLE_CHUNKS ? 16 * index < bytes : CHUNKS % 32 == 0 || index < CHUNKS;
+                if (exists) reinterpret_cast<Chunk*>(to)[index] = stage[index];
             } else if (head + 16 * index + 16 <= bytes) {
                 Span<4> chunk;
                 chunk.read_shifted(stage, index, head);

@@ -10,6 +10,8 @@ constexpr int SIZE = sizeof(In), WORDS = PIXELS * SIZE / 4;
 constexpr bool HAS_TWO_CHANNELS = PACKING == Yuyv || PACKING == Uyvy;
 constexpr int LUMA_CHANNEL = PACKING == Uyvy;
 
+template <int N> using RowSpan = Span<N, ALIGNED>;
+
 // Where a warp's pixels are.
 struct Place {
     // From the launch's first pixel.
@@ -25,11 +27,11 @@ struct Place {
 
 // Luma and chroma in turn.
 template <int N> struct OneRow {
-    static constexpr int STAGE_CHUNKS = Span<2 * N>::STAGE_CHUNKS;
-    Span<2 * N> both[1];
+    static constexpr int STAGE_CHUNKS = RowSpan<2 * N>::STAGE_CHUNKS;
+    RowSpan<2 * N> both[1];
 
     INLINE void load(const Image& frame, const Place& at, Chunk* stage) {
-        Span<2 * N>::load(both, {at.in(frame, 0, at.y) + at.x * 2 * SIZE}, at.pixels * 2 * SIZE, stage);
+        RowSpan<2 * N>::load(both, {at.in(frame, 0, at.y) + at.x * 2 * SIZE}, at.pixels * 2 * SIZE, stage);
     }
 
     INLINE f32 value(int pixel, int channel) const {
@@ -40,14 +42,14 @@ template <int N> struct OneRow {
 
 // A row of luma, and one of Cb and Cr in turn.
 template <int N> struct TwoRows {
-    static constexpr int STAGE_CHUNKS = 2 * Span<N>::STAGE_CHUNKS;
-    Span<N> rows[2];
+    static constexpr int STAGE_CHUNKS = 2 * RowSpan<N>::STAGE_CHUNKS;
+    RowSpan<N> rows[2];
 
     INLINE void load(const Image& frame, const Place& at, Chunk* stage) {
         const char* luma = at.in(frame, LUMA_CHANNEL, at.y);
         const char* chroma =
             HAS_TWO_CHANNELS ? at.in(frame, 1 - LUMA_CHANNEL, at.y) : at.in(frame, 0, at.below_luma(at.chroma_row()));
-        Span<N>::load(rows, {luma + at.x * SIZE, chroma + at.x * SIZE}, at.pixels * SIZE, stage);
+        RowSpan<N>::load(rows, {luma + at.x * SIZE, chroma + at.x * SIZE}, at.pixels * SIZE, stage);
     }
 
     INLINE f32 value(int pixel, int channel) const {
@@ -58,9 +60,9 @@ template <int N> struct TwoRows {
 
 // A row of luma, and half a row each of Cb and Cr.
 template <int N> struct ThreeRows {
-    static constexpr int STAGE_CHUNKS = 2 * Span<N / 2>::STAGE_CHUNKS;
-    Span<N> luma[1];
-    Span<N / 2> chroma[2];
+    static constexpr int STAGE_CHUNKS = 2 * RowSpan<N / 2>::STAGE_CHUNKS;
+    RowSpan<N> luma[1];
+    RowSpan<N / 2> chroma[2];
 
     INLINE void load(const Image& frame, const Place& at, Chunk* stage) {
         const char* from[2];
@@ -69,8 +71,8 @@ template <int N> struct ThreeRows {
             const i64 x = (half_row % 2 * frame.width + at.x - at.first_column) / 2;
             from[i] = at.in(frame, 0, at.below_luma(half_row / 2)) + x * SIZE;
         }
-        Span<N>::load(luma, {at.in(frame, 0, at.y) + at.x * SIZE}, at.pixels * SIZE, stage);
-        Span<N / 2>::load(chroma, from, at.pixels / 2 * SIZE, stage);
+        RowSpan<N>::load(luma, {at.in(frame, 0, at.y) + at.x * SIZE}, at.pixels * SIZE, stage);
+        RowSpan<N / 2>::load(chroma, from, at.pixels / 2 * SIZE, stage);
     }
 
     INLINE f32 value(int pixel, int channel) const {

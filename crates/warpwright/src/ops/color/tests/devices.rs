@@ -58,13 +58,14 @@ fn frames_of_cameras_and_decoders() {
     let ([interleaved, planar], mut random) = (LAYOUTS, Random::new(9));
     let cases = [
         (BayerRggb, U8, Rgb, U8, interleaved, 9, 1025),
+        (BayerBggr, U8, Rgb, U8, interleaved, 6, 992),
         (BayerGbrg, U8, Bgra, U8, planar, 3, 3),
         (BayerGrbg, U8, Lab, F32, interleaved, 6, 130),
         (BayerBggr, U16, Bgr, U16, interleaved, 8, 513),
         (BayerGrbg, F32, Rgb, F32, planar, 7, 256),
         (Nv21, U8, Bgr, U8, interleaved, 4, 300),
         (I420, U8, Rgb, U8, interleaved, 6, 1026),
-        (I420, U8, Rgba, F32, planar, 4, 256),
+        (I420, U8, Rgba, F32, planar, 6, 288),
         (Yuyv, U8, Rgb, U8, interleaved, 3, 600),
         (Uyvy, U16, Gray, U16, interleaved, 3, 130),
         (Uyvy, U8, Rgb, U8, planar, 3, 130),
