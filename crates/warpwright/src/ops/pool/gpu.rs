@@ -142,7 +142,9 @@ impl Plan<'_> {
         let values =
             if channels < shape.interleaved() { shape.interleaved() } else { shape.width * channels };
         let aligned = self.source.grid().alignment() / self.source.format().dtype.size();
-        let pack = 1 << (values | aligned | MOST_STAGED_PACK).trailing_zeros();
+        // Overlapping windows are bound by arithmetic, which packs leave to fewer threads.
+        let most = if x.stride < x.span() { 1 } else { MOST_STAGED_PACK };
+        let pack = 1 << (values | aligned | most).trailing_zeros();
         // Idle threads would take the place of other blocks.
         let threads =
             staged(outputs).div_ceil(pack).max(outputs * channels).next_power_of_two().clamp(32, 256);

@@ -56,7 +56,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) pool_staged(const Pooling 
                 for (int i = 0; i < PACK; ++i) running[i].take_in({hold(loaded[i]), rows[row]});
             }
             for (int i = 0; i < PACK; ++i) {
-                if (u32(item + i) >= pixels * GROUP) continue;
+                if (PACK > 1 && u32(item + i) >= pixels * GROUP) continue;
                 values[slot(item + i)] = running[i].value;
                 if constexpr (INDICES) value_rows[slot(item + i)] = running[i].row;
             }

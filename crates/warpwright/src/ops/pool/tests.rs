@@ -149,9 +149,13 @@ fn large_windows_in_many_rows() {
     let mut random = Random::new(20);
     for (dtype, shape, pool) in [
         (F32, Shape::new(5, 28, 1).with_batch(140), Pool::mean([5, 28])),
-        (U8, Shape::new(141, 308, 1), Pool::max([2, 15]).with_stride([1, 1]).with_padding([0, 6])),
-        (F16, Shape::new(141, 20, 3), Pool::min([2, 14]).with_stride([1, 5]).with_indices(true)),
-        (U16, Shape::new(141, 14, 36), Pool::mean([2, 13]).with_stride(1)),
+        (U8, Shape::new(141, 308, 1), Pool::max([2, 15]).with_stride([1, 15]).with_padding([0, 6])),
+        (
+            F16,
+            Shape::new(141, 20, 3),
+            Pool::min([2, 15]).with_stride([1, 15]).with_padding([0, 5]).with_indices(true),
+        ),
+        (U16, Shape::new(141, 14, 36), Pool::mean([2, 13]).with_stride([1, 13])),
     ] {
         let resident: Runner =
             |pool, input| gpu().apply(pool, &gpu().upload(input).unwrap()).unwrap().to_host().unwrap();
