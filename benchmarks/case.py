@@ -51,6 +51,11 @@ def arbitrary_taps(count: int, seed: int) -> np.ndarray:
     return (taps / taps.sum()).astype(np.float32)
 
 
+def arbitrary_kernel(side: int) -> np.ndarray:
+    """The same for a kernel that is not separable."""
+    return arbitrary_taps(side * side, 3).reshape(side, side)
+
+
 def disk(side: int) -> np.ndarray:
     offsets = np.arange(side) - side // 2
     return np.asarray(offsets[:, None] ** 2 + offsets**2 <= (side // 2) ** 2, np.uint8)

@@ -17,7 +17,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 import warpwright as ww
-from case import MATRIX, Array, Call, Case, arbitrary_taps, disk
+from case import MATRIX, Array, Call, Case, arbitrary_kernel, arbitrary_taps, disk
 
 TURNS = 5
 FRAME = (1080, 1920, 3)
@@ -132,6 +132,23 @@ def beside_opencv() -> Iterator[Case]:
         lambda x, out: ww.convolve(x, rows, columns, out=out),
         lambda x, out: cv2.sepFilter2D(x, -1, *flipped, out, borderType=cv2.BORDER_REPLICATE),
         tolerance=1e-5,
+    )
+    kernel = arbitrary_kernel(7)
+    yield case(
+        "filter7x7",
+        FIELD,
+        FIELD,
+        lambda x, out: ww.convolve(x, kernel=kernel, correlate=True, out=out),
+        lambda x, out: cv2.filter2D(x, -1, kernel, out, borderType=cv2.BORDER_REPLICATE),
+        tolerance=1e-5,
+    )
+    yield case(
+        "blur-sigma50",
+        FIELD,
+        FIELD,
+        lambda x, out: ww.blur(x, 50, method="fast", out=out),
+        lambda x, out: cv2.GaussianBlur(x, (401, 401), 50, out, borderType=cv2.BORDER_REPLICATE),
+        tolerance=5e-4,
     )
     yield case("sum", FIELD, None, lambda x, _: ww.sum(x), lambda x, _: cv2.sumElems(x)[0], tolerance=3)
     yield case("stats", FIELD, None, lambda x, _: ww.stats(x), opencv_statistics, tolerance=1e-6)

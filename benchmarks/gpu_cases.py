@@ -14,7 +14,7 @@ from torch.nn import functional
 
 import npp
 import warpwright as ww
-from case import MATRIX, MEAN, STD, Array, Call, Case, arbitrary_taps, disk
+from case import MATRIX, MEAN, STD, Array, Call, Case, arbitrary_kernel, arbitrary_taps, disk
 
 # Lets cuDNN pick its fastest convolution.
 torch.backends.cudnn.benchmark = True
@@ -297,6 +297,57 @@ def convolutions() -> Iterator[Case]:
     )
 
 
+def wide_filters() -> Iterator[Case]:
+    large, kernel = (8192, 8192), arbitrary_kernel(7)
+    torch_kernel, cupy_kernel = torch.as_tensor(kernel, device="cuda"), cp.asarray(kernel)
+    flipped = torch_kernel.flip(0, 1)[None, None]
+
+    def case(name: str, ours: Call, peers: dict[str, Call], target: float, tolerance: float) -> Case:
+        return Case(name, large, "float32", large, ours, peers, floor_target=target, tolerance=tolerance)
+
+    def with_torch(x: Array, _: Array) -> Array:
+        return functional.conv2d(functional.pad(x[None, None], (3,) * 4, mode="replicate"), flipped)
+
+    peers: dict[str, Call] = {
+        "NPP": lambda x, out: npp.general(x, out, torch_kernel),
+        "CuPy": with_cupy(lambda x, out: ndimage.convolve(x, cupy_kernel, out, "nearest")),
+        "PyTorch": with_torch,
+    }
+    # cuDNN may multiply in TF32.
+    yield case("filter7x7", lambda x, out: ww.convolve(x, kernel=kernel, out=out), peers, 0.8, 2e-3)
+
+    peers = {"CuPy": with_cupy(lambda x, out: ndimage.uniform_filter(x, 101, out, "nearest"))}
+    yield case("box101", lambda x, out: ww.box(x, 101, out=out), peers, 0.5, 1e-4)
+
+    sigma, radius = 50, 200
+    taps = cp.exp(-0.5 * (cp.arange(-radius, radius + 1, dtype="float32") / sigma) ** 2)
+    padded = (fft.next_fast_len(large[0] + 2 * radius, real=True),) * 2
+    spectrum = fft.rfft2(cp.outer(taps, taps) / taps.sum() ** 2, padded)
+
+    def by_fft(x: Array, _: Array) -> Array:
+        inside = slice(2 * radius, 2 * radius + large[0])
+        return fft.irfft2(fft.rfft2(cp.pad(x, radius, "edge"), padded) * spectrum, padded)[inside, inside]
+
+    peers = {
+        "CuPy (FFT)": with_cupy(by_fft),
+        "CuPy (direct)": with_cupy(lambda x, out: ndimage.gaussian_filter(x, sigma, 0, out, "nearest")),
+    }
+    yield case("blur-sigma50", lambda x, out: ww.blur(x, sigma, method="fast", out=out), peers, 0.45, 5e-4)
+
+    # CuPy truncates after each pass.
+    planes = (256, 1024, 1024)
+    yield Case(
+        "blur-planes",
+        planes,
+        "uint16",
+        planes,
+        lambda x, out: ww.blur(x, 2, out=out, layout="chw"),
+        {"CuPy": with_cupy(lambda x, out: ndimage.gaussian_filter(x, (0, 2, 2), 0, out, "nearest"))},
+        floor_target=0.7,
+        tolerance=3,
+    )
+
+
 def neighbourhoods() -> Iterator[Case]:
     def case(name: str, shape: tuple[int, ...], ours: Call, with_ndimage: Call, **rest: Any) -> Case:
         return Case(name, shape, "uint16", shape, ours, {"CuPy": with_cupy(with_ndimage)}, **rest)
@@ -447,7 +498,16 @@ def regression(name: str, side: int, cutoff: int, target: float) -> Case:
 
 
 def cases() -> Iterator[Case]:
-    for family in (pooling, selections, colour, reductions, convolutions, neighbourhoods, resizing):
+    for family in (
+        pooling,
+        selections,
+        colour,
+        reductions,
+        convolutions,
+        wide_filters,
+        neighbourhoods,
+        resizing,
+    ):
         yield from family()
     yield regression("regress1-holes-384", 384, 80, 10)
     yield regression("regress1-holes-4096", 4096, 320, 30)

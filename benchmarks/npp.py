@@ -102,6 +102,14 @@ def separable(x: torch.Tensor, out: torch.Tensor, rows: torch.Tensor, columns: t
     return out
 
 
+def general(x: torch.Tensor, out: torch.Tensor, kernel: torch.Tensor) -> torch.Tensor:
+    step, size = geometry(x, 1)
+    height, width = kernel.shape
+    window = (kernel, Pair(width, height), Pair(width // 2, height // 2), REPLICATE)
+    call("if", "FilterBorder_32f_C1R", x, step, size, Pair(0, 0), out, step, size, *window)
+    return out
+
+
 def gauss5(rgb: torch.Tensor, out: torch.Tensor) -> torch.Tensor:
     step, size = geometry(rgb, 3)
     call(

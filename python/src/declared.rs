@@ -3,7 +3,7 @@
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use warpwright::spec::{self, Absent, Kind, Parameter, Value};
+use warpwright::spec::{self, Absent, Array, Kind, Parameter, Value};
 use warpwright_cli::Lengths;
 
 use crate::errors::{exception, type_error, value_error};
@@ -42,6 +42,7 @@ fn value(parameter: &Parameter, object: &Bound<PyAny>) -> PyResult<Value> {
         Kind::Pair(_) => <[f64; 2]>::read(object).map(Value::Pair),
         Kind::Numbers => object.extract().ok().map(Value::Numbers),
         Kind::Tables => object.extract().ok().map(Value::Tables),
+        Kind::Array => object.extract().ok().map(|(shape, values)| Value::Array(Array { shape, values })),
         Kind::Choice(_) => {
             let chosen = object.extract().ok().map(|name| parameter.kind.parse(name));
             chosen.transpose().map_err(|message| value_error(parameter.name, message))?

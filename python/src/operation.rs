@@ -41,6 +41,9 @@ type PartBounds = Vec<[usize; 3]>;
 /// An array's shape, and NumPy's name for its type.
 type Description<'py> = (Bound<'py, PyTuple>, &'static str);
 
+/// Those of `_dask._Footprint`.
+type FootprintFields = (&'static str, [usize; 3], bool, bool, [usize; 3]);
+
 /// An operation for one array, and its input and result in the caller's layout.
 struct Plan<'a> {
     operation: Arc<dyn warpwright::Operation>,
@@ -160,17 +163,19 @@ impl Operation {
         Ok((passes.count, passes.settled))
     }
 
-    /// The fields of `_dask._Footprint`.
-    fn footprint(&self, in_volumes: bool) -> PyResult<(&'static str, [usize; 3], bool, bool)> {
+    fn footprint(&self, in_volumes: bool) -> PyResult<FootprintFields> {
         let footprint = self.built_for(in_volumes.then_some(Volumes::ONE))?.footprint;
+        let steps = if let Reach::OnGrid { steps, .. } = footprint.reach { steps } else { [1; 3] };
         let (kind, reach, wraps) = match footprint.reach {
-            Reach::Around { pixels, wraps } => ("around", pixels, wraps),
+            Reach::Around { pixels, wraps } | Reach::OnGrid { pixels, wraps, .. } => {
+                ("around", pixels, wraps)
+            }
             Reach::InPairs { pixels } => ("pairs", [0, pixels, pixels], false),
             Reach::Parts(_) => ("parts", [0; 3], false),
             Reach::Depth => ("depth", [0; 3], false),
             Reach::Whole => ("whole", [0; 3], false),
         };
-        Ok((kind, reach, wraps, footprint.mixes_channels))
+        Ok((kind, reach, wraps, footprint.mixes_channels, steps))
     }
 }
 

@@ -116,6 +116,8 @@ def pythons_results(x):
     return {
         "pool": ww.pool(x, (3, 2), "mean", (2, 1), (1, 0), ceil=True),
         "convolve": ww.convolve(x, [1, 0, -2], border="wrap"),
+        "kernel": ww.convolve(x, kernel=[[1, 0, -2], [3, 0.5, 1]], border="mirror"),
+        "fast": ww.blur(x, 15, method="fast"),
         "blur": ww.blur(x, (2.0, 0.5), border="constant", constant=9, dtype="f32"),
         "box": ww.box(x, (2, 5)),
         "sobel": ww.sobel(x, "y"),

@@ -74,6 +74,8 @@ class _Footprint(NamedTuple):
     reach: list[int]
     wraps: bool
     mixes_channels: bool
+    # A block's input starts at multiples of these.
+    steps: list[int]
 
 
 class _Span(NamedTuple):
@@ -164,15 +166,15 @@ def _spans(
         return [_Span(box[side], range(*_part(operation, sizes, box).reads[side])) for box in boxes]
     if footprint.kind == "whole" and from_end >= -2:
         return [_Span(range(length), range(size))]
-    reach = footprint.reach[from_end]
+    reach, step = footprint.reach[from_end], footprint.steps[from_end]
     if footprint.kind == "pairs" and from_end >= -2:
         return [_in_pairs(block, reach, size) for block in _blocks(chunks, 2)]
     # A block much shorter than its halo would spend nearly all its time on that.
-    return [_with_halo(block, reach, size, footprint.wraps) for block in _blocks(chunks, max(reach, 1))]
+    return [_with_halo(block, reach, step, size, footprint.wraps) for block in _blocks(chunks, max(reach, 1))]
 
 
-def _with_halo(block: range, reach: int, size: int, wraps: bool) -> _Span:
-    start, stop = block.start - reach, block.stop + reach
+def _with_halo(block: range, reach: int, step: int, size: int, wraps: bool) -> _Span:
+    start, stop = (block.start - reach) // step * step, block.stop + reach
     if not wraps:
         start, stop = max(start, 0), min(stop, size)
     elif stop - start >= size:

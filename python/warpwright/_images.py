@@ -5,7 +5,7 @@ from typing import Literal
 from . import _steps
 from ._apply import apply
 from ._device import DeviceLike
-from ._types import Array, Border, DType, Layout, Numbers, PoolOp, Progress, Sigma, Size
+from ._types import Array, BlurMethod, Border, DType, Layout, Numbers, PoolOp, Progress, Sigma, Size
 
 
 def pool(
@@ -83,6 +83,7 @@ def convolve(
     out: Array | None = None,
     *,
     slices: Numbers = None,
+    kernel: Numbers = None,
     constant: float = 0.0,
     correlate: bool = False,
     dtype: DType = None,
@@ -93,13 +94,20 @@ def convolve(
 ) -> Array:
     """Convolves each channel with the taps `rows` along x and `columns` along y, as `scipy.ndimage` does.
 
-    In a volume, `slices` run along z. Any may be left out, and each may have any length. `correlate` applies
-    them without reversing them.
+    In a volume, `slices` run along z. Any may be left out, and each may have any length. In their place,
+    `kernel` is any array of two axes, or of three in a volume. `correlate` applies the weights unreversed.
     `constant` is the value past the edges for the border "constant". The result has the input's type, or
     float32 if negative taps meet an unsigned input. Nothing is rounded to that type between the passes.
     """
     operation = _steps.convolve(
-        rows, columns, border, slices=slices, constant=constant, correlate=correlate, dtype=dtype
+        rows,
+        columns,
+        border,
+        slices=slices,
+        kernel=kernel,
+        constant=constant,
+        correlate=correlate,
+        dtype=dtype,
     )
     return apply(operation, x, out, layout, device, verify, progress)
 
@@ -111,6 +119,7 @@ def blur(
     border: Border = "replicate",
     out: Array | None = None,
     *,
+    method: BlurMethod = "exact",
     constant: float = 0.0,
     dtype: DType = None,
     layout: Layout = "hwc",
@@ -120,9 +129,10 @@ def blur(
 ) -> Array:
     """A Gaussian blur of `sigma` pixels, or (along y, along x). Channels are never mixed.
 
-    The taps end at `radius`, by default floor(4 sigma + 0.5), and sum to one.
+    The taps end at `radius`, by default floor(4 sigma + 0.5), and sum to one. The `method` "fast" takes no
+    radius. It is within 5e-4 of the input's range of "exact", at a cost that does not grow with sigma.
     """
-    operation = _steps.blur(sigma, radius, border, constant=constant, dtype=dtype)
+    operation = _steps.blur(sigma, radius, border, method=method, constant=constant, dtype=dtype)
     return apply(operation, x, out, layout, device, verify, progress)
 
 

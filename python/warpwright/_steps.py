@@ -8,6 +8,7 @@ import numpy as np
 from . import _lengths
 from ._native import Operation
 from ._types import (
+    BlurMethod,
     Border,
     DType,
     Length,
@@ -47,16 +48,26 @@ def _type_name(dtype: DType) -> str | None:
     return _TYPE_NAMES.get(name, name)
 
 
-def _numbers(values: Numbers, argument: str) -> Any:
-    """Nested lists of floats that nobody else can change."""
-    if values is None:
-        return None
+def _floats(values: Numbers, argument: str) -> np.ndarray:
     if not isinstance(values, np.ndarray) and hasattr(values, "tolist"):
         values = values.tolist()
     try:
-        return np.asarray(values).astype(np.float64, casting="same_kind", copy=False).tolist()
+        return np.asarray(values).astype(np.float64, casting="same_kind", copy=False)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{argument}: must be real numbers, in rows of one length") from error
+
+
+def _numbers(values: Numbers, argument: str) -> Any:
+    """Nested lists of floats that nobody else can change."""
+    return None if values is None else _floats(values, argument).tolist()
+
+
+def _array(values: Numbers, argument: str) -> tuple[tuple[int, ...], list[float]] | None:
+    """The shape, and the numbers in one list."""
+    if values is None:
+        return None
+    numbers = _floats(values, argument)
+    return numbers.shape, numbers.ravel().tolist()
 
 
 def pool(
@@ -108,12 +119,13 @@ def convolve(
     border: Border = "replicate",
     *,
     slices: Numbers = None,
+    kernel: Numbers = None,
     constant: float = 0.0,
     correlate: bool = False,
     dtype: DType = None,
 ) -> Operation:
     taps = {"rows": _numbers(rows, "rows"), "columns": _numbers(columns, "columns")}
-    taps.update(slices=_numbers(slices, "slices"), correlate=bool(correlate))
+    taps.update(slices=_numbers(slices, "slices"), kernel=_array(kernel, "kernel"), correlate=bool(correlate))
     return _filter("convolve", taps, border, constant, dtype)
 
 
@@ -122,10 +134,11 @@ def blur(
     radius: int | None = None,
     border: Border = "replicate",
     *,
+    method: BlurMethod = "exact",
     constant: float = 0.0,
     dtype: DType = None,
 ) -> Operation:
-    return _filter("blur", {"sigma": sigma, "radius": radius}, border, constant, dtype)
+    return _filter("blur", {"sigma": sigma, "radius": radius, "method": method}, border, constant, dtype)
 
 
 def box(size: Size, border: Border = "replicate", *, constant: float = 0.0, dtype: DType = None) -> Operation:

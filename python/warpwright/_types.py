@@ -21,6 +21,7 @@ Length: TypeAlias = float | str
 Spacing: TypeAlias = float | tuple[float, float] | str
 Layout: TypeAlias = Literal["hwc", "chw", "zyx", "zyxc"]
 Border: TypeAlias = Literal["replicate", "constant", "reflect", "mirror", "wrap"]
+BlurMethod: TypeAlias = Literal["exact", "fast"]
 MorphShape: TypeAlias = Literal["box", "disk"]
 PoolOp: TypeAlias = Literal["max", "min", "mean"]
 ProjectOp: TypeAlias = Literal["max", "min", "mean", "sum"]

@@ -110,7 +110,9 @@ ww_status ww_op_pool(const char *which, size_t height, size_t width, ww_op **op)
 /* Taps along x and along y; a count of 0 leaves an axis as it is. slices, correlate, border, constant, dtype */
 ww_status ww_op_convolve(const double *rows, size_t row_taps, const double *columns, size_t column_taps,
                          ww_op **op);
-/* A Gaussian. radius, border, constant, dtype */
+/* Any kernel, row by row. A depth over 1 is for a volume. correlate, border, constant, dtype */
+ww_status ww_op_convolve_kernel(const double *weights, size_t depth, size_t height, size_t width, ww_op **op);
+/* A Gaussian. radius, method ("exact" or "fast"), border, constant, dtype */
 ww_status ww_op_blur(double sigma_y, double sigma_x, ww_op **op);
 /* The mean of a window. border, constant, dtype */
 ww_status ww_op_box(size_t height, size_t width, ww_op **op);

@@ -123,6 +123,12 @@ public:
     static Op convolve(const std::vector<double>& rows, const std::vector<double>& columns) {
         return make(ww_op_convolve, rows.data(), rows.size(), columns.data(), columns.size());
     }
+    // The weights fill rows of `width`, and those fill slices of `height`.
+    static Op convolve_kernel(const std::vector<double>& weights, std::size_t height, std::size_t width) {
+        const std::size_t depth = height && width ? weights.size() / height / width : 0;
+        if (depth * height * width != weights.size()) throw Error(WW_INVALID_ARGUMENT, "weights: must fill whole slices");
+        return make(ww_op_convolve_kernel, weights.data(), depth, height, width);
+    }
     static Op blur(double sigma) { return blur(sigma, sigma); }
     static Op blur(double sigma_y, double sigma_x) { return make(ww_op_blur, sigma_y, sigma_x); }
     static Op box(std::size_t height, std::size_t width) { return make(ww_op_box, height, width); }

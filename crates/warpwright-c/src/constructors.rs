@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use warpwright::spec::{self, Options, Value};
+use warpwright::spec::{self, Array, Options, Value};
 
 use crate::op::Op;
 use crate::status::{Out, Outcome, Status, array, create, invalid, required, text};
@@ -54,6 +54,25 @@ unsafe extern "C" fn ww_op_convolve(
             }
         }
         Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ww_op_convolve_kernel(
+    weights: *const f64,
+    depth: usize,
+    height: usize,
+    width: usize,
+    op: NewOp,
+) -> Status {
+    construct("convolve", op, |options| {
+        let count = depth.saturating_mul(height).saturating_mul(width);
+        if count > Array::MOST_VALUES {
+            return Err(invalid("weights", format!("{count} are more than {}", Array::MOST_VALUES)));
+        }
+        // SAFETY: the header asks for this many weights.
+        let values = unsafe { array(weights, count, "weights") }?.to_vec();
+        Ok(options.set("kernel", Value::Array(Array { shape: vec![depth, height, width], values }))?)
     })
 }
 

@@ -62,6 +62,8 @@ int main(int, char** argv) {
     apply("pool", Op::pool("mean", 3, 2).set("stride", {2, 1}).set("padding", "1x0").set("ceil", true), frames);
     apply("convolve", Op::convolve({1, 0, -2}, {}).set("border", "wrap"), frames);
     apply("blur", Op::blur(2.0, 0.5).set("dtype", "f32").set("constant", 9).set("border", "constant"), frames);
+    apply("kernel", Op::convolve_kernel({1, 0, -2, 3, 0.5, 1}, 2, 3).set("border", "mirror"), frames);
+    apply("fast", Op::blur(15).set("method", "fast"), frames);
     apply("box", Op::box(2, 5), frames);
     apply("sobel", Op::sobel("y"), frames);
     apply("median", Op::median(3, 5).set("border", "mirror"), frames);

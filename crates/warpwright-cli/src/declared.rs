@@ -10,10 +10,10 @@ use warpwright::Operation;
 use warpwright::spec::{self, Absent, Declaration, Kind, Options, Parameter, Value};
 use warpwright_io::{HeightMap, HeightMapOptions, TextLayout};
 
-use crate::depth;
 use crate::lengths::Lengths;
 use crate::outcome::{Failure, Outcome};
 use crate::subject::Subject;
+use crate::{array_file, depth};
 
 /// A flag's value as it was typed.
 #[derive(Clone)]
@@ -125,7 +125,7 @@ fn argument(parameter: &'static Parameter) -> Arg {
     };
     match kind {
         Kind::Switch => flag.action(ArgAction::SetTrue),
-        Kind::Tables => argument.value_parser(clap::value_parser!(PathBuf)),
+        Kind::Tables | Kind::Array => argument.value_parser(clap::value_parser!(PathBuf)),
         Kind::Choice(names) => {
             argument.value_parser(PossibleValuesParser::new(names()).try_map(move |text| parse(&text)))
         }
@@ -147,6 +147,11 @@ pub fn flags(command: &'static spec::Command, matches: &ArgMatches) -> Outcome<F
             Kind::Switch => Some(Typed::Value(Value::Switch(matches.get_flag(flag)))),
             Kind::Tables => {
                 matches.get_one::<PathBuf>(flag).map(|path| tables(path)).transpose()?.map(Typed::Value)
+            }
+            Kind::Array => {
+                let array =
+                    matches.get_one::<PathBuf>(flag).map(|path| array_file::read(path)).transpose()?;
+                array.map(|array| Typed::Value(Value::Array(array)))
             }
             _ => matches.get_one::<Typed>(flag).cloned(),
         };

@@ -1,5 +1,6 @@
 //! The `warpwright` command as a function, so that other launchers can ship it.
 
+mod array_file;
 mod commands;
 mod console;
 mod cutoffs;

@@ -26,7 +26,7 @@ pub use half::f16;
 pub use image::{DType, Element, Format, Image, Layout, Pitch, Shape};
 pub use ops::cast::Cast;
 pub use ops::color::{Color, ColorSpace};
-pub use ops::convolve::Convolve;
+pub use ops::convolve::{BlurMethod, Convolve};
 pub use ops::crop::Crop;
 pub use ops::median::Median;
 pub use ops::morph::{Morph, MorphOp, MorphShape};

@@ -46,6 +46,52 @@ fn pool_and_convolve_flags() {
 }
 
 #[test]
+fn kernels_come_from_files() {
+    let folder = with_ramp();
+    folder.save("shift.npy", Shape::new(2, 3, 1), &[0i16, 0, 0, 0, 0, 2]);
+    folder.write("shift.txt", "# A shift.\n0  0 0\n0\t0 4/2\n\n");
+    folder.write("shift.csv", "\u{feff}0,0,0\r\n0,0,2.0\r\n");
+    for file in ["shift.npy", "shift.txt", "shift.csv"] {
+        folder.run(&format!("convolve in.npy out.npy --kernel {file} --verify"));
+        assert_eq!(folder.values::<f32>("out.npy"), [2.0, 2.0, 4.0, 8.0, 8.0, 10.0], "{file}");
+    }
+    folder.write("column.txt", "0\n0\n1\n");
+    folder.run("convolve in.npy out.npy --kernel column.txt");
+    assert_eq!(folder.values::<f32>("out.npy"), [1.0, 2.0, 3.0, 1.0, 2.0, 3.0]);
+    folder.save("deep.tif", Shape::new(1, 1, 1).with_batch(2), &[1f32, 10.0]);
+    folder.run("convolve deep.tif out.tif --kernel deep.tif --layout zyx");
+    assert_eq!(folder.values::<f32>("out.tif"), [20.0, 110.0]);
+
+    folder.save("colour.png", Shape::new(1, 1, 3), &[1u8, 2, 3]);
+    for (text, cause) in [
+        ("1 nan\n1 1\n", "line 1: \"nan\" is not a finite number"),
+        ("1,2\n3\n", "line 2 has 1 numbers, but the first row has 2"),
+        ("1 2\n\n3 4\n", "line 3 follows an empty line"),
+        ("0,5\t1,5\n", "is not a finite number"),
+        ("# Nothing.\n", "has no numbers"),
+    ] {
+        folder.write("bad.txt", text);
+        folder.refuses("convolve in.npy out.npy --kernel bad.txt", cause);
+    }
+    folder.refuses("convolve in.npy out.npy --kernel deep.tif", "need the layout zyx");
+    folder.refuses("convolve in.npy out.npy --kernel colour.png", "has 3 channels");
+    folder.refuses("convolve in.npy out.npy --kernel shift.txt --rows 1,1", "does not go with rows");
+}
+
+#[test]
+fn the_fast_blur_is_near_the_exact_one() {
+    let folder = Folder::new();
+    folder.save("in.npy", Shape::new(1, 200, 1), &noise(200));
+    let [exact, fast] = ["exact", "fast"].map(|method| {
+        folder.run(&format!("blur in.npy out.npy --sigma 20 --method {method} --dtype f32"));
+        folder.values::<f32>("out.npy")
+    });
+    assert_ne!(exact, fast);
+    assert!(exact.iter().zip(fast).all(|(exact, fast)| (exact - fast).abs() < 5e-4 * 255.0));
+    folder.refuses("blur in.npy out.npy --sigma 20 --method fast --radius 9", "no radius");
+}
+
+#[test]
 fn color_flags() {
     let folder = Folder::new();
     folder.save("red.png", Shape::new(1, 1, 3), &[255u8, 0, 0]);

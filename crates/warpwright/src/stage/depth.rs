@@ -9,8 +9,9 @@ use crate::simd::SimdLevel;
 use crate::{Format, Result, Shape};
 
 pub(crate) struct AlongDepth<S> {
-    /// Made for [`on_its_side`]. It keeps the size, and reaches as far up as down.
+    /// Made for [`on_its_side`]. It may change the number of rows, and nothing else of the shape.
     stage: S,
+    /// Of the input.
     stack: Stack,
     output: Format,
 }
@@ -22,11 +23,21 @@ pub(crate) fn on_its_side(format: Format, stack: Stack) -> Format {
 
 impl<S: Stencil> AlongDepth<S> {
     pub fn new(stage: S, stack: Stack, shape: Shape) -> Self {
-        Self { output: Format::new(shape, stage.output().dtype), stage, stack }
+        let batch = shape.batch / stack.depth * stage.output().shape.height;
+        Self { output: Format::new(Shape { batch, ..shape }, stage.output().dtype), stage, stack }
     }
 
-    fn reach(&self) -> usize {
-        self.stage.source_rows(0..1).start.unsigned_abs()
+    fn output_stack(&self) -> Stack {
+        Stack { depth: self.stage.output().shape.height, ..self.stack }
+    }
+
+    /// The input's slices that some of the output's depend on.
+    fn source_slices(&self, slices: Range<usize>) -> Range<usize> {
+        let (band, depth) = (self.stage.source_rows(slices), self.stack.depth as isize);
+        if self.stage.wraps() && (band.start < 0 || band.end > depth) {
+            return 0..self.stack.depth;
+        }
+        band.start.clamp(0, depth - 1) as usize..band.end.clamp(1, depth) as usize
     }
 
     /// Calls `work` for each volume that `target` has a part of.
@@ -36,13 +47,13 @@ impl<S: Stencil> AlongDepth<S> {
         target: &mut Target,
         mut work: impl FnMut(&Source, &mut Target) -> Result<()>,
     ) -> Result<()> {
-        let (Stack { depth, step }, images) = (self.stack, target.region().images.clone());
-        let groups = images.start / (depth * step)..images.end.div_ceil(depth * step);
-        for first in groups.flat_map(|group| (0..step).map(move |offset| group * depth * step + offset)) {
-            let slices = self.stack.slices_among(first, &images);
+        let (stack @ Stack { depth, step }, images) = (self.output_stack(), target.region().images.clone());
+        for first in stack.first_images(&images) {
+            let slices = stack.slices_among(first, &images);
             if !slices.is_empty() {
-                let held = self.stack.slices_among(first, &source.held_images());
-                let source = source.on_its_side(first, step, depth, held);
+                let first_input = stack.image_in(self.stack, first, 0);
+                let held = self.stack.slices_among(first_input, &source.held_images());
+                let source = source.on_its_side(first_input, step, self.stack.depth, held);
                 work(&source, &mut target.on_its_side(first, step, depth, slices))?;
             }
         }
@@ -56,11 +67,11 @@ impl<S: Stencil> Stencil for AlongDepth<S> {
     }
 
     fn source_images(&self, images: Range<usize>) -> Range<usize> {
-        self.stack.around(images, self.reach(), self.stage.wraps())
+        self.output_stack().inputs(self.stack, images, |slices| self.source_slices(slices))
     }
 
     fn image_halo(&self) -> usize {
-        self.stack.halo(self.reach())
+        self.output_stack().halo(self.stage.halo().div_ceil(2))
     }
 
     fn walks_through_images(&self) -> bool {

@@ -96,6 +96,13 @@ impl Stack {
         (2 * reach).min(self.depth - 1) * self.step
     }
 
+    /// Where each volume starts that may have slices among `images`.
+    pub fn first_images(self, images: &Range<usize>) -> impl Iterator<Item = usize> + use<> {
+        let group = self.depth * self.step;
+        (images.start / group..images.end.div_ceil(group))
+            .flat_map(move |index| index * group..index * group + self.step)
+    }
+
     /// The slices among `images` of the volume that starts at image `first`.
     pub fn slices_among(self, first: usize, images: &Range<usize>) -> Range<usize> {
         let reaching = |image: usize| image.saturating_sub(first).div_ceil(self.step).min(self.depth);

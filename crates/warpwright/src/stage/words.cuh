@@ -17,7 +17,7 @@ template <class T, int N> struct Words {
     u32 words[COUNT];
 
     INLINE Exact<T> get(int index) const {
-        const u32 word = words[index * sizeof(T) / 4];
+        const u32 word = words[COUNT == 1 ? 0 : index * sizeof(T) / 4];
         if constexpr (same_type<T, f64>) {
             return __hiloint2double(words[2 * index + 1], word);
         } else if constexpr (same_type<T, f32>) {
@@ -50,6 +50,14 @@ template <class T, int N> struct Words {
             for (int i = N - 2; i >= 0; i -= 2) {
                 asm("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;"
                     : "+r"(all.words[i / 4]) : "r"(__float2int_rn(values[i + 1])), "r"(__float2int_rn(values[i])));
+            }
+            return all;
+        }
+        if constexpr (same_type<T, u16> && same_type<From, f32> && N % 2 == 0) {
+#pragma unroll
+            for (int i = 0; i < N; i += 2) {
+                asm("cvt.pack.sat.u16.s32 %0, %1, %2;"
+                    : "=r"(all.words[i / 2]) : "r"(__float2int_rn(values[i + 1])), "r"(__float2int_rn(values[i])));
             }
             return all;
         }

@@ -60,12 +60,13 @@ pub(super) fn run<R: Real>(
     Ok(())
 }
 
-struct Sweep<'a, R> {
+pub(super) struct Sweep<'a, R> {
     filter: &'a Filter,
     level: SimdLevel,
     /// Of a strip, in pixels.
-    width: usize,
-    batch: usize,
+    pub width: usize,
+    /// The most rows that are filtered vertically at once.
+    pub batch: usize,
     pitch: usize,
     taps_x: Vec<R>,
     taps_y: Vec<R>,
@@ -78,7 +79,7 @@ struct Sweep<'a, R> {
 }
 
 impl<'a, R: Real> Sweep<'a, R> {
-    fn new(filter: &'a Filter, level: SimdLevel, columns: usize) -> Result<Self> {
+    pub fn new(filter: &'a Filter, level: SimdLevel, columns: usize) -> Result<Self> {
         let (taps_x, taps_y) = (filter.along_x.rounded::<R>(), filter.along_y.rounded::<R>());
         let (channels, halo) = (filter.shape().interleaved(), filter.along_x.halo());
         let batch = if taps_y.len() > GROUP { MOST_LINES } else { ROWS };
@@ -104,7 +105,7 @@ impl<'a, R: Real> Sweep<'a, R> {
     }
 
     /// One for each of the strips that advance together.
-    fn rings(&self, strips: usize) -> Result<Vec<Ring<'a, R>>> {
+    pub fn rings(&self, strips: usize) -> Result<Vec<Ring<'a, R>>> {
         let (filter, shape) = (self.filter, self.filter.shape());
         let slots = filter.along_y.halo().min(MOST_KEPT_ROWS) + self.batch;
         // Inputs further than the image's width from a strip only repeat nearer ones.
@@ -118,7 +119,7 @@ impl<'a, R: Real> Sweep<'a, R> {
         (strip.computed().start * self.filter.shape().interleaved()).wrapping_neg() % Rows::<R>::pitch(1)
     }
 
-    fn filter_columns(&mut self, ring: &mut Ring<R>, place: &Place, rows: Range<usize>) {
+    pub fn filter_columns(&mut self, ring: &mut Ring<R>, place: &Place, rows: Range<usize>) {
         let (channels, computed) = (self.filter.shape().interleaved(), place.strip.computed());
         let (level, pitch, length) = (self.level, self.pitch, (computed.len() * channels).max(SHORTEST));
         let (top, lines) =
@@ -159,7 +160,7 @@ impl<'a, R: Real> Sweep<'a, R> {
         );
     }
 
-    fn filter_line(&mut self, strip: &Strip, index: usize, output: &mut [u8]) {
+    pub fn filter_line(&mut self, strip: &Strip, index: usize, output: &mut [u8]) {
         let (channels, level) = (self.filter.shape().interleaved(), self.level);
         let line = self.lines.at(self.lead(strip) + index * self.pitch);
         for &(place, from) in &strip.border {

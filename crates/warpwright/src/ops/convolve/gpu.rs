@@ -15,9 +15,10 @@ use crate::stage::border;
 use crate::stage::conversion::{self, WORDS_HEADER};
 use crate::{Error, Format, Pitch, Result, Shape};
 
+pub(super) static LOADS_HEADER: KernelFile = kernel_file!("loads.cuh");
 static TILED: KernelFile = kernel_file!(
     "tiled.cu" as "convolve_tiled.cu",
-    [&border::HEADER, &WORDS_HEADER, &conversion::HEADER, &color::HEADER, &color::FUNCTOR_HEADER]
+    [&border::HEADER, &WORDS_HEADER, &conversion::HEADER, &LOADS_HEADER, &color::HEADER, &color::FUNCTOR_HEADER]
 );
 static LONG: KernelFile = kernel_file!("long.cu" as "convolve_long.cu", [&border::HEADER, &WORDS_HEADER]);
 
@@ -39,9 +40,10 @@ pub(super) fn run<R: Real>(
         return TwoPasses::<R>::new(filter, queue)?.run(source, target);
     }
     let tiling = queue.tuned(format_args!("convolve {case}"), tilings);
+    let values = region.columns.len() * shape.interleaved();
+    let tiling = tiling.fitted_to(filter, values, card.shared_bytes_per_block);
     let most = queue.tuned(format_args!("convolve {case}, rows"), tuning::most_block_rows(filter));
-    let strips = (region.columns.len() * shape.interleaved()).div_ceil(tiling.width);
-    let strips = strips * region.images.len() * shape.planes();
+    let strips = values.div_ceil(tiling.width) * region.images.len() * shape.planes();
     let block_rows = tiling.block_rows(most, strips, region.rows.len(), card.multiprocessors);
     run_tiled::<R>(filter, &tiling, block_rows, queue, source, target)
 }
@@ -68,12 +70,12 @@ impl fmt::Debug for Tiling {
 }
 
 /// `Rows` in `border.cuh`, for outputs that end at `end`.
-fn rows(border: Border, pass: &Pass, end: usize, held: &Range<isize>) -> [i32; 5] {
+pub(super) fn rows(border: Border, pass: &Pass, end: usize, held: &Range<isize>) -> [i32; 5] {
     border.kernel_rows(pass.before, end - 1 + pass.halo() - pass.before, held)
 }
 
 /// The largest power of two, up to 16, that divides `bytes` and the address of `column` in every row.
-fn alignment(grid: &Grid, column: usize, bytes: usize) -> usize {
+pub(super) fn alignment(grid: &Grid, column: usize, bytes: usize) -> usize {
     gcd(gcd(grid.alignment(), column * grid.format.pixel_bytes()), bytes)
 }
 

@@ -1,13 +1,16 @@
-//! Separable convolution.
+//! Convolution. This folder has the separable filters, [`general`] the other kernels, and [`fast`] the wide Gaussian.
 //!
 //! Every path does the same arithmetic. The columns are filtered first, then the rows. A pass takes its inputs
 //! from left to right or top to bottom, in chains of 32 fused multiply-adds; it adds up each 32 chains in
 //! order, and then those sums in order. Every sum starts from −0, which changes no value.
 //!
-//! In a volume the slices are filtered before all that, or after it if the border wraps.
+//! In a volume the slices are filtered before all that, or after it if all the taps are few or the border wraps.
 
 mod cpu;
+mod fast;
+mod general;
 mod gpu;
+mod plan;
 #[cfg(test)]
 mod reference;
 mod spec;
@@ -16,21 +19,27 @@ mod strip;
 mod taps;
 #[cfg(test)]
 mod tests;
+mod tile;
 mod tiling;
 mod tuning;
+mod volume;
 mod weigh;
 mod workloads;
 
+pub use fast::BlurMethod;
+use general::Weights;
+use plan::Stage;
 pub(super) use spec::FAMILY;
 use stage::Filter;
-use taps::{Pass, Taps};
+use taps::Taps;
 
-use super::{Effect, Execute};
+use super::{Effect, Execute, Extent};
 use crate::exec::{Input, Output, Run};
-use crate::stage::{AlongDepth, Border, Conversion, Stencil, Step, on_its_side};
-use crate::{DType, Format, Result, Volumes};
+use crate::stage::{Border, Step};
+use crate::{DType, Error, Format, Result, Volumes};
 
-/// A separable filter: one list of taps along each row, and one down each column, for every channel.
+/// A linear filter for every channel: one list of taps along each row and one down each column, or any
+/// [`kernel`](Self::kernel).
 ///
 /// It agrees with `scipy.ndimage.convolve` on the taps' outer product, even lengths included. An axis may have
 /// up to 2²⁰ + 1 taps, however small the image. The result has the input's type, or f32 if negative taps meet
@@ -49,9 +58,14 @@ pub struct Convolve {
     rows: Taps,
     columns: Taps,
     slices: Taps,
+    /// In place of the taps.
+    kernel: Option<Weights>,
     volumes: Volumes,
     /// Along x, y and z, for a Gaussian.
     sigmas: Option<[f64; 3]>,
+    /// Whether the taps are still the usual ones of `sigmas`.
+    is_usual_gaussian: bool,
+    method: BlurMethod,
     border: Border,
     constant: f64,
     correlation: bool,
@@ -64,8 +78,11 @@ impl Convolve {
             rows,
             columns,
             slices: Taps::identity(),
+            kernel: None,
             volumes: Volumes::ONE,
             sigmas: None,
+            is_usual_gaussian: false,
+            method: BlurMethod::default(),
             border: Border::default(),
             constant: 0.0,
             correlation: false,
@@ -88,6 +105,23 @@ impl Convolve {
         Self::new([1.0], taps)
     }
 
+    /// Any kernel of `[height, width]` or `[depth, height, width]`, with its `weights` row by row. It may have up to
+    /// 2²⁰ + 1 of them. A pixel under a weight of zero is left out, even if it is NaN.
+    ///
+    /// ```
+    /// use warpwright::{Convolve, Device, Image, Shape};
+    ///
+    /// let image = Image::from_vec(Shape::new(2, 2, 1), vec![0f32, 0.0, 0.0, 1.0])?;
+    /// let laplacian = Convolve::kernel([3, 3], [0.0, 1.0, 0.0, 1.0, -4.0, 1.0, 0.0, 1.0, 0.0]);
+    /// assert_eq!(Device::cpu().apply(&laplacian, &image)?.to_vec::<f32>()?, [0.0, 1.0, 1.0, -2.0]);
+    /// # Ok::<(), warpwright::Error>(())
+    /// ```
+    pub fn kernel(size: impl Into<Extent>, weights: impl Into<Vec<f64>>) -> Self {
+        let Extent { depth, sides: [height, width] } = size.into();
+        let kernel = Weights::new([depth.unwrap_or(1), height, width], weights.into());
+        Self { kernel: Some(kernel), ..Self::from_taps(Taps::identity(), Taps::identity()) }
+    }
+
     /// A Gaussian blur of `sigma` pixels, cut off at a radius of ⌊4σ + ½⌋ and scaled to sum to one.
     pub fn gaussian(sigma: f64) -> Self {
         Self::gaussian_xy(sigma, sigma)
@@ -102,7 +136,7 @@ impl Convolve {
     pub fn gaussian_xyz(sigma_x: f64, sigma_y: f64, sigma_z: f64) -> Self {
         let sigmas = [sigma_x, sigma_y, sigma_z];
         let [rows, columns, slices] = sigmas.map(|sigma| Taps::gaussian(sigma, None));
-        Self { slices, sigmas: Some(sigmas), ..Self::from_taps(rows, columns) }
+        Self { slices, sigmas: Some(sigmas), is_usual_gaussian: true, ..Self::from_taps(rows, columns) }
     }
 
     /// The mean of a window, placed as in `scipy.ndimage.uniform_filter`.
@@ -131,14 +165,20 @@ impl Convolve {
         };
         let cut = |sigma| Taps::gaussian(sigma, Some(radius));
         let slices = if sigma_z == 0.0 { self.slices } else { cut(sigma_z) };
-        Self { rows: cut(sigma_x), columns: cut(sigma_y), slices, ..self }
+        Self { rows: cut(sigma_x), columns: cut(sigma_y), slices, is_usual_gaussian: false, ..self }
+    }
+
+    /// How a Gaussian is computed. [`BlurMethod::Fast`] refuses other filters, and a radius.
+    #[must_use]
+    pub fn with_method(self, method: BlurMethod) -> Self {
+        Self { method, ..self }
     }
 
     /// Also filters along z, through the images of a batch.
     #[must_use]
     pub fn with_slices(self, taps: impl Into<Vec<f64>>) -> Self {
         let sigmas = self.sigmas.map(|[x, y, _]| [x, y, 0.0]);
-        Self { slices: Taps::listed("slices", taps.into()), sigmas, ..self }
+        Self { slices: Taps::listed("slices", taps.into()), sigmas, is_usual_gaussian: false, ..self }
     }
 
     /// How the batch divides into volumes, for taps along z. By default it is one.
@@ -173,55 +213,36 @@ impl Convolve {
 
     /// How many rows above or below, and how many columns to the left or right, a result depends on.
     pub fn reach(&self) -> Result<(usize, usize)> {
-        Ok((self.columns.checked()?.len() / 2, self.rows.checked()?.len() / 2))
+        self.reach_in_a_volume().map(|[_, rows, columns]| (rows, columns))
     }
 
-    fn stages(&self, input: Format) -> Result<Stages> {
-        let output = self.describe(input)?;
-        let pass = |taps: &Taps| taps.checked().map(|taps| Pass::new(taps, self.correlation));
-        let (along_x, along_y, along_z) = (pass(&self.rows)?, pass(&self.columns)?, pass(&self.slices)?);
-        let narrow = [input, output].iter().all(|format| !matches!(format.dtype, DType::I32 | DType::F64))
-            && [&along_x, &along_y, &along_z].iter().all(|pass| pass.suits_f32())
-            && along_z.suits_f32_after(&along_y);
-        let real = if narrow { DType::F32 } else { DType::F64 };
-        let filter = |from: Format, to: Format, [along_x, along_y]: [Pass; 2], constant| Filter {
-            reader: Conversion::none(from),
-            writer: Conversion::none(to),
-            real,
-            along_x,
-            along_y,
-            border: self.border,
-            constant,
-        };
-        if along_z.is_identity() {
-            return Ok(Stages::Planes(filter(input, output, [along_x, along_y], self.constant)));
+    /// Along z, y and x.
+    fn reach_in_a_volume(&self) -> Result<[usize; 3]> {
+        let [width, height, depth] = self.checked_taps()?.map(<[f64]>::len);
+        let sides = self.kernel.as_ref().map_or([depth, height, width], |kernel| kernel.sides);
+        Ok(sides.map(|side| side / 2))
+    }
+
+    /// Along x, y and z, if all the options go together.
+    fn checked_taps(&self) -> Result<[&[f64]; 3]> {
+        let taps = [self.rows.checked()?, self.columns.checked()?, self.slices.checked()?];
+        if let Some(kernel) = &self.kernel {
+            kernel.check()?;
+            if !self.slices.is_identity() {
+                return Err(Error::invalid("slices", "do not go with a kernel; give it three axes instead"));
+            }
         }
-
-        let (stack, gain) = (self.volumes.stack(input.shape.batch)?, along_z.taps.iter().sum::<f64>());
-        let depth = |from: Format, to: Format| {
-            let passes = [Pass::new(&[1.0], true), along_z];
-            let turned = filter(on_its_side(from, stack), on_its_side(to, stack), passes, self.constant);
-            AlongDepth::new(turned, stack, input.shape)
-        };
-        let between = Format::new(input.shape, real);
-        Ok(if along_x.is_identity() && along_y.is_identity() {
-            Stages::Depth(depth(input, output))
-        } else if self.border == Border::Wrap {
-            Stages::PlanesFirst(filter(input, between, [along_x, along_y], 0.0), depth(between, output))
-        } else {
-            let planes = filter(between, output, [along_x, along_y], self.constant * gain);
-            Stages::DepthFirst(depth(input, between), planes)
-        })
+        if self.method == BlurMethod::Fast && !self.is_usual_gaussian {
+            return Err(Error::invalid("method", "fast is only for a Gaussian that is given no radius"));
+        }
+        Ok(taps)
     }
-}
 
-enum Stages {
-    Planes(Filter),
-    Depth(AlongDepth<Filter>),
-    /// No slice is then filtered twice where the work is cut.
-    DepthFirst(AlongDepth<Filter>, Filter),
-    /// Only the first stage of a chain may wrap round the rows.
-    PlanesFirst(Filter, AlongDepth<Filter>),
+    /// The kernel is the outer product of these lists.
+    fn factors(&self) -> Result<Vec<&[f64]>> {
+        let taps = self.checked_taps()?;
+        Ok(self.kernel.as_ref().map_or_else(|| taps.to_vec(), |kernel| vec![&kernel.values]))
+    }
 }
 
 impl Execute for Convolve {
@@ -230,9 +251,8 @@ impl Execute for Convolve {
     }
 
     fn describe(&self, input: Format) -> Result<Format> {
-        let taps = [self.rows.checked()?, self.columns.checked()?, self.slices.checked()?];
-        let negative = taps.into_iter().flatten().any(|&tap| tap < 0.0);
-        if taps[2] != [1.0] {
+        let negative = self.factors()?.into_iter().flatten().any(|&tap| tap < 0.0);
+        if !self.slices.is_identity() || self.reach_in_a_volume()?[0] > 0 {
             self.volumes.stack(input.shape.batch)?;
         }
         self.border.check_constant(self.constant)?;
@@ -242,29 +262,24 @@ impl Execute for Convolve {
     }
 
     fn effect(&self) -> Effect {
-        let sum = |taps: &Taps| taps.checked().map_or(f64::NAN, |taps| taps.iter().sum());
-        let gain = sum(&self.rows) * sum(&self.columns) * sum(&self.slices);
+        let product = |factors: Vec<&[f64]>| factors.iter().map(|taps| taps.iter().sum::<f64>()).product();
+        let gain = self.factors().map_or(f64::NAN, product);
         // Normalised taps add up to 1 only as closely as f64 rounds them.
         Effect { keeps_values: (gain - 1.0).abs() < 1e-9, ..Effect::NONE }
     }
 
     fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
-        let stages = self.stages(input.format())?;
-        let stages: &[&dyn Stencil] = match &stages {
-            Stages::Planes(planes) => &[planes],
-            Stages::Depth(depth) => &[depth],
-            Stages::DepthFirst(depth, planes) => &[depth, planes],
-            Stages::PlanesFirst(planes, depth) => &[planes, depth],
-        };
-        run.stencils(stages, input, output)
+        match self.on_nodes(input.format())? {
+            Some(blur) => blur.run(run, input, output),
+            None => run.stencils(&plan::stencils(&self.stages(input.format())?), input, output),
+        }
     }
 
     fn steps(&self, input: Format) -> Result<Option<Vec<Step<'_>>>> {
-        Ok(Some(match self.stages(input)? {
-            Stages::Planes(planes) => vec![Step::folding(planes)],
-            Stages::Depth(depth) => vec![Step::other(depth)],
-            Stages::DepthFirst(depth, planes) => vec![Step::other(depth), Step::folding(planes)],
-            Stages::PlanesFirst(planes, depth) => vec![Step::folding(planes), Step::other(depth)],
-        }))
+        let stages = match self.on_nodes(input)? {
+            Some(blur) => blur.into_stages(),
+            None => self.stages(input)?,
+        };
+        Ok(Some(stages.into_iter().map(Stage::into_step).collect()))
     }
 }

@@ -7,9 +7,9 @@ use bytemuck::cast_slice;
 use super::Filter;
 use super::weigh::SHORTEST;
 use crate::image::Source;
-use crate::simd::{Aligned, CACHE_LINE, Real, SimdLevel};
+use crate::simd::{Aligned, CACHE_LINE, Real, SimdLevel, load_row};
 use crate::stage::RowConversion;
-use crate::{DType, Error, Result};
+use crate::{Border, DType, Error, Format, Result};
 
 /// Where each pixel of a strip's lines comes from. A line starts with the first input of the first column.
 pub(super) struct Strip {
@@ -72,6 +72,33 @@ impl<R: Real> Rows<R> {
 
     pub fn at(&mut self, offset: usize) -> &mut [R] {
         &mut self.0[offset..]
+    }
+}
+
+/// Fills `values` from the pixels of a `row` of the `input`, from column `left` on, which may lie outside.
+pub(super) fn load_with_border<R: Real>(
+    level: SimdLevel,
+    input: Format,
+    row: &[u8],
+    left: isize,
+    border: Border,
+    constant: f64,
+    mut values: &mut [R],
+) {
+    let (channels, width, mut x) = (input.shape.interleaved(), input.shape.width, left);
+    while !values.is_empty() {
+        let is_inside = (0..width as isize).contains(&x);
+        let pixels = if is_inside { (width - x as usize).min(values.len() / channels) } else { 1 };
+        let run;
+        (run, values) = values.split_at_mut(pixels * channels);
+        match border.resolve(x, width) {
+            Some(from) => {
+                let bytes = &row[from as usize * input.pixel_bytes()..][..pixels * input.pixel_bytes()];
+                load_row(level, input.dtype, bytes, run);
+            }
+            None => run.fill(R::from_f64(constant)),
+        }
+        x += pixels as isize;
     }
 }
 

@@ -14,8 +14,13 @@ pub(super) const PART: usize = 32 * GROUP;
 /// under 1e-5.
 const MOST_IN_F32: usize = 16 * PART;
 /// Gains outside this range could overflow or vanish in f32 between the passes.
-const GAINS_IN_F32: Range<f64> = 1e-15..1e15;
+pub(super) const GAINS_IN_F32: Range<f64> = 1e-15..1e15;
 pub(super) const MOST: usize = (1 << 20) + 1;
+
+/// Where a Gaussian is cut off, as in SciPy.
+pub(super) fn usual_radius(sigma: f64) -> usize {
+    (4.0 * sigma + 0.5) as usize
+}
 
 /// Taps as the user gave them, or the argument at fault and why.
 #[derive(Clone, Debug)]
@@ -53,7 +58,7 @@ impl Taps {
             return Self::refused("sigma", format!("{sigma} must be a finite number of pixels, 0 or more"));
         }
         let argument = if radius.is_some() { "radius" } else { "sigma" };
-        let radius = radius.unwrap_or((4.0 * sigma + 0.5) as usize);
+        let radius = radius.unwrap_or(usual_radius(sigma));
         if radius > MOST / 2 {
             return Self::refused(argument, format!("is too large: the radius may be up to {}", MOST / 2));
         }
@@ -64,6 +69,10 @@ impl Taps {
         let weights: Vec<f64> = (0..=2 * radius).map(weight).collect();
         let total: f64 = weights.iter().sum();
         Self(Ok(weights.iter().map(|weight| weight / total).collect()))
+    }
+
+    pub fn is_identity(&self) -> bool {
+        self.0.as_deref().is_ok_and(|taps| taps == [1.0])
     }
 
     pub fn checked(&self) -> Result<&[f64]> {
@@ -99,6 +108,11 @@ impl Pass {
 
     pub fn is_identity(&self) -> bool {
         self.taps == [1.0]
+    }
+
+    /// What it makes of ones.
+    pub fn sum(&self) -> f64 {
+        self.taps.iter().sum()
     }
 
     fn gain(&self) -> f64 {

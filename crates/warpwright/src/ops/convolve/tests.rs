@@ -4,7 +4,7 @@ use super::reference::Definition;
 use super::{Border, Convolve};
 use crate::image::{Convert, with_element};
 use crate::testing::*;
-use crate::{DType, Device, Format, Image, Layout, Operation, Shape, bench};
+use crate::{DType, Device, Format, Image, Layout, Operation, Shape, Volumes, bench};
 
 /// A filter with random taps, and all that its definition needs.
 #[derive(Debug)]
@@ -184,6 +184,20 @@ fn the_simulator_misses_no_barrier() {
     for (width, taps, barrier) in cases {
         let case = Case::new(Shape::new(40, width, 1), [DType::F32; 2], [taps, 1], Border::Replicate);
         let report = finding_after_damage(&case.operation(), &case.image(), barrier, "");
+        assert!(report.contains("race"), "{report}");
+    }
+}
+
+#[test]
+fn the_simulator_misses_no_barrier_of_a_tile() {
+    let volume = Convolve::new([0.5; 2], [0.5; 2]).with_slices([0.5; 2]);
+    let cases = [
+        (&volume, "__syncthreads();  // the slice's inputs are complete"),
+        (&Convolve::kernel([2, 2, 1], [0.25; 4]), "__syncthreads();  // the last patch has been summed"),
+    ];
+    let input = Random::new(1).image(Format::new(Shape::new(32, 8, 1).with_batch(2), DType::F32));
+    for (filter, barrier) in cases {
+        let report = finding_after_damage(filter, &input, barrier, "");
         assert!(report.contains("race"), "{report}");
     }
 }
@@ -375,4 +389,30 @@ fn nothing_is_rounded_between_the_slices_and_the_planes() {
     let input = Image::from_vec(Shape::new(1, 1, 1).with_batch(2), vec![0u8, 1]).unwrap();
     let filter = Convolve::rows([8.0]).with_slices([0.25, 0.5, 0.25]);
     assert_eq!(Device::cpu().apply(&filter, &input).unwrap().to_vec::<u8>().unwrap(), [2, 6]);
+}
+
+#[test]
+fn one_kernel_for_three_passes_gives_the_bits_of_two() {
+    let mut random = Random::new(19);
+    let planar = Shape::new(3, 5, 2).with_layout(Layout::Planar).with_batch(16);
+    let cases = [
+        (Shape::new(35, 72, 1).with_batch(3), Volumes::ONE, DType::U16, [17, 17, 17], Border::Replicate),
+        (Shape::new(5, 23, 3).with_batch(9), Volumes::ONE, DType::U8, [2, 3, 4], Border::Wrap),
+        (planar, Volumes::new(2, 2), DType::F32, [3, 2, 1], Border::Mirror),
+    ];
+    for (shape, volumes, dtype, counts, border) in cases {
+        let [slices, columns, rows] =
+            counts.map(|count| Vec::from_iter((0..count).map(|_| random.unit() / count as f64)));
+        let (planes, input) =
+            (Convolve::new(rows, columns).with_border(border), random.image(Format::new(shape, dtype)));
+        let along_z =
+            |filter: Convolve| filter.with_slices(&slices[..]).with_volumes(volumes).with_dtype(dtype);
+        let between = Device::cpu().apply(&planes.clone().with_dtype(DType::F32), &input).unwrap();
+        let expected =
+            Device::cpu().apply(&along_z(Convolve::rows([1.0]).with_border(border)), &between).unwrap();
+        assert_same_bits(&same_everywhere(&along_z(planes.clone()), &input), &expected, "in one kernel");
+        if dtype == DType::F32 {
+            same_at_every_launch_shape(&along_z(planes), &input);
+        }
+    }
 }

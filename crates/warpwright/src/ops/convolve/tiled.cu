@@ -5,90 +5,16 @@
 // of some of those lines horizontally, while the loads for the next step are under way.
 //
 // READER converts pixels as they are loaded, and WRITER as they are stored. tiling.rs explains the other macros.
-#include "border.cuh"
-#include "conversion.cuh"
 #include "recolor.cuh"
-#include "words.cuh"
+// After the functors that READER may name.
+#include "loads.cuh"
 
-typedef REAL Real;
-typedef READER Reader;
 typedef WRITER Writer;
 
-// Values in memory for one thread's LOADED and STORED values.
-constexpr int UNITS = LOADED / Reader::OUT_CHANNELS;
-typedef Words<Reader::In, UNITS * Reader::IN_CHANNELS> Loaded;
+// Values in memory for one thread's STORED values.
 typedef Words<Writer::Out, STORED / Writer::IN_CHANNELS * Writer::OUT_CHANNELS> Stored;
-constexpr int UNIT_BYTES = Loaded::BYTES / UNITS;
-constexpr int PACK = 16 / sizeof(Real);
 
 struct Taps { Real x[TAPS_X], y[TAPS_Y]; };
-
-// Sums taps[k] * values[k * STRIDE] in the one order that all devices follow.
-template <int COUNT, int STRIDE> INLINE Real weigh(const Real (&taps)[COUNT], const Real* values) {
-    Real total, chain;
-#pragma unroll
-    for (int k = 0; k < COUNT; ++k) {
-        chain = k % GROUP ? fma(taps[k], values[k * STRIDE], chain) : taps[k] * values[k * STRIDE];
-        if (k % GROUP == GROUP - 1 || k == COUNT - 1) total = k < GROUP ? chain : total + chain;
-    }
-    return total;
-}
-
-// One thread's LOADED columns of the input.
-struct Columns {
-    // Of the first value, which may lie outside the image, counted in the reader's units.
-    i32 first;
-    // Whether all lie inside, and can be loaded together.
-    bool inside;
-    // Where each unit comes from otherwise.
-    i32 sources[UNITS];
-    i32 row_units;
-
-    INLINE Columns(i32 first_value, i32 width, Border border) : first(first_value / Reader::OUT_CHANNELS) {
-        constexpr int PER_PIXEL = CHANNELS / Reader::OUT_CHANNELS;
-        constexpr int MARGIN = Loaded::shifts<LOAD_ALIGNMENT> ? (Loaded::SLACK - 1) / UNIT_BYTES + 1 : 0;
-        row_units = width * PER_PIXEL;
-        inside = first >= MARGIN && first + UNITS + MARGIN <= row_units;
-        if (inside) return;
-#pragma unroll
-        for (int i = 0; i < UNITS; ++i) {
-            const i32 unit = first + i, x = (unit < 0 ? unit - PER_PIXEL + 1 : unit) / PER_PIXEL;
-            sources[i] = resolve(border, x, width) * PER_PIXEL + unit - x * PER_PIXEL;
-        }
-    }
-
-    template <int COUNT> INLINE void load(const char* const* rows, Loaded* loaded) const {
-        if (inside) {
-#pragma unroll
-            for (int row = 0; row < COUNT; ++row) loaded[row].load<LOAD_ALIGNMENT>(rows[row] + i64(first) * UNIT_BYTES);
-            return;
-        }
-#pragma unroll
-        for (int row = 0; row < COUNT; ++row) {
-#pragma unroll
-            for (int i = 0; i < UNITS * Reader::IN_CHANNELS; ++i) {
-                Words<Reader::In, 1> value;
-                const char* unit = rows[row] + i64(sources[i / Reader::IN_CHANNELS]) * UNIT_BYTES;
-                value.load<sizeof(Reader::In)>(unit + i % Reader::IN_CHANNELS * sizeof(Reader::In));
-                loaded[row].set(i, value);
-            }
-        }
-    }
-
-    INLINE void convert(const Reader& reader, const Loaded& loaded, bool row_inside, Real outside, Real* values) const {
-#pragma unroll
-        for (int unit = 0; unit < UNITS; ++unit) {
-            Exact<Reader::In> raw[Reader::IN_CHANNELS];
-            Reader::Unrounded results[Reader::OUT_CHANNELS];
-#pragma unroll
-            for (int i = 0; i < Reader::IN_CHANNELS; ++i) raw[i] = loaded.get(unit * Reader::IN_CHANNELS + i);
-            reader(raw, results);
-            const bool constant = CONSTANT && !(row_inside && u32(first + unit) < u32(row_units));
-#pragma unroll
-            for (int i = 0; i < Reader::OUT_CHANNELS; ++i) *values++ = constant ? outside : Real(results[i]);
-        }
-    }
-};
 
 // Filters the window vertically into STEP_ROWS lines, and moves it down.
 INLINE void filter_columns(const Taps& taps, Real (&window)[TAPS_Y - 1 + STEP_ROWS][LOADED], Real* lines) {
@@ -107,21 +33,14 @@ INLINE void filter_columns(const Taps& taps, Real (&window)[TAPS_Y - 1 + STEP_RO
 }
 
 INLINE Stored filter_line(const Taps& taps, const Writer& writer, const Real* line) {
-    constexpr int PACKS = (SKIP + STORED + (TAPS_X - 1) * CHANNELS + PACK - 1) / PACK;
-    Real values[PACKS * PACK];
-#pragma unroll
-    for (int i = 0; i < PACKS; ++i) {
-        const Pack<Real, PACK> pack = reinterpret_cast<const Pack<Real, PACK>*>(line)[i];
-#pragma unroll
-        for (int j = 0; j < PACK; ++j) values[i * PACK + j] = pack[j];
-    }
+    const Run<SKIP + STORED + (TAPS_X - 1) * CHANNELS> run(line);
     Writer::Unrounded results[STORED / Writer::IN_CHANNELS * Writer::OUT_CHANNELS];
 #pragma unroll
     for (int unit = 0; unit < STORED / Writer::IN_CHANNELS; ++unit) {
         Real sums[Writer::IN_CHANNELS];
 #pragma unroll
         for (int i = 0; i < Writer::IN_CHANNELS; ++i) {
-            sums[i] = weigh<TAPS_X, CHANNELS>(taps.x, values + SKIP + unit * Writer::IN_CHANNELS + i);
+            sums[i] = weigh<TAPS_X, CHANNELS>(taps.x, run.values + SKIP + unit * Writer::IN_CHANNELS + i);
         }
         writer(sums, results + unit * Writer::OUT_CHANNELS);
     }

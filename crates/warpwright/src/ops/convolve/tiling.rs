@@ -7,10 +7,11 @@ use crate::gpu::Kernel;
 
 /// The shared memory that every card gives a block.
 pub(super) const LEAST_SHARED_BYTES: usize = 48 << 10;
-const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
+const WARP: usize = 32;
+pub(super) const REGISTERS_PER_MULTIPROCESSOR: usize = 64 << 10;
 /// Every card holds this many, and more would starve each of registers.
-const MOST_RESIDENT_THREADS: usize = 1024;
-const MOST_REGISTERS: usize = 255;
+pub(super) const MOST_RESIDENT_THREADS: usize = 1024;
+pub(super) const MOST_REGISTERS: usize = 255;
 /// For addresses, counters and the horizontal pass.
 const OTHER_REGISTERS: usize = 36;
 /// Along x the unrolled code would outgrow the instruction cache. Along y, two passes become quicker.
@@ -82,6 +83,17 @@ impl Tiling {
                 resident_blocks,
             },
         )
+    }
+
+    /// The same with a warp more or less, if that spares many of the threads that rows of `values` take.
+    pub fn fitted_to(self, filter: &Filter, values: usize, shared_bytes: usize) -> Self {
+        let threads = |tiling: &Self| values.div_ceil(tiling.width) * tiling.shape.threads;
+        [self.shape.threads - WARP, self.shape.threads + WARP]
+            .into_iter()
+            .filter_map(|threads| Self::new(filter, TileShape { threads, ..self.shape }))
+            .filter(|other| other.fits(shared_bytes) && 16 * threads(other) <= 15 * threads(&self))
+            .min_by_key(threads)
+            .unwrap_or(self)
     }
 
     /// The pitch of the staging area that output goes through when threads cannot store it directly.

@@ -136,7 +136,7 @@ fn line_in_blocks<S: Simd, R: Real, T: Element>(
 }
 
 #[inline(always)]
-fn has_32_registers<S: Simd>(_: S) -> bool {
+pub(super) fn has_32_registers<S: Simd>(_: S) -> bool {
     cfg!(target_arch = "aarch64") || S::BYTES == 64
 }
 
@@ -160,7 +160,7 @@ fn empty_sums<S: Simd, R: Real, const N: usize>(simd: S) -> [Vector<S, R>; N] {
 /// # Safety
 /// `row` must have `N` vectors from `start` on. Checking each load would take as long as its arithmetic.
 #[inline(always)]
-unsafe fn load<S: Simd, R: Real, T: Element, const N: usize>(
+pub(super) unsafe fn load<S: Simd, R: Real, T: Element, const N: usize>(
     simd: S,
     row: &[T],
     start: usize,
@@ -195,7 +195,7 @@ unsafe fn store<S: Simd, R: Real, const N: usize>(block: &[Vector<S, R>; N], row
 }
 
 #[inline(always)]
-fn accumulate<S: Simd, R: Real, const N: usize>(
+pub(super) fn accumulate<S: Simd, R: Real, const N: usize>(
     simd: S,
     sums: &mut [Vector<S, R>; N],
     tap: R,

@@ -1,6 +1,6 @@
 //! Benchmark cases.
 
-use super::{Border, Convolve};
+use super::{BlurMethod, Border, Convolve};
 use crate::bench::{Suite, Workload};
 use crate::random::Random;
 use crate::{DType, Layout, Shape};
@@ -14,6 +14,18 @@ fn arbitrary(count: usize) -> Convolve {
         taps.iter().map(|tap| tap / total).collect::<Vec<_>>()
     };
     Convolve::new(taps(), taps())
+}
+
+/// The same for a kernel that is not separable.
+fn arbitrary_kernel(sides: [usize; 3]) -> Convolve {
+    let mut random = Random::new(sides[2] as u64);
+    let weights: Vec<f64> = (0..sides.iter().product()).map(|_| 0.1 + random.unit()).collect();
+    let total: f64 = weights.iter().sum();
+    Convolve::kernel(sides, Vec::from_iter(weights.iter().map(|weight| weight / total)))
+}
+
+fn fast_blur(sigma: f64) -> Convolve {
+    Convolve::gaussian(sigma).with_method(BlurMethod::Fast)
 }
 
 fn blur5() -> Convolve {
@@ -35,6 +47,15 @@ pub(crate) fn workloads() -> Vec<Workload> {
         Workload::new(Tuning, "sep33-large", large, F32, arbitrary(33)),
         Workload::new(Tuning, "sep2001", medium, F32, arbitrary(2001)),
         Workload::new(Headline, "blur3d", volume, U16, Convolve::gaussian_xyz(2.0, 2.0, 2.0)),
+        Workload::new(Headline, "blur-planes", volume, U16, Convolve::gaussian(2.0)),
+        Workload::new(Headline, "box101", large, F32, Convolve::box_filter(101, 101)),
+        Workload::new(Headline, "blur-sigma50", large, F32, fast_blur(50.0)),
+        Workload::new(Tuning, "blur-sigma12", large, F32, fast_blur(12.0)),
+        Workload::new(Tuning, "blur-sigma500", large, F32, fast_blur(500.0)),
+        Workload::new(Headline, "filter7x7", large, F32, arbitrary_kernel([1, 7, 7])),
+        Workload::new(Tuning, "filter3x3-rgb8", Shape::new(4320, 7680, 3), U8, arbitrary_kernel([1, 3, 3])),
+        Workload::new(Tuning, "filter31x31", medium, F32, arbitrary_kernel([1, 31, 31])),
+        Workload::new(Tuning, "filter5x5x5", volume.with_batch(64), U16, arbitrary_kernel([5; 3])),
         Workload::new(SelfTest, "blur5-rgb8-test", Shape::new(240, 320, 3), U8, blur5()),
         Workload::new(SelfTest, "sep17-test", Shape::new(301, 703, 1), F32, arbitrary(17)),
         Workload::new(SelfTest, "sep131-test", Shape::new(200, 300, 1), U16, arbitrary(131)),

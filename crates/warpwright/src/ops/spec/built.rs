@@ -38,6 +38,15 @@ pub enum Reach {
         /// Whether those past an edge come from the opposite edge.
         wraps: bool,
     },
+    /// The same, but a part of the input gives the whole's bits only if it starts on a grid.
+    OnGrid {
+        /// As in [`Self::Around`].
+        pixels: [usize; 3],
+        /// As in [`Self::Around`].
+        wraps: bool,
+        /// A part's first slice, row and column are multiples of these.
+        steps: [usize; 3],
+    },
     /// As `Around` in an image, but a value's meaning repeats only every two rows and columns, so the input may
     /// be cut only at even ones.
     InPairs {

@@ -10,7 +10,7 @@ mod tests;
 
 pub use built::{Built, Footprint, Part, Reach};
 pub use options::{FromValue, Options};
-pub use parameter::{Absent, Bound, Kind, Parameter, Value, parse_numbers};
+pub use parameter::{Absent, Array, Bound, Kind, Parameter, Value, parse_numbers};
 
 use super::FAMILIES;
 use crate::bench::Workload;

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::str::FromStr;
 
-use super::{Absent, Built, Declaration, Value};
+use super::{Absent, Array, Built, Declaration, Value};
 use crate::{Error, Extent, Format, Result, Volumes};
 
 /// An operation's name and options, each within its declared range.
@@ -178,5 +178,5 @@ macro_rules! from_value {
 
 from_value! {
     Switch: bool, Whole: usize, Number: f64, Pair: [f64; 2], Numbers: Vec<f64>,
-    Tables: Vec<Vec<f32>>, Name: &'static str
+    Tables: Vec<Vec<f32>>, Array: Array, Name: &'static str
 }

@@ -53,6 +53,8 @@ pub enum Kind {
     Numbers,
     /// Rows of numbers. The command reads them from a file.
     Tables,
+    /// Numbers along any axes. The command reads them from a file.
+    Array,
     /// One of these names.
     Choice(fn() -> Vec<&'static str>),
 }
@@ -85,8 +87,24 @@ pub enum Value {
     Numbers(Vec<f64>),
     /// Of [`Kind::Tables`].
     Tables(Vec<Vec<f32>>),
+    /// Of [`Kind::Array`].
+    Array(Array),
     /// Of [`Kind::Choice`].
     Name(&'static str),
+}
+
+/// Numbers along any axes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    /// The length of each axis, slowest first.
+    pub shape: Vec<usize>,
+    /// In the order of a C array.
+    pub values: Vec<f64>,
+}
+
+impl Array {
+    /// No option takes more, so a front end need not read a larger file.
+    pub const MOST_VALUES: usize = (1 << 20) + 1;
 }
 
 impl Parameter {
@@ -97,7 +115,7 @@ impl Parameter {
             Kind::Sizes(..) | Kind::OddSizes(_) => "SIZE",
             Kind::Number(_) | Kind::Sides(_) => "VALUE",
             Kind::Pair(_) | Kind::Numbers => "NUMBERS",
-            Kind::Tables => "FILE",
+            Kind::Tables | Kind::Array => "FILE",
             Kind::Choice(_) => "NAME",
         };
         let absent = if matches!(kind, Kind::Switch) { Absent::Default("false") } else { Absent::Optional };
@@ -138,6 +156,7 @@ impl Kind {
             Self::Pair(_) => "a number or a pair of numbers",
             Self::Numbers => "a list of numbers",
             Self::Tables => "rows of numbers",
+            Self::Array => "an array with its shape",
             Self::Choice(_) => "a name",
         }
     }
@@ -154,7 +173,7 @@ impl Kind {
             Self::Number(_) => text.parse().map(Value::Number).map_err(|_| refusal()),
             Self::Sides(_) => parse_sides(text, |word| word.parse().ok()),
             Self::Pair(_) | Self::Numbers => self.of_numbers(&parse_numbers(text)?),
-            Self::Tables => Err(refusal()),
+            Self::Tables | Self::Array => Err(refusal()),
             Self::Choice(names) => {
                 let names = names();
                 let name = names.iter().copied().find(|name| name.eq_ignore_ascii_case(text));
@@ -212,6 +231,7 @@ impl Kind {
             (Self::Switch, Value::Switch(_))
             | (Self::Numbers, Value::Numbers(_))
             | (Self::Tables, Value::Tables(_))
+            | (Self::Array, Value::Array(_))
             | (Self::Choice(_), Value::Name(_)) => Ok(()),
             _ => Err(format!("must be {}", self.expected())),
         }
