@@ -7,23 +7,25 @@ use super::General;
 use crate::Result;
 use crate::image::{Grid, Region, Source, Target};
 use crate::ops::convolve::strip::{Rows, load_with_border};
-use crate::ops::convolve::weigh::{ROWS, accumulate, has_32_registers, load};
+use crate::ops::convolve::weigh::{accumulate, has_32_registers, load};
 use crate::simd::{
     CACHE_LINE, MOST_LANES, Real, Simd, SimdLevel, Vector, prefetch_early, store_row, with_simd,
 };
 
+/// Rows that are summed at once. With a fourth, 16 registers would not hold the sums.
+const ROWS: usize = 3;
 /// The inputs of a few rows of a tile stay in the first-level cache. Its width is whole blocks at every level.
-const TILE_ROWS: usize = 8 * ROWS;
+const TILE_ROWS: usize = 11 * ROWS;
 const TILE_VALUES: usize = 384;
 /// Vectors side by side in each of the [`ROWS`], with 16 registers and with 32.
 const FEW_VECTORS: usize = 3;
-const MANY_VECTORS: usize = 4;
+const MANY_VECTORS: usize = 6;
 
 /// One load, and its weight in each of the [`ROWS`].
 struct Term<R> {
     offset: usize,
     weights: [R; ROWS],
-    /// A bit for each weight that is not zero, which is cheaper to test.
+    /// A bit for each weight that is not zero.
     counted: u32,
 }
 
@@ -56,6 +58,7 @@ pub(super) fn run<R: Real>(
                 let is_last = (index + 1) * patch.len() == weights.len();
                 copy_inputs(stage, level, source, &tile, plane, corner, inputs.at(0).chunks_mut(pitch));
                 list_terms(patch, patch_width, [pitch, channels], &mut terms);
+                let runs = Vec::from_iter(terms.chunk_by(|a, b| a.counted == b.counted));
                 for row in (0..tile.rows.len()).step_by(ROWS) {
                     let ahead = [
                         Ahead::new(target.grid(), image, plane, tile.rows.start + row, tile.columns.start),
@@ -70,7 +73,7 @@ pub(super) fn run<R: Real>(
                     // A single patch's sums are stored at once, so they can all use the same rows.
                     let totals = totals.at(if index == 0 && is_last { 0 } else { row * pitch });
                     let sums = Sums {
-                        terms: &terms,
+                        runs: &runs,
                         pitch,
                         length,
                         adds: index > 0,
@@ -124,6 +127,7 @@ fn copy_inputs<'a, R: Real>(
     }
 }
 
+/// In the order of the weights, and so of rising offsets.
 fn list_terms<R: Real>(weights: &[R], width: usize, [pitch, channels]: [usize; 2], terms: &mut Vec<Term<R>>) {
     terms.clear();
     for line in 0..weights.len() / width + ROWS - 1 {
@@ -168,7 +172,8 @@ impl Ahead {
 
 /// One patch's sums for [`ROWS`] rows of at least `length` values.
 struct Sums<'a, R> {
-    terms: &'a [Term<R>],
+    /// The terms, in runs with the same `counted`.
+    runs: &'a [&'a [Term<R>]],
     pitch: usize,
     length: usize,
     /// Whether they are added to the totals, or replace them.
@@ -188,17 +193,22 @@ impl<R: Real> Sums<'_, R> {
     #[inline(always)]
     fn in_blocks<S: Simd, const N: usize>(&self, simd: S, inputs: &[R], totals: &mut [R]) {
         let (lanes, zeros) = (Vector::<S, R>::LEN, [Vector::splat(simd, R::from_f64(0.0)); N]);
-        let farthest = self.terms.iter().map(|term| term.offset).max().unwrap_or(0);
+        let farthest = self.runs.last().map_or(0, |run| run[run.len() - 1].offset);
         assert!(farthest + self.length.next_multiple_of(N * lanes) <= inputs.len());
         for start in (0..self.length).step_by(N * lanes) {
             self.ahead.iter().for_each(|rows| rows.fetch(start..start + N * lanes));
             let (inputs, mut sums) = (&inputs[start..], [zeros; ROWS]);
-            for term in self.terms {
+            for &run in self.runs {
                 // SAFETY: even the farthest term's last block ends within `inputs`.
-                let values = unsafe { load::<S, R, R, N>(simd, inputs, term.offset) };
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    if term.counted & 1 << row != 0 {
-                        accumulate(simd, sums, term.weights[row], &values);
+                unsafe {
+                    match run[0].counted {
+                        0b001 => add_run::<S, R, N, 0b001>(simd, run, inputs, &mut sums),
+                        0b010 => add_run::<S, R, N, 0b010>(simd, run, inputs, &mut sums),
+                        0b011 => add_run::<S, R, N, 0b011>(simd, run, inputs, &mut sums),
+                        0b100 => add_run::<S, R, N, 0b100>(simd, run, inputs, &mut sums),
+                        0b101 => add_run::<S, R, N, 0b101>(simd, run, inputs, &mut sums),
+                        0b110 => add_run::<S, R, N, 0b110>(simd, run, inputs, &mut sums),
+                        _ => add_run::<S, R, N, 0b111>(simd, run, inputs, &mut sums),
                     }
                 }
             }
@@ -209,6 +219,28 @@ impl<R: Real> Sums<'_, R> {
                     let sum = if self.adds { Vector::load(simd, total) + sum } else { sum };
                     sum.store(total);
                 }
+            }
+        }
+    }
+}
+
+/// Adds terms that have weights for the same rows, so that the loop has no branch.
+///
+/// # Safety
+/// `inputs` must have `N` vectors from each term's offset on.
+#[inline(always)]
+unsafe fn add_run<S: Simd, R: Real, const N: usize, const COUNTED: u32>(
+    simd: S,
+    terms: &[Term<R>],
+    inputs: &[R],
+    sums: &mut [[Vector<S, R>; N]; ROWS],
+) {
+    for term in terms {
+        // SAFETY: passed on to the caller.
+        let values = unsafe { load::<S, R, R, N>(simd, inputs, term.offset) };
+        for (row, sums) in sums.iter_mut().enumerate() {
+            if COUNTED & (1 << row) != 0 {
+                accumulate(simd, sums, term.weights[row], &values);
             }
         }
     }
