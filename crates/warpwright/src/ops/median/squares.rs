@@ -1,12 +1,12 @@
 //! The medians of four 3×3 or 5×5 windows, one below the other, by networks that the compiler keeps in registers.
 //! Each line is sorted once, and a pair of windows shares the work on the lines that both hold.
 
-use crate::simd::{Simd, Vector};
+use crate::simd::{Lane, Simd, Vector};
 use crate::stage::keys::Key;
 
 pub(super) const WINDOWS: usize = 4;
 
-/// A key, or a vector of them.
+/// A key, a float that is neither NaN nor −0, or a vector of them.
 pub(super) trait Compared: Copy {
     fn lesser(self, other: Self) -> Self;
     fn greater(self, other: Self) -> Self;
@@ -28,7 +28,8 @@ macro_rules! compared {
     };
 }
 compared!([K: Key] K);
-compared!([S: Simd, K: Key] Vector<S, K>);
+compared!([] f32);
+compared!([S: Simd, T: Lane] Vector<S, T>);
 
 /// Puts the lesser of each pair first. The compiler drops the comparisons whose results are not used.
 macro_rules! exchanged {

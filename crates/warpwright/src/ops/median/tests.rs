@@ -40,22 +40,36 @@ fn small_squares_follow_the_definition() {
     }
 }
 
+/// The rows between them take a quicker way.
+#[test]
+fn rare_nans_and_negative_zeros_count_in_small_squares() {
+    let mut random = Random::new(7);
+    let input = image_of(Format::new(Shape::new(61, 24, 1), F32), |_, y, x, _| match (y, x) {
+        (13 | 60, 0 | 9) => f64::NAN,
+        (30..33, _) => random.pick(&[0.0, -0.0]),
+        _ => random.signed(),
+    });
+    for side in [3, 5] {
+        check(same_on_cpus, &Median::new(side), &input);
+    }
+}
+
 #[test]
 fn tiles_join_without_a_seam() {
     let mut random = Random::new(2);
-    for (size, dtype, shape) in [
+    let cases = [
         ([7, 7], I32, Shape::new(35, 531, 1)),
         ([3, 99], U8, Shape::new(2, 400, 2)),
         ([25, 25], U8, Shape::new(260, 2, 1)),
-        ([3, 3], U8, Shape::new(7, 600, 3)),
+        ([3, 3], U16, Shape::new(9, 2048, 1)),
         ([5, 5], F32, Shape::new(7, 601, 1)),
         ([15, 15], F64, Shape::new(63, 62, 1)),
-    ] {
-        check(
-            same_on_cpus,
-            &Median::new(size).with_border(Border::Mirror),
-            &random.image(Format::new(shape, dtype)),
-        );
+        ([3, 3], I16, Shape::new(5, 600, 3)),
+    ];
+    for ((size, dtype, shape), border) in
+        cases.into_iter().zip([Border::Wrap, Border::Mirror].into_iter().cycle())
+    {
+        check(same_on_cpus, &Median::new(size).with_border(border), &random.image(Format::new(shape, dtype)));
     }
 }
 

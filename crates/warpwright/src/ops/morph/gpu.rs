@@ -25,7 +25,9 @@ const BOX_SIDES: [usize; 4] = [32, 64, 128, 256];
 const BOX_TILE_BYTES: usize = 64 << 10;
 const MOST_BOX_THREADS: usize = 768;
 /// A tile is about as high as its disk.
-const CHORD_ROWS: [usize; 4] = [96, 64, 32, 16];
+const CHORD_ROWS: [usize; 5] = [96, 64, 48, 32, 16];
+/// The time of a block that has its multiprocessor to itself, with no other to hide its loading.
+const PERCENT_WHEN_ALONE: usize = 140;
 const CHORD_COLUMNS: usize = 128;
 /// Registers hold a value for each chord of a disk, and each layer of a ball has code of its own.
 const FARTHEST_CHORD: usize = 70;
@@ -114,7 +116,12 @@ fn box_plan(stage: &Stage, tiling: Tiling, queue: &Queue) -> Option<Plan> {
     tiles.sort_by_cached_key(|&tile| {
         bytes(tile) * (bytes(tile) + BOX_TILE_BYTES) / (tile.rows * tile.columns)
     });
-    let tiles = tiles.iter().copied().filter(|tile| tile.threads <= MOST_BOX_THREADS);
+    // Memory is slow to give short pieces of many rows, which only a high window makes up for.
+    let fewest_columns = if down < BOX_SIDES[0] { BOX_SIDES[1] } else { BOX_SIDES[0] };
+    let tiles = tiles
+        .iter()
+        .copied()
+        .filter(|tile| tile.threads <= MOST_BOX_THREADS && tile.columns >= fewest_columns);
     let tile = choose(stage, tiling, queue, tiles, bytes)?;
     Some(Plan { kernel: Kernel::new(&BOX, "morph_box").define("RUN", run), tile, shared_bytes: bytes(tile) })
 }
@@ -126,16 +133,17 @@ fn chord_plan(stage: &Stage, tiling: Tiling, queue: &Queue) -> Option<Plan> {
     if deep > FARTHEST_LAYER || down.max(across) > farthest {
         return None;
     }
-    let highest = CHORD_ROWS.iter().position(|&rows| rows <= 2 * down + 18).unwrap_or(0);
-    let tiles = CHORD_ROWS[highest..].iter().map(|&rows| TileShape {
-        rows,
-        columns: CHORD_COLUMNS,
-        threads: CHORD_COLUMNS,
-    });
     let bytes = |tile: TileShape| {
         ((tile.rows + 2 * down) * tiling.pitch(tile.columns) + tile.rows * tile.columns) * tiling.held_bytes
     };
-    let tile = choose(stage, tiling, queue, tiles, bytes)?;
+    let rows = CHORD_ROWS.into_iter().filter(|&rows| rows <= 2 * down + 18);
+    let mut tiles =
+        Vec::from_iter(rows.map(|rows| TileShape { rows, columns: CHORD_COLUMNS, threads: CHORD_COLUMNS }));
+    tiles.sort_by_key(|&tile| {
+        let is_alone = 2 * bytes(tile) > queue.limits().shared_bytes_per_block;
+        (tile.rows + 2 * down) * if is_alone { PERCENT_WHEN_ALONE } else { 100 } / tile.rows
+    });
+    let tile = choose(stage, tiling, queue, tiles.into_iter(), bytes)?;
 
     let (mut chords, mut last_chords) = (String::new(), String::new());
     // A box has one layer for all its slices.
