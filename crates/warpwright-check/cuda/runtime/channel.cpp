@@ -14,6 +14,7 @@ namespace warpwright {
 namespace {
 
 constexpr int kMaxFrames = 96;
+constexpr size_t kPythonStackBytes = 4096;
 constexpr useconds_t kRetryMicroseconds = 1000;
 
 // Recursive, because a crash while a command is obeyed is reported from inside the exchange.
@@ -140,6 +141,9 @@ Reply obey_until_reply() {
 }
 
 Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
+    char python[kPythonStackBytes];
+    const bool may_ask_python = *api && kind != Signal::kKind && !Turn::is_mine();
+    const size_t python_bytes = may_ask_python ? python_stack(python, sizeof python) : 0;
     const Turn turn;
     void* frames[kMaxFrames];
     const size_t depth = backtrace(frames, kMaxFrames);
@@ -149,6 +153,7 @@ Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
         .request_bytes = request.size,
         .api_bytes = strlen(api),
         .frames = depth,
+        .python_bytes = python_bytes,
         .accesses = accesses.size / sizeof(HostAccess),
         .thread = (u64)pthread_self(),
         .threads = live_threads(),
@@ -158,6 +163,7 @@ Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
                    request,
                    {(void*)api, envelope.api_bytes},
                    {frames, depth * sizeof *frames},
+                   {python, python_bytes},
                    accesses});
 
     const Reply reply = obey_until_reply();

@@ -25,6 +25,11 @@ void start_own_thread(void* (*function)(void*));
 // The size of the block that malloc or new returned at exactly this address, or 0 if there is none on record.
 size_t heap_block_size(const void* start);
 
+// python.cpp
+// Writes the line and the file of each Python frame of this thread, innermost first, and returns their size.
+// It takes the interpreter's lock, whose holder may be waiting for the turn: so the caller must not have that.
+size_t python_stack(char* text, size_t room);
+
 // accesses.cpp
 // Hands over the logged `HostAccess` records. They stay valid for the rest of the turn.
 Bytes take_accesses();

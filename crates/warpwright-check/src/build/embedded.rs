@@ -33,6 +33,7 @@ pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
         "runtime/kernels.cpp",
         "runtime/memory.cpp",
         "runtime/pools.cpp",
+        "runtime/python.cpp",
         "runtime/streams.cpp",
         "runtime/textures.cpp",
         "fallback/cuda_profiler_api.h",

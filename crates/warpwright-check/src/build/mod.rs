@@ -11,6 +11,7 @@ mod hooks;
 mod legacy;
 mod link;
 mod lone;
+mod python;
 mod resources;
 mod toolkit;
 mod wrapper;

@@ -13,12 +13,12 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use warpwright_sim::Profile;
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::compile::{Recipe, run};
 use super::flags::Flags;
 use super::link::is_nvidias;
-use super::{embedded, find_nvcc, foreign_folders, hooks, new_folder};
+use super::{embedded, find_nvcc, foreign_folders, hooks, new_folder, python};
 use crate::{Error, Options, protocol};
 
 /// The real nvcc, under a name in the stand-in toolkit. It takes the folder of that name for its home.
@@ -50,6 +50,7 @@ impl Toolkit {
             let draft = tempfile::tempdir_in(&shelf)?;
             embedded::unpack(scratch.path())?;
             link_to_real(&nvcc, draft.path())?;
+            python::unpack(draft.path())?;
             build_stand_ins(&recipe, draft.path(), &folder)?;
             // Another check may have been quicker.
             fs::rename(draft.path(), &folder).or_else(|error| folder.exists().then_some(()).ok_or(error))?;
@@ -70,12 +71,15 @@ impl Toolkit {
             command.env(variable, &self.folder);
         }
         command.env("CUDACXX", self.folder.join("bin/nvcc"));
+        let variant = xxh3_64(format!("{:?}", (self.card.name, &self.flags)).as_bytes());
+        command.env(python::CACHE_VARIABLE, self.folder.join(format!("caches/{variant:016x}")));
         let searches = [
             ("PATH", &["bin"][..]),
             ("LD_LIBRARY_PATH", &[DRIVER_FOLDER]),
             // For a makefile that gives the host's compiler a toolkit that is not there.
             ("LIBRARY_PATH", &["lib64", DRIVER_FOLDER]),
             ("CPLUS_INCLUDE_PATH", &["include"]),
+            ("PYTHONPATH", &[python::FOLDER]),
         ];
         for (variable, ours) in searches {
             let theirs = env::var_os(variable).filter(|value| !value.is_empty());
@@ -93,6 +97,7 @@ fn name_for(nvcc: &Path) -> String {
     (nvcc, fs::metadata(nvcc).map(|file| file.len()).ok(), protocol::header()).hash(&mut hasher);
     // This file says how the rest is put together.
     embedded::files().chain([("", include_str!("toolkit.rs"))]).for_each(|file| file.hash(&mut hasher));
+    python::FILES.hash(&mut hasher);
     format!("{:016x}", hasher.digest())
 }
 

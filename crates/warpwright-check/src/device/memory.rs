@@ -188,9 +188,12 @@ impl Device<'_> {
         self.gpu.buffer_near(address).filter(holds)
     }
 
-    /// A program that gave up early has its reasons for not tidying up.
+    /// A program that gave up early has its reasons for not tidying up, and an interpreter never does.
     pub(super) fn report_leaks(&mut self) {
         if self.reporter.report.exit_status != Some(0) || self.reporter.report.verdict() != Verdict::Clean {
+            return;
+        }
+        if self.reporter.is_interpreter() {
             return;
         }
         let mut by_site = BTreeMap::<_, Vec<_>>::new();

@@ -1,6 +1,7 @@
 //! One run of a program: takes the requests of each of its processes in turn, and answers them from its device.
 
 mod crash;
+mod python;
 mod runtime;
 mod toolkit;
 
@@ -126,9 +127,9 @@ fn reply_to(device: &mut Device, incoming: Incoming) -> bool {
 }
 
 fn serve_one(device: &mut Device, incoming: Incoming) -> Served<Vec<u64>> {
-    let Incoming { envelope, request, api, frames, accesses } = incoming;
+    let Incoming { envelope, request, api, frames, python, accesses } = incoming;
     device.caller = Caller {
-        tag: device.reporter.tag(api, frames),
+        tag: device.reporter.tag_with_python(api, frames, python),
         thread: envelope.thread,
         threads: envelope.threads,
         callback: envelope.callback,

@@ -1,6 +1,6 @@
 //! The runtime API's requests, each as a call on the device.
 
-use super::{crash, toolkit};
+use super::{crash, python, toolkit};
 use crate::build::Optimized;
 use crate::device::{Device, Served};
 use crate::host::read_ptx;
@@ -31,6 +31,7 @@ pub fn answer(device: &mut Device, request: Request) -> Served<Vec<u64>> {
 
         Compile(compile) => toolkit::compile(device, compile.room)?,
         CallDriver(_) => toolkit::call_driver(device),
+        CannotCheck(gap) => python::note_unchecked(device, gap.reason)?,
 
         RegisterModule(module) => register_module(device, module.wrapper)?,
         RegisterKernel(kernel) => {

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache};
 
+use super::python::is_pythons;
+
 /// Libraries here hold no line of the user's.
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
 
@@ -100,7 +102,10 @@ impl Images {
         let executable = self.folder.join("exe");
         if fs::read_link(&executable).is_ok_and(|target| target == name) {
             image.path = executable;
-        } else if !name.is_absolute() || SYSTEM_FOLDERS.iter().any(|folder| name.starts_with(folder)) {
+        } else if !name.is_absolute()
+            || SYSTEM_FOLDERS.iter().any(|folder| name.starts_with(folder))
+            || is_pythons(name)
+        {
             return Some(image);
         }
         let mut parts = mappings.iter().filter(|(_, other)| Path::new(other) == name).map(|(range, _)| range);

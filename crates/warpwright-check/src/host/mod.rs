@@ -7,6 +7,7 @@ mod images;
 mod inlining;
 mod locals;
 mod process;
+mod python;
 mod shared;
 mod symbols;
 
@@ -17,5 +18,6 @@ pub use images::Images;
 pub use inlining::name_inlined_callers;
 pub use locals::{Local, Size, locals_at};
 pub use process::{Incoming, Process};
+pub use python::PythonFrame;
 pub use shared::{Mapping, PAGE, SharedFile};
 pub use symbols::Symbols;

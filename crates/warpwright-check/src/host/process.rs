@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use super::family::await_input;
+use super::python::{PythonFrame, python_frames};
 use crate::protocol::{self, Envelope, HostAccess, Message, Reply, Request, Text, Wire};
 
 /// No part of a request is this long, unless the program has overwritten its runtime.
@@ -18,6 +19,8 @@ pub struct Incoming {
     pub api: String,
     /// Return addresses, innermost first.
     pub frames: Vec<u64>,
+    /// The Python code that called that, innermost first.
+    pub python: Vec<PythonFrame>,
     /// What the host code has touched since the last request.
     pub accesses: Vec<HostAccess>,
 }
@@ -143,6 +146,8 @@ impl Process {
             request,
             api: String::from_utf8_lossy(&self.receive_bytes(envelope.api_bytes)?).into_owned(),
             frames: self.receive_values(envelope.frames)?,
+            python: python_frames(&String::from_utf8_lossy(&self.receive_bytes(envelope.python_bytes)?))
+                .collect(),
             accesses: self.receive_values(envelope.accesses)?,
         })
     }

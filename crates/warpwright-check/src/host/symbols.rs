@@ -6,6 +6,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::Images;
+use super::python::is_pythons;
 use crate::report::Location;
 
 /// Folders that hold NVIDIA's template libraries, wherever the user keeps a copy.
@@ -93,6 +94,9 @@ impl Symbols {
         let here = env::current_dir().unwrap_or_default();
         let shown = path.strip_prefix(here).unwrap_or(&path).to_owned();
         let folder = path.parent().unwrap_or(&path);
+        if is_pythons(&path) {
+            return if folder.join("cuda_runtime.h").exists() { File::Hidden } else { File::Library(shown) };
+        }
         if self.foreign_folders.iter().any(|foreign| path.starts_with(foreign)) {
             let is_intrinsic = folder.ends_with("crt") || folder.join("cuda_runtime.h").exists();
             return if is_intrinsic { File::Hidden } else { File::Library(shown) };

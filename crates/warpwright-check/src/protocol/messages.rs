@@ -81,12 +81,14 @@ protocol! {
             max_dynamic_shared: u32,
         }
 
-        /// Starts what the program sends. The request follows, then the function's name, the frames and the accesses.
+        /// Starts what the program sends. The request follows, then the function's name, the frames, Python's
+        /// stack and the accesses.
         Envelope {
             kind: u64,
             request_bytes: u64,
             api_bytes: u64,
             frames: u64,
+            python_bytes: u64,
             accesses: u64,
             thread: u64,
             /// The program's live threads, those of callbacks included.
@@ -151,6 +153,9 @@ protocol! {
         Compile { room: Text } -> Compilation;
         /// From the stand-in driver, which does nothing.
         CallDriver {} -> Nothing;
+
+        /// From a hook in Python.
+        CannotCheck { reason: Text } -> Nothing;
 
         RegisterModule { wrapper: Address } -> u64;
         RegisterKernel { module: u64, stub: Address, name: Text } -> Nothing;

@@ -26,6 +26,12 @@ impl Reporter {
         if concerns_launch {
             finding = finding.context(&self.callers(found.access.tag), "launched here");
         }
+        // A test suite launches one kernel from many places.
+        let python = self.python_callers(found.access.tag);
+        let is_shown = finding.labels.iter().any(|label| Some(&label.location) == python.first());
+        if found.access.kernel.is_some() && !is_shown {
+            finding = finding.context(&python, "launched here");
+        }
         if let Some(buffer) = &found.buffer {
             finding = self.with_history(finding, buffer).note(place_in(found, buffer));
         }

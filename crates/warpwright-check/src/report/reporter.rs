@@ -7,13 +7,14 @@ use warpwright_sim::{Buffer, Frame, MemoryKind};
 
 use super::wording::{bytes, plain_name};
 use super::{Finding, Gap, Location, Report, Severity};
-use crate::host::Symbols;
+use crate::host::{PythonFrame, Symbols};
 
 /// A place from which the program called the runtime. The simulator knows it by its index, as a tag.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Site {
     api: String,
     frames: Vec<u64>,
+    python: Vec<PythonFrame>,
     /// For a call from another language, in place of the frames.
     line: Option<Location>,
 }
@@ -46,12 +47,16 @@ impl Reporter {
 
     /// The number of a call's place. It is never 0, which stands for no place.
     pub fn tag(&mut self, api: String, frames: Vec<u64>) -> u64 {
-        self.tag_site(Site { api, frames, line: None })
+        self.tag_with_python(api, frames, Vec::new())
+    }
+
+    pub fn tag_with_python(&mut self, api: String, frames: Vec<u64>, python: Vec<PythonFrame>) -> u64 {
+        self.tag_site(Site { api, frames, python, line: None })
     }
 
     pub fn tag_line(&mut self, api: &str, line: Option<(PathBuf, u32)>) -> u64 {
         let line = line.map(|(file, line)| Location { file, line });
-        self.tag_site(Site { api: api.into(), frames: Vec::new(), line })
+        self.tag_site(Site { api: api.into(), line, ..Site::default() })
     }
 
     /// A tag for the allocation of a buffer that has this name.
@@ -72,7 +77,18 @@ impl Reporter {
     /// The user's lines that led to a call, innermost first.
     pub fn callers(&self, tag: u64) -> Vec<Location> {
         let Site { frames, line, .. } = &self.sites[tag as usize];
-        line.clone().map_or_else(|| self.symbols.callers(frames), |line| vec![line])
+        let native = line.clone().map_or_else(|| self.symbols.callers(frames), |line| vec![line]);
+        [native, self.python_callers(tag)].concat()
+    }
+
+    /// Those of them that are in Python.
+    pub fn python_callers(&self, tag: u64) -> Vec<Location> {
+        let frames = self.sites[tag as usize].python.iter();
+        frames.filter_map(|(file, line)| self.symbols.location(file, *line)).collect()
+    }
+
+    pub fn is_interpreter(&self) -> bool {
+        self.sites.iter().any(|site| !site.python.is_empty())
     }
 
     pub fn frames(&self, tag: u64) -> &[u64] {

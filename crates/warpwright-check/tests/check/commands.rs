@@ -10,14 +10,14 @@ use warpwright_check::Verdict;
 use crate::{Run, marks, path_of, try_check};
 
 /// A folder for a command to work in, with a space in its name.
-struct Project(TempDir);
+pub struct Project(pub TempDir);
 
 impl Project {
-    fn empty() -> Self {
+    pub fn empty() -> Self {
         Project(tempfile::Builder::new().prefix("my project ").tempdir().unwrap())
     }
 
-    fn copy_of(name: &str) -> Self {
+    pub fn copy_of(name: &str) -> Self {
         let project = Project::empty();
         for entry in fs::read_dir(Path::new("tests/projects").join(name)).unwrap() {
             project.add(&entry.unwrap().path());
@@ -29,11 +29,11 @@ impl Project {
         fs::copy(file, self.0.path().join(file.file_name().unwrap())).unwrap();
     }
 
-    fn check(&self, script: &str) -> Run {
+    pub fn check(&self, script: &str) -> Run {
         self.check_with(script, false)
     }
 
-    fn check_with(&self, script: &str, keep_going: bool) -> Run {
+    pub fn check_with(&self, script: &str, keep_going: bool) -> Run {
         let run = try_check(&[], |options| {
             options.keep_going = keep_going;
             options.arguments = ["sh", "-c", &format!("cd \"$0\" && {script}")].map(Into::into).into();

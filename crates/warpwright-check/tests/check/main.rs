@@ -4,9 +4,12 @@ mod building;
 mod cache;
 mod cases;
 mod commands;
+#[allow(dead_code)]
+mod frameworks;
 mod limits;
 mod ordering;
 mod programs;
+mod python;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -59,21 +62,21 @@ fn check(name: &str, adjust: impl FnOnce(&mut Options)) -> Run {
     try_check(&[path_of(name)], adjust).unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// A name with no extension is that of a `.cu` file.
 fn path_of(name: &str) -> PathBuf {
-    Path::new("tests").join(name).with_extension("cu")
+    let path = Path::new("tests").join(name);
+    if path.extension().is_some() { path } else { path.with_extension("cu") }
 }
 
 fn fixed(options: &mut Options) {
     options.nvcc_flags.push("-DFIXED".into());
 }
 
-/// The word and the line of each `// <- WORD` in a program.
+/// The word and the line of each `// <- WORD` in a program, or of each `# <- WORD` in Python.
 fn marks(name: &str) -> Vec<(String, u64)> {
     let text = fs::read_to_string(path_of(name)).unwrap();
-    text.lines()
-        .zip(1..)
-        .filter_map(|(line, number)| Some((line.split_once("// <- ")?.1.to_owned(), number)))
-        .collect()
+    let mark_in = |line: &str| Some(line.split_once("// <- ").or(line.split_once("# <- "))?.1.to_owned());
+    text.lines().zip(1..).filter_map(|(line, number)| Some((mark_in(line)?, number))).collect()
 }
 
 impl Run {
