@@ -13,6 +13,7 @@ impl Reporter {
             .as_ref()
             .is_some_and(|b| ["cudaMallocPitch", "cudaMalloc3D"].contains(&self.api(b.tag)));
         let is_shared = matches!(kind, Some(MemoryKind::Shared | MemoryKind::DynamicShared));
+        let is_of_matrix = found.access.stack.iter().any(|frame| frame.function.contains("nvcuda4wmma"));
         let is_update =
             found.other.as_ref().is_some_and(|other| self.lines_of(other) == self.lines_of(&found.access));
         let is_staged = |other: &Access| {
@@ -37,6 +38,9 @@ impl Reporter {
             }
             (Cause::OutOfBounds, _) => {
                 "guard the index, as in `if (i < n)`, and check that the size was given in bytes"
+            }
+            (Cause::Misaligned, _) if is_of_matrix => {
+                "align the matrix to 32 bytes, and make its leading dimension a multiple of 16 bytes"
             }
             (Cause::Misaligned, _) => {
                 "a cast does not align a pointer: access the elements one by one, or pad them to the wider type"
@@ -77,6 +81,9 @@ impl Reporter {
             }
             (Cause::WrongMask { .. }, _) => {
                 "name exactly the lanes that get here: take the mask from __ballot_sync before the branch"
+            }
+            (Cause::PartOfWarp { .. }, _) => {
+                "guard it with a condition that is the same in the whole warp, and launch whole warps"
             }
             (Cause::DifferentBarriers | Cause::SkippedBarrier, _) => {
                 "every thread of the block must reach the same barriers: guard the work, not the barrier"

@@ -119,7 +119,7 @@ faulty![
 
 clean!["cases/ordering": clean_callback_gate, clean_host_does_border, clean_memset_pinned, clean_progress_flag];
 
-faulty!["cases/reach": forked_worker];
+faulty!["cases/reach": forked_worker, wmma_tile_readback];
 
 clean!["cases/reach": clean_launch_ex, clean_timing_loop];
 

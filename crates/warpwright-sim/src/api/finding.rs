@@ -101,6 +101,11 @@ pub enum Cause {
         /// The lanes that came.
         arrived: u32,
     },
+    /// Only some lanes of a warp come to a tensor-core instruction.
+    PartOfWarp {
+        /// The lanes that came.
+        arrived: u32,
+    },
     /// Every running thread waits, at a barrier or in a loop, for something that cannot happen.
     Deadlock {
         /// Blocks that cannot start because the card is full.
@@ -130,7 +135,9 @@ impl Cause {
             UninitializedBranch | UninitializedAddress | UninitializedResult | LaneOutsideMask => {
                 Kind::UninitializedRead
             }
-            DifferentBarriers | SkippedBarrier | WrongMask { .. } => Kind::BarrierDivergence,
+            DifferentBarriers | SkippedBarrier | WrongMask { .. } | PartOfWarp { .. } => {
+                Kind::BarrierDivergence
+            }
             Deadlock { .. } => Kind::Deadlock,
             Assert { .. } | Trap => Kind::Assert,
             StackOverflow => Kind::StackOverflow,
@@ -159,6 +166,12 @@ impl fmt::Display for Cause {
             Cause::SkippedBarrier => "some threads of a block skip a barrier",
             Cause::WrongMask { mask, arrived } => {
                 return write!(f, "the mask is {mask:#010x}, but lanes {arrived:#010x} take part");
+            }
+            Cause::PartOfWarp { arrived } => {
+                return write!(
+                    f,
+                    "a matrix operation needs all 32 lanes, but lanes {arrived:#010x} take part"
+                );
             }
             Cause::Deadlock { .. } => "every thread waits for something that cannot happen",
             Cause::Assert { condition } => return write!(f, "assertion `{condition}` failed"),

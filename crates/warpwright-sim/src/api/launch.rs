@@ -67,6 +67,9 @@ pub struct Launch<'a> {
     pub may_wait: bool,
     /// Without the checkers, only what ends the launch is reported.
     pub checked: bool,
+    /// In optimised code, a load whose value is never used is no race, and the unused end of a vector may be outside
+    /// its buffer. Compilers make such loads.
+    pub ignores_unused_loads: bool,
     /// Runs in this schedule alone, on one core.
     pub schedule: Option<Schedule>,
     /// Receives all that the threads do in the first schedule.
@@ -103,6 +106,7 @@ impl<'a> Launch<'a> {
             programmatic: false,
             may_wait: false,
             checked: true,
+            ignores_unused_loads: false,
             schedule: None,
             trace: None,
         }

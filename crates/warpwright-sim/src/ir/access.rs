@@ -73,7 +73,15 @@ pub struct Memory {
     pub offset: i32,
     /// 1, 2, 4, 8 or 16.
     pub bytes: u8,
+    /// Fewer, for a vector load in optimised code whose last elements nothing uses.
+    pub used_bytes: u8,
     pub manner: Manner,
+}
+
+impl Memory {
+    pub fn new(offset: i32, bytes: u8, manner: Manner) -> Memory {
+        Memory { offset, bytes, used_bytes: bytes, manner }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

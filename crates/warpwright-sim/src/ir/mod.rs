@@ -1,11 +1,13 @@
 //! The form in which a kernel runs: calls inlined, types and modifiers decoded, registers of one word.
 
 mod access;
+mod matrix;
 mod usage;
 
 use std::sync::Arc;
 
 pub use access::{Cache, Features, Fence, Manner, Memory, MemoryOrder, Point, Scope, Strength};
+pub use matrix::{Element, Matrix, Product, ROW_ALIGNMENT};
 
 use crate::alu::{Alu, Operands};
 use crate::memory::layout::Layout;
@@ -80,6 +82,7 @@ pub enum Op {
     Barrier(Barrier),
     /// The inputs are the member mask, then the operands.
     Collective(Collective),
+    Matrix(Matrix),
     /// The inputs are the handle, three coordinates, then any data.
     Texture(Sampling),
     /// Marks these words of local memory as uninitialised, as a function starts.
@@ -210,6 +213,8 @@ pub enum BarrierKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Collective {
     Sync,
+    /// Only waits for the other lanes, ahead of a [`Matrix`] step.
+    WholeWarp,
     Up,
     Down,
     Butterfly,

@@ -5,7 +5,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Done, Launcher, Tally, Task};
+use super::{Done, Launcher, Tally, Task, unused};
 use crate::Schedule;
 use crate::ir::Scope;
 use crate::machine::{Company, Device, Halt, Hold, Run, Scheduler, Supervision};
@@ -143,6 +143,7 @@ fn run_wave<const CHECKS: bool>(
                 Supervision { limit, may_pause: true, progress: &mut |_| ControlFlow::Continue(()) };
             let mut run =
                 Scheduler::new(positions.clone()).run(Hold::Shared(device), &brief.job, run, supervision);
+            unused::acquit(&mut run, device, brief, positions);
             if run.halt.is_some() {
                 next.fetch_max(groups.len(), Ordering::Relaxed);
             }

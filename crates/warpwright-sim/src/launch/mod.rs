@@ -10,6 +10,7 @@ mod explore;
 pub mod replay;
 mod supervisor;
 mod tally;
+mod unused;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -201,11 +202,12 @@ impl Launcher<'_, '_> {
     fn attempt<const CHECKS: bool>(&mut self, task: &Task) -> Attempt<CHECKS> {
         let mut restarts = 0;
         loop {
-            let checkers = Checkers::new(&self.brief(task.schedule, task.before.is_some()));
-            let run = Run::new(checkers, task.company, task.schedule);
-            let attempt =
+            let brief = self.brief(task.schedule, task.before.is_some());
+            let run = Run::new(Checkers::new(&brief), task.company, task.schedule);
+            let mut attempt =
                 self.advance(Attempt { scheduler: Scheduler::new(task.positions.clone()), run }, task);
             if attempt.run.halt != Some(Halt::Restart) {
+                unused::acquit(&mut attempt.run, self.device, &brief, &task.positions);
                 return attempt;
             }
             restarts += 1;

@@ -3,7 +3,7 @@
 use super::float::{Finish, format};
 use super::{Lowered, Lowering, UNSUPPORTED, Value};
 use crate::alu::soft::{self, Rounding, Target};
-use crate::alu::{Alu, integer, serial, vector};
+use crate::alu::{Alu, NAN, integer, serial, vector};
 use crate::ptx::{Class, Type};
 
 fn range(ty: Type) -> (i128, i128) {
@@ -14,6 +14,9 @@ impl Lowering<'_> {
     pub fn convert(&mut self) -> Lowered {
         if self.flag("pack") {
             return self.convert_and_pack();
+        }
+        if self.flag("tf32") && self.flag("f32") {
+            return self.convert_to_tensor();
         }
         let (to, from, finish) = (self.ty()?, self.ty()?, self.finish_modifiers());
         let pair = to.count == 2 && to.is_float() && from == Type::F32;
@@ -40,6 +43,23 @@ impl Lowering<'_> {
         };
         let destination = self.operand(0)?;
         self.write_extended(destination, value, to)
+    }
+
+    /// Rounds an f32 to the ten bits of fraction that tensor cores use.
+    fn convert_to_tensor(&mut self) -> Lowered {
+        let away = vector!(Arithmetic, |a: u32| -> u32 {
+            (if f32::from_bits(a).is_finite() { a + 0x1000 } else { a }) & !0x1fff
+        });
+        let even = vector!(Arithmetic, |a: u32| -> u32 {
+            (if f32::from_bits(a).is_nan() { NAN } else { a + 0xfff + (a >> 13 & 1) }) & !0x1fff
+        });
+        let cut = vector!(Arithmetic, |a: u32| -> u32 {
+            (if f32::from_bits(a).is_nan() { NAN } else { a }) & !0x1fff
+        });
+        let alu = self.choice(&[("rna", away), ("rn", even), ("rz", cut)]).ok_or(UNSUPPORTED)?;
+        let value = self.source(1, Type::F32)?;
+        let rounded = self.value(alu, &value[..1]);
+        self.result(rounded)
     }
 
     /// Clamps an integer, and extends it to two words.

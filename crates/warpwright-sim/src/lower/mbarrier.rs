@@ -15,7 +15,7 @@ impl Lowering<'_> {
         let (address, offset) = self.address(index, space)?;
         let strength = Strength::Atomic(Scope::Block);
         let manner = Manner { strength, order, element_bytes: 8, ..Manner::default() };
-        Ok((address, Memory { offset, bytes: 8, manner }))
+        Ok((address, Memory::new(offset, 8, manner)))
     }
 
     /// Returns the object as it was before.

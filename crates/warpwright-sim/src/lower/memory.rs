@@ -174,13 +174,28 @@ impl<'a> Lowering<'a> {
         }
         let (address, offset) = self.address(1, space)?;
         let manner = Manner { cache, element_bytes: bytes / data.len() as u8, ..manner };
-        let words = self.load_words(address, Memory { offset, bytes, manner });
+        let used_bytes = self.used_elements(data) as u8 * manner.element_bytes;
+        let words = self.load_words(address, Memory { offset, bytes, used_bytes, manner });
         // A narrow load arrives zero-extended.
         let ty = if data.len() == 1 && ty.bits < 32 && !ty.is_signed() { Type::U32 } else { ty };
         self.unpack(data, ty, &words, 0)
     }
 
-    fn load_words(&mut self, address: Value, memory: Memory) -> [Virtual; 4] {
+    /// How many of a load's elements there are, up to the last that optimised code mentions anywhere else.
+    fn used_elements(&mut self, data: &[Operand]) -> usize {
+        if self.program.debug || data.len() == 1 {
+            return data.len();
+        }
+        let function = &self.module.syntax.functions[self.instance.function];
+        let mentions = self.mentions.entry(self.instance.function).or_insert_with(|| function.mentions());
+        let is_used = |element: &Operand| match element {
+            Operand::Register(register) => mentions[register.word as usize] > 1,
+            _ => false,
+        };
+        1 + data.iter().rposition(is_used).unwrap_or(0)
+    }
+
+    pub fn load_words(&mut self, address: Value, memory: Memory) -> [Virtual; 4] {
         self.produce(Op::Load(memory), memory.bytes.div_ceil(4).into(), &address)
     }
 
@@ -207,7 +222,7 @@ impl<'a> Lowering<'a> {
         }
         let (address, offset) = self.address(0, space)?;
         let manner = Manner { cache, element_bytes: bytes / data.len() as u8, ..manner };
-        self.emit(Op::Store(Memory { offset, bytes, manner }), &[], &[&address, &words[..]].concat());
+        self.emit(Op::Store(Memory::new(offset, bytes, manner)), &[], &[&address, &words[..]].concat());
         Ok(())
     }
 
@@ -250,7 +265,7 @@ impl<'a> Lowering<'a> {
         }
         let bytes = (ty.width() / 8) as u8;
         let manner = Manner { element_bytes: bytes, is_reduction: !returns, ..manner };
-        let memory = Memory { offset, bytes, manner };
+        let memory = Memory::new(offset, bytes, manner);
         let [low, high, ..] =
             self.produce(Op::Atomic(memory, atomic), if returns { ty.words() } else { 0 }, &inputs);
         if returns { self.result([low, high]) } else { Ok(()) }

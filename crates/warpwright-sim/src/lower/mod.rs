@@ -10,6 +10,7 @@ mod convert;
 mod float;
 mod function;
 mod integer;
+mod matrix;
 mod mbarrier;
 mod memory;
 mod operand;
@@ -70,6 +71,8 @@ struct Lowering<'a> {
     /// The address of each local slot, by its variable and storage.
     local_addresses: Map<(usize, u32, u32), u32>,
     places: Map<(usize, Option<usize>, Option<u32>), u32>,
+    /// For each function that has asked, how often each register is named.
+    mentions: Map<usize, Vec<u8>>,
     unit: Unit,
     instance: Instance,
     // The instruction in hand.
@@ -102,6 +105,7 @@ pub fn lower(module: &Loaded, entry: usize) -> Result<Program, Error> {
         shared_addresses: Map::default(),
         local_addresses: Map::default(),
         places: Map::default(),
+        mentions: Map::default(),
         unit: Unit::default(),
         instance: Instance::default(),
         modifiers: Vec::new(),
@@ -210,6 +214,7 @@ impl Lowering<'_> {
             "mbarrier" => self.memory_barrier(),
             "membar" | "fence" => self.fence(),
             "shfl" | "vote" | "match" | "redux" | "activemask" => self.collective(name),
+            "mma" | "wmma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(name),
             "tex" | "tld4" => self.texture(name == "tld4"),
             "suld" | "sust" => self.surface(name == "sust"),
             "txq" | "suq" => self.texture_size(),

@@ -54,9 +54,12 @@ impl<O: Observer> Exec<'_, '_, O> {
     fn load_with_care(&mut self, step: &Instruction<u16>, memory: Memory) {
         let (at, active) = (self.addresses(step.inputs(), memory.offset), self.file.active);
         let (strength, mut data) = (memory.manner.strength, Data::default());
+        let may_overhang = memory.used_bytes < memory.bytes && self.grid.job.ignores_unused_loads;
+        let rest =
+            if may_overhang { active & !self.read_overhanging(&at, memory, &mut data) } else { active };
         vectorized(
             #[inline(always)]
-            || self.read(&at, active, memory.bytes.into(), strength, &mut data),
+            || self.read(&at, rest, memory.bytes.into(), strength, &mut data),
         );
         if strength != Strength::Plain {
             let is_repeat = self.note_poll(at.low[first_lane(active)]);
@@ -68,7 +71,9 @@ impl<O: Observer> Exec<'_, '_, O> {
     /// Whether every byte of a span is initialised, and none may have been stored by this run.
     #[inline(always)]
     fn is_plain_to_read(&self, span: &Span) -> bool {
-        self.pending(span).is_none() && (!O::WANTS_DEFINEDNESS || self.is_initialized(span))
+        self.pending(span).is_none()
+            && (!O::WANTS_DEFINEDNESS
+                || !self.grid.run.observer.distrusts_memory() && self.is_initialized(span))
     }
 
     #[inline(always)]
@@ -133,6 +138,9 @@ impl<O: Observer> Exec<'_, '_, O> {
                     let [values, states] = contents(self.area(span.target), drafted, span, start, size);
                     data.words[word].blend(&values, &mask);
                     self.note_states(at, span, word, &states, &mut data.unknown);
+                }
+                if self.grid.run.observer.distrusts_memory() {
+                    self.note_distrusted(span, &mut data.unknown);
                 }
             },
         );

@@ -68,7 +68,8 @@ impl<O: Observer> Exec<'_, '_, O> {
                     continue;
                 }
                 self.pc = first.pc;
-                if quorum == Quorum::Whoever {
+                // The matrix step that follows a `WholeWarp` makes its own report.
+                if quorum == Quorum::Whoever && collective != Collective::WholeWarp {
                     self.report(
                         Cause::WrongMask { mask: inputs.words[0][first_lane(first.lanes)], arrived },
                         first.lanes,
@@ -109,6 +110,9 @@ impl<O: Observer> Exec<'_, '_, O> {
     /// The inputs are the mask and then the operands. The results are a value and a predicate.
     fn perform(&mut self, collective: Collective, present: u32, inputs: &Data) -> Data {
         let (masks, mut results) = (&inputs.words[0], Data::default());
+        if collective == Collective::WholeWarp {
+            return results;
+        }
         for (mask, team) in teams(present, masks) {
             if team & !mask != 0 {
                 self.report(Cause::WrongMask { mask, arrived: team }, team & !mask, None);

@@ -106,6 +106,10 @@ pub trait Observer {
     fn faulted(&mut self, actor: &Actor, lanes: u32, cause: Cause, address: Option<u64>);
     /// An uninitialised value made a difference.
     fn used_undefined(&mut self, actor: &Actor, cause: Cause, mark: Mark) {}
+    /// Whether it wants some initialised bytes followed as if they were not.
+    fn distrusts_memory(&self) -> bool;
+    /// For each lane of a read, a bit for each such byte.
+    fn distrusted(&self, actor: &Actor, access: &MemoryAccess) -> [u16; 32];
     /// No thread can go on. These are the waiting ones of one block.
     fn deadlocked(&mut self, waiters: &[Waiter], cause: Cause);
 

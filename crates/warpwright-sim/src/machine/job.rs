@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::event::Actor;
 use crate::alu::row::{Row, first_lane};
-use crate::ir::{Constant, Op, Program, Sampling};
+use crate::ir::{Constant, Matrix, Op, Program, ROW_ALIGNMENT, Sampling};
 use crate::memory::layout::{LOCAL_WINDOW, SHARED_WINDOW};
 use crate::memory::{Global, WORKSPACE_ADDRESS};
 use crate::{Access, Action, Buffer, Call, Launch, MemoryKind, Thread};
@@ -20,6 +20,8 @@ pub struct Job {
     pub cooperative: bool,
     /// It may start while the kernel before it is running.
     pub starts_early: bool,
+    /// Its code is optimised, and a load is no fault where its value is never used.
+    pub ignores_unused_loads: bool,
     /// The blocks to run, if not all.
     pub chosen: Option<Vec<[u32; 3]>>,
 }
@@ -33,6 +35,7 @@ pub fn coordinates(index: u64, size: [u32; 3]) -> [u32; 3] {
 impl Job {
     pub fn new(program: Arc<Program>, launch: &Launch) -> Job {
         Job {
+            ignores_unused_loads: launch.ignores_unused_loads && !program.debug,
             program,
             grid: launch.grid,
             block: launch.block,
@@ -115,7 +118,10 @@ impl Job {
                 (if store { Action::Write } else { Action::Read }, bytes)
             }
             Op::Texture(_) => (Action::Read, 0),
-            Op::Barrier(_) | Op::Collective(_) => (Action::Wait, 0),
+            Op::Matrix(Matrix::Rows { are_written }) => {
+                (if are_written { Action::Write } else { Action::Read }, ROW_ALIGNMENT)
+            }
+            Op::Barrier(_) | Op::Collective(_) | Op::Matrix(_) => (Action::Wait, 0),
             _ => (Action::Use, 0),
         };
         Access {

@@ -166,6 +166,13 @@ impl<O: Observer> Exec<'_, '_, O> {
         }
     }
 
+    /// The bytes from an address to the end of the buffer that it is in, or 0.
+    pub fn room_at(&self, address: u64) -> u64 {
+        let room =
+            |(_, start, length): (Target, u64, u64)| length.saturating_sub(address.wrapping_sub(start));
+        self.buffer(address, false).map_or(0, room)
+    }
+
     /// Takes from `pending` the first lane and all that use the same buffer. A lane with a bad address is
     /// reported and left out.
     #[inline(always)]

@@ -13,6 +13,8 @@ mod copy;
 pub mod event;
 pub mod job;
 mod locate;
+mod matrix;
+mod overhang;
 mod print;
 mod report;
 mod scheduler;

@@ -73,6 +73,26 @@ impl<O: Observer> Exec<'_, '_, O> {
         unknown.mark.merge(Mark { lanes, computed, origin: stored.unwrap_or(self.origin(lead, address)) });
     }
 
+    /// Adds to `into` the bytes of a read that the observer wants followed like uninitialised ones.
+    #[cold]
+    pub fn note_distrusted(&self, span: &Span, into: &mut Option<Box<Unknown>>) {
+        let access = span.access(self.grid.program, self.point(), &|| 0);
+        let bytes = self.grid.run.observer.distrusted(&self.actor(), &access);
+        let lanes = Row::lanes_where(|lane| bytes[lane] != 0);
+        if lanes == 0 {
+            return;
+        }
+        let unknown = into.get_or_insert_default();
+        for byte in 0..span.spread.bytes {
+            let bits = &mut unknown.bits[byte / 4];
+            *bits = Row::from_fn(|lane| {
+                bits[lane] | (u32::from(bytes[lane] >> byte & 1) * 0xff) << (byte % 4 * 8)
+            });
+        }
+        // They count as computed, so that even a copy to global memory is a use.
+        unknown.mark.merge(Mark { lanes, computed: lanes, origin: self.origin(first_lane(lanes), 0) });
+    }
+
     /// The states that a store of a partly uninitialised value leaves, for each of its words.
     ///
     /// A copied byte stays uninitialised only if all of it is, so that setting a bit field initialises its byte.

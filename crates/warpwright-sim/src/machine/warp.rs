@@ -367,6 +367,7 @@ impl<O: Observer> Exec<'_, '_, O> {
             Op::AwaitLaunch => self.tell(|observer, actor| observer.awaited_launch(actor, active)),
             Op::TriggerLaunch => self.tell(|observer, actor| observer.triggered_launch(actor, active)),
             Op::Collective(collective) => self.collective(step, collective)?,
+            Op::Matrix(matrix) => self.matrix(step, matrix),
             Op::FreshLocals { first, words } => self.fresh_locals(first, words, self.file.active),
             Op::Undefine => {
                 let from = Mark { origin: self.origin(first_lane(self.file.active), 0), ..Mark::default() };

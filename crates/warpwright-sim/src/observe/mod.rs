@@ -25,7 +25,7 @@ use divergence::Divergence;
 use findings::Findings;
 use footprint::{Footprint, User};
 use forecast::Forecast;
-use race::{Races, Watch};
+use race::{Races, Trial, Watch};
 use trace::Trace;
 
 /// The launch that a checker looks at, and what has been found in it.
@@ -63,6 +63,8 @@ pub struct Checkers<const CHECKS: bool> {
     pub races: Races,
     forecast: Option<Box<Forecast>>,
     trace: Option<Trace>,
+    /// A trial looks for nothing but its own answer.
+    trial: Option<Trial>,
     is_backward: bool,
 }
 
@@ -85,13 +87,25 @@ impl<const CHECKS: bool> Checkers<CHECKS> {
             races: Races::new(&brief.job, brief.watch.clone(), brief.schedule),
             forecast: brief.forecasts.then(Box::default),
             trace: brief.traces.then(Trace::default),
+            trial: None,
             is_backward: brief.schedule.is_backward(),
         }
+    }
+
+    pub fn for_trial(brief: &Brief, trial: Trial) -> Self {
+        Checkers { trial: Some(trial), forecast: None, trace: None, ..Checkers::new(brief) }
+    }
+
+    pub fn has_trial_mattered(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| trial.has_mattered)
     }
 
     /// What has been seen since the last call.
     pub fn take_observations(&mut self) -> Observations {
         self.races.settle_doubts(&mut self.notes, None);
+        for suspect in std::mem::take(&mut self.races.suspects).into_values() {
+            self.notes.findings.merge(suspect.findings);
+        }
         Observations {
             findings: std::mem::take(&mut self.notes.findings),
             footprint: std::mem::take(&mut self.footprint),
@@ -156,6 +170,9 @@ impl<const CHECKS: bool> Observer for Checkers<CHECKS> {
 
     #[inline(always)]
     fn accessed(&mut self, actor: &Actor, access: &MemoryAccess) {
+        if self.trial.is_some() {
+            return;
+        }
         let point = access.code;
         cost::count_access(&mut self.counts, point, access);
         if matches!(access.space, Space::Global | Space::Constant) {
@@ -252,9 +269,22 @@ impl<const CHECKS: bool> Observer for Checkers<CHECKS> {
     }
 
     fn used_undefined(&mut self, actor: &Actor, cause: Cause, mark: Mark) {
-        if CHECKS {
-            uninitialized::report(&mut self.notes, actor, cause, mark);
+        match &mut self.trial {
+            Some(trial) => trial.has_mattered = true,
+            None if CHECKS => uninitialized::report(&mut self.notes, actor, cause, mark),
+            None => {}
         }
+    }
+
+    #[inline(always)]
+    fn distrusts_memory(&self) -> bool {
+        self.trial.is_some()
+    }
+
+    fn distrusted(&self, actor: &Actor, access: &MemoryAccess) -> [u16; 32] {
+        self.trial
+            .as_ref()
+            .map_or([0; 32], |trial| trial.contested(actor, self.races.phases.of(actor), access))
     }
 
     fn deadlocked(&mut self, waiters: &[Waiter], cause: Cause) {
@@ -285,6 +315,6 @@ impl<const CHECKS: bool> Observer for Checkers<CHECKS> {
     }
 
     fn wants_restart(&self) -> bool {
-        self.races.has_missed_accesses() || self.races.order.is_exhausted()
+        self.races.has_missed_accesses() || self.races.order.is_exhausted() || self.has_trial_mattered()
     }
 }

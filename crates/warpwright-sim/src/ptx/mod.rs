@@ -86,6 +86,29 @@ pub struct Function {
     pub frame_pointers: Vec<u32>,
 }
 
+impl Function {
+    /// How often its instructions name the register at each word, up to 255.
+    pub fn mentions(&self) -> Vec<u8> {
+        let mut counts = vec![0u8; self.words as usize];
+        let mut pending: Vec<_> =
+            self.instructions.iter().flat_map(|step| step.operands.iter().chain(&step.guard)).collect();
+        while let Some(operand) = pending.pop() {
+            match operand {
+                Operand::Register(register) | Operand::Part(register, _) => {
+                    counts[register.word as usize] = counts[register.word as usize].saturating_add(1);
+                }
+                Operand::Negated(inner) => pending.push(inner),
+                Operand::Vector(parts) | Operand::List(parts) | Operand::Address(parts, _) => {
+                    pending.extend(parts)
+                }
+                Operand::Pair(parts) => pending.extend(&**parts),
+                _ => {}
+            }
+        }
+        counts
+    }
+}
+
 pub struct Instruction {
     pub opcode: usize,
     pub guard: Option<Operand>,

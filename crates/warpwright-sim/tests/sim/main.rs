@@ -6,4 +6,5 @@ mod hardware;
 mod host;
 mod launches;
 mod parser;
+mod snippets;
 mod support;

@@ -128,7 +128,7 @@ fn mistakes_are_reported_at_their_line() {
 #[test]
 fn what_is_lacking_is_named_when_a_thread_reaches_it() {
     for (body, name) in [
-        ("movmatrix.sync.aligned.m8n8.trans.b16 r0, r1;", "movmatrix.sync.aligned.m8n8.trans.b16"),
+        ("wgmma.fence.sync.aligned;", "wgmma.fence.sync.aligned"),
         ("add.novel.s32 r0, r1, r2;", "add.novel.s32"),
         ("min.f32 r0, r1, r2, r3;", "min.f32"),
         ("mov.u32 r0, %clusterid.x;", "%clusterid.x"),

@@ -36,6 +36,7 @@ impl Order {
         launch.call = self.call;
         launch.cooperative = self.cooperative;
         launch.programmatic = self.programmatic;
+        launch.ignores_unused_loads = true;
         launch
     }
 

@@ -198,8 +198,8 @@ impl Walk<'_> {
             Op::Load(memory) => return inputs | self.load(step, memory, state),
             Op::Store(memory) => self.store(step, memory, state, control),
             Op::Atomic(_, atomic) => return self.atomic(pc, atomic, state, inputs | control),
-            Op::Collective(_) if inputs & VALUE != 0 => drop(state.remove(&Slot::Unconsumed)),
-            Op::Collective(Collective::Sync) => {}
+            Op::Collective(_) | Op::Matrix(_) if inputs & VALUE != 0 => drop(state.remove(&Slot::Unconsumed)),
+            Op::Collective(Collective::Sync | Collective::WholeWarp) => {}
             Op::Collective(_) => self.fate.outlasts_exchange |= state.contains_key(&Slot::Unconsumed),
             Op::CopyAsync { .. } | Op::Texture(Sampling::Surface { store: true, .. }) => {
                 self.fate.outlasts_store |= state.contains_key(&Slot::Unconsumed);

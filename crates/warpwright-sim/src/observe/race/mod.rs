@@ -23,18 +23,20 @@ mod order;
 mod page;
 mod record;
 mod screen;
+mod unused;
 mod verdict;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use screen::Watch;
+pub use unused::Trial;
 
 use super::Notes;
 use super::findings::{Details, Findings, Sighting};
 use crate::alu::row::{lanes, lanes_in_order};
 use crate::alu::vectorized;
-use crate::ir::{Point, Program};
+use crate::ir::{Op, Point, Program};
 use crate::machine::event::{Actor, MemoryAccess, Opening, Space};
 use crate::machine::job::Job;
 use crate::{Access, Action, Cause, Reason, Schedule};
@@ -43,6 +45,7 @@ use copies::Claims;
 use order::Order;
 use record::{Place, Record};
 use screen::Screen;
+use unused::{Contest, Phases, Suspect};
 use verdict::{Arrival, Race};
 
 /// What is known of one block's shared memory.
@@ -62,6 +65,9 @@ pub struct Races {
     /// Races between volatile writes, which are none if their word turns out to be a flag.
     doubts: BTreeMap<Place, Findings>,
     flags: BTreeSet<Place>,
+    /// Races that are none if the load's value is never used, by their lines.
+    pub suspects: BTreeMap<[u64; 2], Suspect>,
+    pub phases: Phases,
     /// Some strong read may have decided a branch.
     is_steered: bool,
     /// The races of the current lane.
@@ -78,6 +84,8 @@ impl Races {
             is_backward: schedule.is_backward(),
             doubts: BTreeMap::new(),
             flags: BTreeSet::new(),
+            suspects: BTreeMap::new(),
+            phases: Phases::default(),
             is_steered: false,
             found: Vec::new(),
         }
@@ -106,6 +114,7 @@ impl Races {
     pub fn block_started(&mut self, seat: usize, block: u64) {
         super::take_seat(&mut self.seats, seat).claims.clear();
         self.screen.clear(seat);
+        self.phases.block_started(seat);
         self.order.start_block(seat, block);
     }
 
@@ -135,6 +144,7 @@ impl Races {
         self.order.open_barrier(opening);
         if opening.takes_everyone {
             self.screen.clear(opening.waiters[0].actor.seat);
+            self.phases.advance(opening.waiters[0].actor.seat);
         }
     }
 
@@ -264,7 +274,23 @@ impl Races {
                 count: u64::from(!is_repeat),
                 ..Sighting::race(cause, reason, [later, earlier].map(line))
             };
-            let list = if is_doubtful { self.doubts.entry(place).or_default() } else { &mut *findings };
+            let sides = [(actor.block, later), (block, earlier)];
+            let list = if is_doubtful {
+                self.doubts.entry(place).or_default()
+            } else if let Some((load, (block, write), bytes)) = load_and_write(job, sides) {
+                let phases = (block == actor.block).then(|| (block, [self.phases.of(actor); 2]));
+                // A cached read races even with its own thread's store, and with one before a barrier.
+                let contest = match reason {
+                    Reason::CachedRead | Reason::AsyncCopy => Contest { writer: None, phases: None },
+                    _ => Contest { writer: Some((block, write.thread())), phases },
+                };
+                let suspect = self.suspects.entry([load, write].map(line)).or_default();
+                let start = place.address - place.address % bytes;
+                suspect.note(place.is_shared().then_some(block), start..start + bytes, &contest);
+                &mut suspect.findings
+            } else {
+                &mut *findings
+            };
             list.add(sighting, || Details {
                 access: describe(actor.block, later),
                 other: Some(describe(block, earlier)),
@@ -272,5 +298,22 @@ impl Races {
             });
         }
         self.found.clear();
+    }
+}
+
+/// If a race may be excused, its plain load, its write with that one's block, and the size of their overlap.
+fn load_and_write(job: &Job, sides: [(u64, Record); 2]) -> Option<(Record, (u64, Record), u64)> {
+    let program = &job.program;
+    // A kernel that uses the heap cannot run twice, and a call does not keep what is uninitialised.
+    if !job.ignores_unused_loads || program.features.uses_heap || !program.routines.is_empty() {
+        return None;
+    }
+    let points = sides.map(|(_, record)| &program.points[record.point() as usize]);
+    let load = points.iter().position(|point| !point.writes() && !point.is_strong())?;
+    match [load, 1 - load].map(|side| program.code[points[side].pc as usize].op) {
+        [Op::Load(read), Op::Store(written) | Op::Atomic(written, _)] => {
+            Some((sides[load].1, sides[1 - load], read.bytes.min(written.bytes).into()))
+        }
+        _ => None,
     }
 }

@@ -16,7 +16,7 @@ pub struct Form {
 }
 
 /// Expands every `<a b c>` into its choices, where `-` is nothing. `$1` repeats the first choice.
-fn expand(pattern: &str, made: usize) -> Vec<String> {
+pub fn expand(pattern: &str, made: usize) -> Vec<String> {
     let Some((before, rest)) = pattern.split_once('<') else { return vec![pattern.into()] };
     let (choices, after) = rest.split_once('>').unwrap();
     let one = |choice: &str| {
@@ -45,6 +45,7 @@ pub fn all() -> Vec<Form> {
     let lines = include_str!("forms.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let mut forms: Vec<_> = lines.flat_map(|line| expand(line, 0)).map(|line| parse(&line)).collect();
     add_textures(&mut forms);
+    forms.extend(super::matrices::all());
     forms
 }
 

@@ -1,6 +1,7 @@
 //! Every instruction form against a real GPU, and against the recording of that comparison.
 
 mod forms;
+mod matrices;
 mod operands;
 
 use std::collections::HashMap;
