@@ -23,6 +23,8 @@ thread_local int turn_depth;
 // The turn guards it.
 u64 calls_ended;
 thread_local cudaError_t last_error = cudaSuccess;
+thread_local const char* driver_call;
+thread_local bool is_runtime_used_here;
 
 template <typename Transfer>
 void transfer_all(char* bytes, size_t size, Transfer transfer) {
@@ -216,7 +218,23 @@ void Turn::reset() {
 
 bool Turn::is_mine() { return turn_depth > 0; }
 
+DriverCall::DriverCall(const char* function) : outer_name(driver_call) {
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(function, "_"), function);
+    if (!outer_name) driver_call = name;
+}
+
+DriverCall::~DriverCall() { driver_call = outer_name; }
+
+bool has_used_runtime;
+
+bool take_runtime_use() {
+    const bool is_used = is_runtime_used_here;
+    is_runtime_used_here = false;
+    return is_used;
+}
+
 cudaError_t exchange(const char* api, u64 kind, Bytes request, Bytes answer) {
+    if (driver_call && *api && kind != Unsupported::kKind) api = driver_call;
     const int saved_errno = errno;
     introduce();
     let_other_threads_catch_up(kind);
@@ -229,6 +247,8 @@ cudaError_t exchange(const char* api, u64 kind, Bytes request, Bytes answer) {
 
 cudaError_t end_call(cudaError_t status) {
     has_used_cuda = true;
+    if (driver_call) return status;
+    has_used_runtime = is_runtime_used_here = true;
     if (status != cudaSuccess && status != cudaErrorNotReady) last_error = status;
     return status;
 }
@@ -245,9 +265,3 @@ cudaError_t cudaGetLastError() {
 
 // The target of every CUDA function that the program links to and this runtime lacks.
 extern "C" int warpwright_unsupported(const char* name) { return warpwright::unsupported(name); }
-
-// The target of every function of the stand-in driver. The program goes on, as on a machine without a card.
-extern "C" int warpwright_driver(const char* name) {
-    warpwright::tell(warpwright::CallDriver{}, name);
-    return cudaErrorNoDevice;  // the driver has the same number
-}

@@ -20,6 +20,21 @@ struct Turn {
     static bool is_mine();
 };
 
+// While it lives, this thread's requests are those of a function of the driver, which leaves cudaGetLastError alone.
+struct DriverCall {
+    explicit DriverCall(const char* function);
+    ~DriverCall();
+
+    // Without the version in its symbol.
+    char name[64];
+    const char* const outer_name;
+};
+
+// Whether the program has called the runtime itself, and not only the driver.
+extern bool has_used_runtime;
+// Whether this thread has done so since it last asked.
+bool take_runtime_use();
+
 struct Bytes {
     void* start;
     size_t size;

@@ -11,6 +11,9 @@ inline Queue on(cudaStream_t stream) { return {.stream = stream, .is_async = tru
 // The width of `size` is in bytes.
 cudaError_t copy(const char* api, Side to, Side from, cudaExtent size, cudaMemcpyKind kind, Queue queue);
 
+// A place in a CUDA array.
+Side side_of(cudaArray_const_t array, size_t x_bytes, size_t y, size_t z = 0);
+
 inline size_t saturating_product(size_t a, size_t b) { return b && a > SIZE_MAX / b ? SIZE_MAX : a * b; }
 
 }  // namespace warpwright

@@ -14,7 +14,15 @@ struct cudaArray {
 };
 
 namespace warpwright {
+
+Side side_of(cudaArray_const_t array, size_t x_bytes, size_t y, size_t z) {
+    if (!array) return {nullptr, SIZE_MAX};
+    return {array->address + (z * array->rows() + y) * array->pitch(), array->pitch(), array->rows(), x_bytes};
+}
+
 namespace {
+
+using warpwright::side_of;
 
 const char* format_fault(const cudaChannelFormatDesc& format) {
     if (format.x != 8 && format.x != 16 && format.x != 32) return "a channel must have 8, 16 or 32 bits";
@@ -37,11 +45,6 @@ cudaError_t allocate_array(const char* api, cudaArray_t* result, const cudaChann
     const cudaError_t error = fetch(&array.address, api, allocation);
     if (error == cudaSuccess) *result = new cudaArray(array);
     return error;
-}
-
-Side side_of(cudaArray_const_t array, size_t x_bytes, size_t y, size_t z = 0) {
-    if (!array) return {nullptr, SIZE_MAX};
-    return {array->address + (z * array->rows() + y) * array->pitch(), array->pitch(), array->rows(), x_bytes};
 }
 
 // The deprecated copies treat an array as one long row.

@@ -167,6 +167,14 @@ impl<'a> Recipe<'a> {
         run(self.ptxas().arg(ptx).arg("-o").arg(ptx.with_extension("cubin")))
     }
 
+    /// As `assemble`, for PTX of a target such as `sm_90a`, which may be newer than the card.
+    pub fn assemble_for(&self, ptx: &Path, target: &str) -> Result<String, Error> {
+        let number = target.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
+        let mut ptxas = self.ptxas();
+        ptxas.args((number >= self.card_architecture).then(|| format!("-arch={target}")));
+        run(ptxas.arg(ptx).arg("-o").arg(ptx.with_extension("cubin")))
+    }
+
     /// The flags for PTX of the chosen target, and no machine code.
     pub fn target_flags(&self) -> [String; 2] {
         ["arch", "code"].map(|flag| format!("-{flag}=compute_{}", self.architecture))

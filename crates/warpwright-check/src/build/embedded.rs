@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::{fs, io};
 
-/// The one translation unit of the stand-in runtime.
+/// The one translation unit of the stand-in runtime and driver.
 pub const RUNTIME: &str = "runtime/all.cpp";
+/// What they have besides as a shared library.
+pub const LOOKUP: &str = "toolkit/lookup.cpp";
 pub const STAND_IN_NVCC: &str = "toolkit/nvcc.cpp";
 /// Headers that a toolkit has and pip's wheels may lack.
 pub const FALLBACK_HEADERS: &str = "fallback";
@@ -36,22 +38,32 @@ pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
         "runtime/python.cpp",
         "runtime/streams.cpp",
         "runtime/textures.cpp",
+        "driver/driver.h",
+        "driver/contexts.cpp",
+        "driver/copies.cpp",
+        "driver/devices.cpp",
+        "driver/kernels.cpp",
+        "driver/memory.cpp",
+        "driver/modules.cpp",
+        "driver/streams.cpp",
+        "driver/textures.cpp",
         "fallback/cuda_profiler_api.h",
         "legacy/legacy.h",
         "legacy/cutil.h",
+        "toolkit/lookup.cpp",
         "toolkit/nvcc.cpp",
     ]
     .into_iter()
 }
 
 pub fn unpack(folder: &Path) -> io::Result<()> {
-    for subfolder in ["runtime", "toolkit", FALLBACK_HEADERS, LEGACY_HEADERS] {
+    for subfolder in ["runtime", "driver", "toolkit", FALLBACK_HEADERS, LEGACY_HEADERS] {
         fs::create_dir(folder.join(subfolder))?;
     }
     let mut runtime = String::new();
     for (path, text) in files() {
         fs::write(folder.join(path), text)?;
-        if path.starts_with("runtime/") && path.ends_with(".cpp") {
+        if (path.starts_with("runtime/") || path.starts_with("driver/")) && path.ends_with(".cpp") {
             runtime += &format!("#include \"../{path}\"\n");
         }
     }

@@ -3,8 +3,11 @@
 //! Each `.cu` file is compiled twice. The `-G` build is the one that is checked, because the optimiser removes
 //! many faults. The optimised PTX only tells what a real build would need in registers and time.
 
+mod appendix;
+mod assembly;
 mod cache;
 mod compile;
+mod driver;
 mod embedded;
 mod flags;
 mod hooks;
@@ -24,6 +27,7 @@ use tempfile::TempDir;
 use warpwright_sim::Profile;
 
 use crate::{Error, Options};
+pub use appendix::Appendix;
 use compile::Recipe;
 use flags::Flags;
 pub use lone::{DeviceCode, Source};

@@ -16,6 +16,7 @@ use warpwright_sim::Profile;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::compile::{Recipe, run};
+use super::driver::DriverFunctions;
 use super::flags::Flags;
 use super::link::is_nvidias;
 use super::{embedded, find_nvcc, foreign_folders, hooks, new_folder, python};
@@ -96,7 +97,9 @@ fn name_for(nvcc: &Path) -> String {
     let mut hasher = Xxh3::new();
     (nvcc, fs::metadata(nvcc).map(|file| file.len()).ok(), protocol::header()).hash(&mut hasher);
     // This file says how the rest is put together.
-    embedded::files().chain([("", include_str!("toolkit.rs"))]).for_each(|file| file.hash(&mut hasher));
+    embedded::files()
+        .chain([("", include_str!("toolkit.rs")), ("", include_str!("driver.rs"))])
+        .for_each(|file| file.hash(&mut hasher));
     python::FILES.hash(&mut hasher);
     format!("{:016x}", hasher.digest())
 }
@@ -156,11 +159,17 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     let runtime = draft.join(RUNTIME);
 
     // A program may link to a function that it never calls, so each one is refused only when it is reached.
-    let (plain, mut per_thread) = functions_in(&header("cuda_runtime_api.h")?);
+    let (mut plain, mut per_thread) = functions_in(&header("cuda_runtime_api.h")?);
     per_thread.insert("__cudaLaunchKernel_ptsz".into());
-    let stubs = write_stubs(recipe.folder.join("unsupported.c"), "warpwright_unsupported", &plain)?;
+    let driver = DriverFunctions::read(&draft.join("include"));
+    plain.extend(driver.symbols());
+    per_thread.extend(driver.per_thread_symbols());
+    let stubs = recipe.folder.join("unsupported.c");
+    fs::write(&stubs, stubs_for(&plain) + &driver.table())?;
     let mut nvcc = library(&runtime, &folder.join(RUNTIME));
     nvcc.arg(recipe.folder.join(embedded::RUNTIME)).arg(stubs).args(["-ldl", "-latomic"]);
+    // The driver calls the runtime's functions, and a process may have NVIDIA's under the same names.
+    nvcc.arg(recipe.folder.join(embedded::LOOKUP)).args(["-Xcompiler", "-fno-semantic-interposition"]);
     nvcc.args(["-Xlinker", hooks::LINKER_FLAGS, "-Xlinker", "-z,nodelete"]);
     for renamed in per_thread {
         let plain = renamed.rsplit_once('_').unwrap_or_default().0;
@@ -174,11 +183,10 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     )?;
     fs::write(draft.join("lib64/libcudadevrt.a"), "!<arch>\n")?;
 
-    let (plain, per_thread) = functions_in(&header("cuda.h")?);
-    let stubs = write_stubs(recipe.folder.join("driver.c"), "warpwright_driver", &(&plain | &per_thread))?;
-    let driver = draft.join(DRIVER_FOLDER).join("libcuda.so.1");
-    run(library(&driver, Path::new("libcuda.so.1")).arg(stubs).arg(&runtime))?;
-    symlink("libcuda.so.1", driver.with_extension(""))?;
+    // One library is both, so that a process has one connection and one device.
+    for name in ["libcuda.so", "libcuda.so.1"] {
+        symlink("../libcudart.so", draft.join(DRIVER_FOLDER).join(name))?;
+    }
 
     run(linker(recipe, &draft.join("bin/nvcc"))
         .arg(recipe.folder.join(embedded::STAND_IN_NVCC))
@@ -212,9 +220,9 @@ fn functions_in(header: &str) -> (BTreeSet<String>, BTreeSet<String>) {
     (plain, per_thread)
 }
 
-/// Defines each function, unless something else does, as a call of `target` with its name.
-fn write_stubs(path: PathBuf, target: &str, names: &BTreeSet<String>) -> Result<PathBuf, Error> {
+/// Defines each function, unless something else does, as a refusal.
+fn stubs_for(names: &BTreeSet<String>) -> String {
+    let target = "warpwright_unsupported";
     let stub = |name| format!("__attribute__((weak)) int {name}(void) {{ return {target}(\"{name}\"); }}\n");
-    fs::write(&path, format!("int {target}(const char*);\n") + &names.iter().map(stub).collect::<String>())?;
-    Ok(path)
+    format!("int {target}(const char*);\n") + &names.iter().map(stub).collect::<String>()
 }

@@ -10,7 +10,7 @@ use std::process::Command;
 use super::compile::{HOST_FLAGS, Recipe, run};
 use super::flags::{Flags, TAKES_VALUE, split};
 use super::toolkit::REAL_NVCC;
-use super::{Optimized, Toolkit, hooks, is_binary, is_cuda};
+use super::{Appendix, Optimized, Toolkit, hooks, is_binary, is_cuda};
 use crate::Error;
 
 /// Flags for the optimiser and for machine code, neither of which the checked build has.
@@ -53,22 +53,13 @@ const OUTPUTS: &[&str] = &[
     "MT",
 ];
 /// With one of these, nvcc makes no host object.
-const OTHER_PHASES: &[&str] = &[
-    "V",
-    "version",
-    "h",
-    "help",
-    "dryrun",
-    "E",
-    "M",
-    "MM",
-    "ptx",
-    "cubin",
-    "fatbin",
-    "cuda",
-    "dlink",
-    "device-link",
-];
+const OTHER_PHASES: &[&str] =
+    &["V", "version", "h", "help", "dryrun", "E", "M", "MM", "cuda", "dlink", "device-link"];
+
+/// With one of these, nvcc writes a module for the driver to load. Each is its file's extension too.
+const MODULE_PHASES: &[&str] = &["ptx", "cubin", "fatbin"];
+/// Runs a command, and adds a file to the end of its output.
+const APPEND: &str = r#"appendix=$1 output=$2; shift 2; "$@" && cat "$appendix" >> "$output""#;
 
 /// How the stand-in nvcc was called.
 pub struct Invocation {
@@ -148,9 +139,18 @@ impl Toolkit {
         let inputs = arguments.iter().filter_map(Argument::input);
         let sources: Vec<_> =
             inputs.filter(|path| is_cuda(path) || (is_all_cuda && !is_binary(path))).collect();
+        if let Some(phase) = arguments.iter().find(|argument| argument.is_among(MODULE_PHASES)) {
+            let command = match sources[..] {
+                [source] => compile_module(&recipe, call, &arguments, phase, source, command)?,
+                _ => command,
+            };
+            return Ok((command, sources.len()));
+        }
         let mut section = Vec::new();
         for source in &sources {
-            section.extend(optimize(&recipe, call, &arguments, source)?.into_bytes());
+            let ptx = optimize(&recipe, call, &arguments, source)?;
+            section
+                .extend(format!("{}\0{}\0", fs::read_to_string(&ptx)?, recipe.assemble(&ptx)?).into_bytes());
         }
         if !section.is_empty() {
             // The assembler takes further sources among its flags.
@@ -170,15 +170,48 @@ fn arguments_in(mut words: &[String]) -> impl Iterator<Item = Argument<'_>> {
     })
 }
 
-/// A source's part of [`Optimized::SECTION`].
+/// Makes a command write PTX with its [`Appendix`], whichever kind of module was asked for.
+fn compile_module(
+    recipe: &Recipe,
+    call: &Invocation,
+    arguments: &[Argument],
+    phase: &Argument,
+    source: &Path,
+    mut command: Vec<OsString>,
+) -> Result<Vec<OsString>, Error> {
+    let optimized = fs::read_to_string(optimize(recipe, call, arguments, source)?)?;
+    let name = source.file_name().unwrap_or_default();
+    let text = String::from_utf8_lossy(&fs::read(call.folder.join(source))?).into_owned();
+    let appendix =
+        Appendix { optimized: Some(optimized), sources: vec![(name.to_string_lossy().into(), text)] };
+    // A program that loads a binary does not add the zero byte that ends a text.
+    let end = if phase.flag == Some("ptx") { "" } else { "\0" };
+    let appendix_file = recipe.folder.join("appendix");
+    fs::write(&appendix_file, appendix.text() + end)?;
+
+    command.retain(|word| *word != *phase.words[0]);
+    command.push("-ptx".into());
+    let named = arguments.iter().rfind(|argument| argument.is_among(&["o", "output-file"]));
+    let output = match named {
+        Some(Argument { words: [_, value], .. }) => value.into(),
+        Some(Argument { words, .. }) => split(&words[0]).1.unwrap_or_default().into(),
+        None => Path::new(name).with_extension(phase.flag.unwrap_or_default()).into_os_string(),
+    };
+    command.extend(named.is_none().then(|| ["-o".into(), output.clone()]).into_iter().flatten());
+    let shell = ["/bin/sh".into(), "-c".into(), APPEND.into(), "nvcc".into(), appendix_file.into(), output];
+    Ok(shell.into_iter().chain(command).collect())
+}
+
+/// Compiles a source as an ordinary build would, and returns the file of its PTX.
 fn optimize(
     recipe: &Recipe,
     call: &Invocation,
     arguments: &[Argument],
     source: &Path,
-) -> Result<String, Error> {
+) -> Result<PathBuf, Error> {
     let ptx = recipe.folder.join("optimized.ptx");
-    let kept = arguments.iter().filter(|argument| argument.input().is_none() && !argument.is_among(OUTPUTS));
+    let is_output = |argument: &Argument| argument.is_among(OUTPUTS) || argument.is_among(MODULE_PHASES);
+    let kept = arguments.iter().filter(|argument| argument.input().is_none() && !is_output(argument));
     let mut nvcc = Command::new(recipe.nvcc);
     nvcc.current_dir(&call.folder).env_clear().envs(call.environment.iter().cloned());
     nvcc.args(kept.flat_map(|argument| argument.words)).args(recipe.target_flags());
@@ -186,8 +219,7 @@ fn optimize(
         .args(["-w", "-ptx", "-o"])
         .arg(&ptx)
         .arg(source);
-    run(&mut nvcc)?;
-    Ok(format!("{}\0{}\0", fs::read_to_string(&ptx)?, recipe.assemble(&ptx)?))
+    run(&mut nvcc).map(|_| ptx)
 }
 
 fn write_section(folder: &Path, contents: &[u8]) -> io::Result<PathBuf> {

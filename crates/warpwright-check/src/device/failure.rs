@@ -13,6 +13,18 @@ use crate::report::{Finding, Gap, Location};
 /// How long a program may go on after a kernel that would have hung, to print its own error.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
+/// Failures that a sound program may meet and handle.
+const SETBACKS: [Code; 8] = [
+    Code::OUT_OF_MEMORY,
+    Code::INVALID_DEVICE,
+    Code::NOT_READY,
+    Code::NOT_INITIALIZED,
+    Code::INVALID_CONTEXT,
+    Code::CONTEXT_DESTROYED,
+    Code::FILE_NOT_FOUND,
+    Code::NOT_FOUND,
+];
+
 pub enum Failure {
     /// The call returns an error that needs no finding, or has one already.
     Quiet(Code),
@@ -148,8 +160,7 @@ impl Device<'_> {
             finding = self.reporter.with_history(finding, buffer);
         }
         finding.help = help;
-        let is_setback = [Code::OUT_OF_MEMORY, Code::INVALID_DEVICE, Code::NOT_READY, Code::NOT_INITIALIZED]
-            .contains(&code);
+        let is_setback = SETBACKS.contains(&code);
         if is_setback && !is_ignored {
             self.reporter.add_setback(tag, finding);
         } else {

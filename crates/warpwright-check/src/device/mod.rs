@@ -13,6 +13,7 @@ mod failure;
 mod host_access;
 mod host_memory;
 mod launch;
+mod loading;
 mod lone;
 mod memory;
 mod modules;

@@ -1,6 +1,6 @@
-//! The kernels and variables that the program registers before `main`.
+//! The program's kernels and variables.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use warpwright_sim::{Buffer, Kernel, MemoryKind, Module};
@@ -21,7 +21,10 @@ pub struct Modules {
     /// The target of each module's PTX, such as 75.
     architectures: HashMap<Module, u32>,
     optimized: Vec<Arc<Optimized>>,
-    /// Those of them that have been loaded, by index.
+    /// The index of the build of each module that was loaded at run time. Its kernels' names may be another's too.
+    own_builds: HashMap<Module, usize>,
+    unloaded: HashSet<Module>,
+    /// The optimised builds that have been loaded, by index.
     twins: HashMap<usize, Option<Module>>,
     /// The dynamic shared memory that kernels have opted in to.
     pub shared_opt_in: HashMap<Kernel, u32>,
@@ -66,6 +69,26 @@ impl Device<'_> {
         Ok(self.modules.modules.len() as u64 - 1)
     }
 
+    pub(super) fn load_with_own_build(&mut self, ptx: &str, optimized: Optimized) -> Served<u64> {
+        self.add_optimized(vec![optimized]);
+        let handle = self.load_module(ptx)?;
+        self.modules
+            .own_builds
+            .insert(self.modules.modules[handle as usize], self.modules.optimized.len() - 1);
+        Ok(handle)
+    }
+
+    pub(super) fn loaded_module(&self, handle: u64) -> Served<Module> {
+        let module = self.modules.modules.get(handle as usize).copied();
+        let module = module.filter(|module| !self.modules.unloaded.contains(module));
+        Ok(module.ok_or(Code::INVALID_HANDLE.because("the module was never loaded, or has been unloaded"))?)
+    }
+
+    pub fn unload_module(&mut self, handle: u64) -> Served {
+        self.modules.unloaded.insert(self.loaded_module(handle)?);
+        Ok(())
+    }
+
     pub fn register_kernel(&mut self, module: u64, stub: u64, name: String) {
         self.modules.kernels.insert(stub, (self.modules.modules[module as usize], name));
     }
@@ -107,14 +130,20 @@ impl Device<'_> {
     /// The module and the mangled name of the kernel with this host stub.
     pub(super) fn registered_kernel(&self, stub: u64) -> Served<(Module, String)> {
         let known = self.modules.kernels.get(&stub).cloned();
+        if known.as_ref().is_some_and(|(module, _)| self.modules.unloaded.contains(module)) {
+            let refusal = Code::INVALID_HANDLE.because("the kernel's module has been unloaded");
+            return Err(refusal.help("keep the module until the last launch of its kernels").into());
+        }
         Ok(known.ok_or(Code::INVALID_HANDLE.because("the function is not a __global__ one"))?)
     }
 
     /// The index of a kernel's optimised build, and what it needs there.
-    pub(super) fn resources_of(&self, mangled: &str) -> (Option<usize>, Resources) {
+    pub(super) fn resources_of(&self, module: Module, mangled: &str) -> (Option<usize>, Resources) {
         let builds = &self.modules.optimized;
-        let optimized = builds.iter().position(|build| build.kernels.contains_key(mangled));
-        let mut resources = optimized.map(|index| builds[index].kernels[mangled]).unwrap_or_default();
+        let by_name = || builds.iter().position(|build| build.kernels.contains_key(mangled));
+        let optimized = self.modules.own_builds.get(&module).copied().or_else(by_name);
+        let known = optimized.and_then(|index| builds[index].kernels.get(mangled));
+        let mut resources = known.copied().unwrap_or_default();
         resources.registers = resources.registers.min(self.card.registers_per_thread);
         (optimized, resources)
     }
@@ -122,7 +151,7 @@ impl Device<'_> {
     pub(super) fn entry(&mut self, stub: u64) -> Served<Entry> {
         let (module, mangled) = self.registered_kernel(stub)?;
         let kernel = self.gpu.kernel(module, &mangled).map_err(|error| self.failure_from(error))?;
-        let (optimized, resources) = self.resources_of(&mangled);
+        let (optimized, resources) = self.resources_of(module, &mangled);
         Ok(Entry { kernel, name: plain_name(&mangled), resources, module, optimized })
     }
 

@@ -1,6 +1,7 @@
 //! One run of a program: takes the requests of each of its processes in turn, and answers them from its device.
 
 mod crash;
+mod driver;
 mod python;
 mod runtime;
 mod toolkit;

@@ -1,6 +1,6 @@
 //! The runtime API's requests, each as a call on the device.
 
-use super::{crash, python, toolkit};
+use super::{crash, driver, python, toolkit};
 use crate::build::Optimized;
 use crate::device::{Device, Served};
 use crate::host::read_ptx;
@@ -30,7 +30,7 @@ pub fn answer(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         Signal(signal) => crash::report_signal(device, signal)?,
 
         Compile(compile) => toolkit::compile(device, compile.room)?,
-        CallDriver(_) => toolkit::call_driver(device),
+        AskExportTable(_) => driver::refuse_export_table(device),
         CannotCheck(gap) => python::note_unchecked(device, gap.reason)?,
 
         RegisterModule(module) => register_module(device, module.wrapper)?,
@@ -77,6 +77,23 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         Advise(advice) => device.advise(advice)?,
         CopyMemory(copy) => device.copy(copy)?,
         FillMemory(fill) => device.fill(fill)?,
+
+        FindPtx(find) => driver::find_ptx(device, find.image)?,
+        LoadModule(load) => {
+            let ptx = device.process.read_text(load.ptx)?;
+            device.load_at_run_time(&ptx)?
+        },
+        UnloadModule(unload) => device.unload_module(unload.module)?,
+        FindKernel(find) => {
+            let name = device.process.read_text(find.name)?;
+            device.find_kernel(find.module, find.stub, name)?
+        },
+        FindGlobal(find) => {
+            let name = device.process.read_text(find.name)?;
+            device.find_global(find.module, &name)?
+        },
+        ListParameters(list) => driver::list_parameters(device, list.stub, list.room)?,
+        FindBuffer(find) => device.buffer_around(find.address),
 
         CreateTexture(texture) => device.create_texture(texture)?,
         DestroyTexture(texture) => device.destroy_texture(texture.handle)?,

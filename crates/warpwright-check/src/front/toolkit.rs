@@ -1,4 +1,4 @@
-//! The requests of the stand-in toolkit's nvcc and driver.
+//! The requests of the stand-in toolkit's nvcc.
 
 use std::os::unix::ffi::OsStrExt;
 
@@ -28,17 +28,4 @@ pub fn compile(device: &mut Device, room: Text) -> Served<Compilation> {
     text.truncate(room.bytes as usize);
     device.process.write(room.start, &text)?;
     Ok(Compilation { bytes: text.len() as u64, has_failed })
-}
-
-/// NVIDIA's own runtime calls the driver too, so this is how a program that was built outside shows.
-pub fn call_driver(device: &mut Device) {
-    let reporter = &mut device.reporter;
-    let caller = reporter.symbols.images.caller_name(reporter.frames(device.caller.tag));
-    let message = format!(
-        "{caller} was not checked: it was built outside the checker, or uses the driver API, which the checker lacks"
-    );
-    let gap = reporter.gap(0, message, Some(BUILD_AGAIN));
-    if !reporter.report.gaps.contains(&gap) {
-        reporter.report.gaps.push(gap);
-    }
 }

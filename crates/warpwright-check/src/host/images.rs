@@ -121,7 +121,8 @@ impl Image {
         let Ok(file) = object::File::parse(&contents) else { return };
         if file.kind() == ObjectKind::Dynamic {
             self.bias = self.addresses.start;
-            self.is_stand_in = file.dynamic_symbols().any(|symbol| symbol.name() == Ok("warpwright_driver"));
+            self.is_stand_in =
+                file.dynamic_symbols().any(|symbol| symbol.name() == Ok("warpwright_unsupported"));
         }
         let mut names = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| symbol.name().ok());
         self.has_per_thread_streams = names.any(|name| name.ends_with("_ptsz") || name.ends_with("_ptds"));

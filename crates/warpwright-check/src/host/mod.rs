@@ -6,13 +6,14 @@ mod headroom;
 mod images;
 mod inlining;
 mod locals;
+mod origin;
 mod process;
 mod python;
 mod shared;
 mod symbols;
 
 pub use family::{Family, Root};
-pub use fatbin::read_ptx;
+pub use fatbin::{is_fatbin, locate_ptx, read_ptx};
 pub use headroom::{Headroom, await_end_of_memory};
 pub use images::Images;
 pub use inlining::name_inlined_callers;

@@ -6,6 +6,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::Images;
+use super::origin::find_origin;
 use super::python::is_pythons;
 use crate::report::Location;
 
@@ -16,6 +17,8 @@ const LIBRARY_FOLDERS: [&str; 3] = ["cub", "thrust", "libcudacxx"];
 enum File {
     /// With its name in reports.
     Users(PathBuf),
+    /// A source within a file of the user's, after so many lines.
+    Within(PathBuf, i64),
     /// A library's header, whose line may explain a fault.
     Library(PathBuf),
     /// A header that only wraps an instruction, or a file that has gone.
@@ -27,6 +30,8 @@ pub struct Symbols {
     foreign_folders: Vec<PathBuf>,
     /// The sources, by their real paths, with the names that they were given by.
     given: HashMap<PathBuf, PathBuf>,
+    /// Sources that were compiled from memory: the text of each, and the files whose code loaded it.
+    kept: HashMap<String, (String, Vec<PathBuf>)>,
     files: RefCell<HashMap<String, File>>,
 }
 
@@ -37,14 +42,22 @@ impl Symbols {
             images: Images::default(),
             foreign_folders: foreign_folders.to_vec(),
             given: given.collect(),
+            kept: HashMap::new(),
             files: RefCell::default(),
         }
+    }
+
+    pub fn keep_source(&mut self, name: String, text: String, callers: Vec<PathBuf>) {
+        self.kept.insert(name, (text, callers));
     }
 
     /// The location, if it is in a file of the user's.
     pub fn location(&self, file: &str, line: u32) -> Option<Location> {
         match self.file(file) {
             File::Users(file) if line > 0 => Some(Location { file, line }),
+            File::Within(file, offset) if line > 0 => {
+                Some(Location { file, line: (i64::from(line) + offset).max(1) as u32 })
+            }
             _ => None,
         }
     }
@@ -87,6 +100,15 @@ impl Symbols {
     }
 
     fn classify(&self, name: &str) -> File {
+        if let Some((text, callers)) = self.kept.get(name) {
+            let Some(origin) = find_origin(text, callers, Path::new(".")) else {
+                return File::Users(name.into());
+            };
+            return match self.classify(&origin.file.to_string_lossy()) {
+                File::Users(file) => File::Within(file, origin.offset),
+                _ => File::Users(name.into()),
+            };
+        }
         let Ok(path) = Path::new(name).canonicalize() else { return File::Hidden };
         if let Some(given) = self.given.get(&path) {
             return File::Users(given.clone());

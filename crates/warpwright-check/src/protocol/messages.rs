@@ -40,6 +40,8 @@ protocol! {
         Edges { x: Edge, y: Edge, z: Edge }
         Color { red: f32, green: f32, blue: f32, alpha: f32 }
         Variable { address: Address, bytes: u64 }
+        /// Of a parameter among a kernel's.
+        Place { offset: u64, bytes: u64 }
 
         Welcome {
             /// The processor time that the host code may use; 0 is no limit.
@@ -151,8 +153,8 @@ protocol! {
 
         /// From the stand-in nvcc. The command to run in its place is written to `room`.
         Compile { room: Text } -> Compilation;
-        /// From the stand-in driver, which does nothing.
-        CallDriver {} -> Nothing;
+        /// The program has called `cuGetExportTable`.
+        AskExportTable {} -> Nothing;
 
         /// From a hook in Python.
         CannotCheck { reason: Text } -> Nothing;
@@ -160,6 +162,18 @@ protocol! {
         RegisterModule { wrapper: Address } -> u64;
         RegisterKernel { module: u64, stub: Address, name: Text } -> Nothing;
         RegisterVariable { module: u64, shadow: Address, name: Text, is_managed: bool } -> Address;
+
+        /// The PTX within an image, which is given as far as its first zero byte.
+        FindPtx { image: Text } -> Text;
+        LoadModule { ptx: Text } -> u64;
+        UnloadModule { module: u64 } -> Nothing;
+        /// As `RegisterKernel`, if the module has the kernel.
+        FindKernel { module: u64, stub: Address, name: Text } -> Nothing;
+        FindGlobal { module: u64, name: Text } -> Variable;
+        /// Writes a `Place` for each to `room`, and answers their number.
+        ListParameters { stub: Address, room: Text } -> u64;
+        /// The buffer that holds an address, or one at 0.
+        FindBuffer { address: Address } -> Variable;
 
         /// Gives the backtrace of this request a number, for `HostAccess`.
         NameSite { site: u64 } -> Nothing;
@@ -195,7 +209,8 @@ protocol! {
         /// Advice on where managed memory should live. A prefetch takes its place in a stream.
         Advise { address: Address, bytes: u64, queue: Queue } -> Nothing;
         CopyMemory { to: Side, from: Side, size: Extent, direction: Direction, queue: Queue } -> Nothing;
-        FillMemory { to: Side, size: Extent, value: i32, queue: Queue } -> Nothing;
+        /// The value has one byte, unless `value_bytes` is 2 or 4.
+        FillMemory { to: Side, size: Extent, value: i32, queue: Queue, value_bytes: u32 } -> Nothing;
 
         CreateTexture {
             resource: Resource,

@@ -7,6 +7,7 @@ mod reporter;
 mod text;
 pub mod wording;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub(crate) use reporter::Reporter;
@@ -27,6 +28,8 @@ pub struct Report {
     pub(crate) subject: Subject,
     /// A scratch folder, whose files are shown by their bare names.
     pub(crate) hidden_folder: Option<PathBuf>,
+    /// The texts of sources that have no file.
+    pub(crate) kept_sources: HashMap<PathBuf, String>,
 }
 
 /// What was checked.
@@ -185,6 +188,7 @@ impl Report {
     pub(crate) fn merge(&mut self, other: Report) {
         other.findings.into_iter().for_each(|finding| self.add(finding));
         self.findings.sort_by_key(|finding| finding.severity);
+        self.kept_sources.extend(other.kept_sources);
         for gap in other.gaps {
             if !self.gaps.contains(&gap) {
                 self.gaps.push(gap);

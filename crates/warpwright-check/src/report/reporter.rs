@@ -1,9 +1,10 @@
 //! Collects a run's findings, and knows the lines from which the program called CUDA.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use warpwright_sim::{Buffer, Frame, MemoryKind};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::wording::{bytes, plain_name};
 use super::{Finding, Gap, Location, Report, Severity};
@@ -64,6 +65,16 @@ impl Reporter {
         let tag = self.tag(format!("the upload of {name}"), Vec::new());
         self.buffer_names.insert(tag, name);
         tag
+    }
+
+    /// Keeps a source that was compiled from memory, and loaded by this call. Returns a name for it that is its own.
+    pub fn keep_source(&mut self, path: &str, text: &str, tag: u64) -> String {
+        let stem = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+        let name = format!("<{stem} {:08x}>", xxh3_64(text.as_bytes()) as u32);
+        let callers = self.callers(tag).into_iter().map(|location| location.file).collect();
+        self.symbols.keep_source(name.clone(), text.to_owned(), callers);
+        self.report.kept_sources.insert(name.clone().into(), text.to_owned());
+        name
     }
 
     fn tag_site(&mut self, site: Site) -> u64 {

@@ -49,7 +49,7 @@ fn with_excerpts<'a, 'b>(
 ) -> Group<'a> {
     let mut labels: Vec<_> = labels.collect();
     while let Some(file) = labels.first().map(|label| &label.location.file) {
-        let source = read_source(file);
+        let source = report.kept_sources.get(file).cloned().unwrap_or_else(|| read_source(file));
         let in_file = labels.extract_if(.., |label| label.location.file == *file);
         let annotations = in_file.filter_map(|label| {
             let kind = if label.is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };

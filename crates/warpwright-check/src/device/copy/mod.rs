@@ -56,6 +56,8 @@ pub struct Transfer {
 
 enum Source {
     Value(u8),
+    /// A value of several bytes.
+    Pattern(Vec<u8>),
     /// Memory that the simulator has.
     Buffer(Side),
     /// Pageable memory, which is read when the call is made.
@@ -111,10 +113,11 @@ impl Device<'_> {
         self.check_bounds(&to)?;
         let waits = !fill.queue.is_async && place != Place::Device;
         self.await_backlog(waits && self.backlog.delays(lane))?;
-        self.submit(
-            lane,
-            Work::Transfer(Box::new(Transfer { to, source: Source::Value(fill.value as u8) })),
-        )?;
+        let source = match fill.value_bytes {
+            2 | 4 => Source::Pattern(fill.value.to_le_bytes()[..fill.value_bytes as usize].to_vec()),
+            _ => Source::Value(fill.value as u8),
+        };
+        self.submit(lane, Work::Transfer(Box::new(Transfer { to, source })))?;
         if waits { self.synchronize_stream(lane) } else { Ok(()) }
     }
 
@@ -137,7 +140,7 @@ impl Device<'_> {
                 self.warn_of_unwritten_results(from);
             }
             Source::Buffer(from) if from.is_device() => rate = DEVICE_BYTES_PER_SECOND,
-            Source::Value(_) => rate = DEVICE_BYTES_PER_SECOND,
+            Source::Value(_) | Source::Pattern(_) => rate = DEVICE_BYTES_PER_SECOND,
             _ => {}
         }
         self.events.pass_time(to.span() as f64 / rate);
@@ -151,6 +154,10 @@ impl Device<'_> {
             let slice = to.slice(index);
             match &source {
                 Source::Value(value) => self.gpu.fill(call, slice, *value),
+                Source::Pattern(value) => {
+                    let rows = value.repeat((slice.width * slice.rows) as usize / value.len());
+                    self.gpu.write(call, slice, &rows, slice.width as usize)
+                }
                 Source::Buffer(from) if is_to_pageable => {
                     let mut rows = vec![0; (slice.width * slice.rows) as usize];
                     let read = self.gpu.read(call, from.slice(index), &mut rows, slice.width as usize);

@@ -40,8 +40,8 @@ impl Device<'_> {
 
     /// This comes before the kernel is prepared, since the simulator has the same limit.
     pub(super) fn admit_local_memory(&mut self, stub: u64) -> Served {
-        let (_, mangled) = self.registered_kernel(stub)?;
-        let asked = self.resources_of(&mangled).1.stack_bytes.into();
+        let (module, mangled) = self.registered_kernel(stub)?;
+        let asked = self.resources_of(module, &mangled).1.stack_bytes.into();
         if asked <= MOST_LOCAL_BYTES {
             return Ok(());
         }
