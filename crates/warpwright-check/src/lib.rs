@@ -47,6 +47,8 @@ pub struct Options {
     pub arguments: Vec<OsString>,
     /// The card whose limits and speed apply.
     pub gpu: String,
+    /// How many such cards the program finds.
+    pub devices: usize,
     /// The longest that a launch may take on that card, if there is a limit.
     pub watchdog: Option<Duration>,
     /// The work to simulate in full, as time at a nominal rate, if there is a limit. After it, only a sample of
@@ -67,6 +69,8 @@ pub struct Options {
 impl Options {
     /// The card that is assumed unless another is named.
     pub const DEFAULT_GPU: &str = "rtx3050";
+    /// The most cards that can be simulated.
+    pub const MOST_DEVICES: usize = 16;
 
     /// A modest desktop card, a watchdog of 2 s, a budget of 60 s, all cores and the user's cache folder.
     pub fn new(sources: Vec<PathBuf>) -> Self {
@@ -75,6 +79,7 @@ impl Options {
             nvcc_flags: Vec::new(),
             arguments: Vec::new(),
             gpu: Self::DEFAULT_GPU.to_owned(),
+            devices: 1,
             watchdog: Some(Duration::from_secs(2)),
             budget: Some(Duration::from_secs(60)),
             threads: 0,
@@ -93,6 +98,10 @@ impl Options {
     }
 
     fn card(&self) -> Result<Profile, Error> {
+        if !(1..=Self::MOST_DEVICES).contains(&self.devices) {
+            let (most, asked) = (Self::MOST_DEVICES, self.devices);
+            return Err(Error::Usage(format!("--devices takes a number from 1 to {most}, not {asked}")));
+        }
         Profile::named(&self.gpu).ok_or_else(|| {
             let names: Vec<_> = Profile::all().iter().map(|card| card.name).collect();
             Error::Usage(format!("no card is called `{}`: choose from {}", self.gpu, names.join(", ")))

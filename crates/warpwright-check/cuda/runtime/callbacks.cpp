@@ -24,6 +24,8 @@ struct Closure {
     cudaStream_t stream;
     u64 number;
     cudaError_t status;
+    // It belongs to a graph, which runs a copy of it at each launch.
+    bool is_node;
     // The caller and the callback's thread. The last to let go deletes it.
     std::atomic<int> owners;
 
@@ -38,6 +40,7 @@ struct {
     std::atomic<u64> callback;
 } signals[kSignalSlots];
 std::atomic<bool> has_callbacks;
+std::atomic<int> running_nodes;
 
 thread_local u64 own_callback, last_heard;
 // The callback's own stack ends here.
@@ -70,16 +73,16 @@ void* run_callback(void* boxed) {
     if (closure->stream_callback) closure->stream_callback(closure->stream, closure->status, closure->data);
     else if (closure->status == cudaSuccess) closure->host_function(closure->data);
     tell(CallbackEnded{own_callback});
+    if (closure->is_node) --running_nodes;
     closure->release();
     return nullptr;
 }
 
 // Most callbacks end at once. Letting them keeps the run in the program's order, in which every access is checked.
-void stand_still_for(const Closure& closure) {
+void stand_still_while(const std::atomic<int>& count, int idle, const void* function) {
     static std::atomic<const void*> known_gate;
-    const void* function = closure.host_function ? (void*)closure.host_function : (void*)closure.stream_callback;
     const int patience = function == known_gate ? kGatePatienceMicroseconds : kPatienceMicroseconds;
-    for (int waited = 0, glance = kGlanceMicroseconds; closure.owners > 1; waited += glance, glance += glance / 4) {
+    for (int waited = 0, glance = kGlanceMicroseconds; count > idle; waited += glance, glance += glance / 4) {
         if (waited > patience) return known_gate.store(function);
         usleep(glance);
     }
@@ -87,9 +90,13 @@ void stand_still_for(const Closure& closure) {
 
 cudaError_t queue_callback(const char* api, Closure* closure) {
     closure->owners = 2;
-    bool has_started = false;
-    const cudaError_t error = request(api, QueueCallback{.stream = closure->stream, .closure = closure}, &has_started);
-    if (has_started) stand_still_for(*closure);
+    const void* function = closure->host_function ? (void*)closure->host_function : (void*)closure->stream_callback;
+    if (!function) return delete closure, refuse(api, cudaErrorInvalidValue, "the function is null");
+    const QueueCallback asked = {.stream = closure->stream, .closure = closure, .takes_status = !closure->host_function};
+    Queued fate = Queued::Waiting;
+    const cudaError_t error = request(api, asked, &fate);
+    if (fate == Queued::Started) stand_still_while(closure->owners, 1, function);
+    if (fate == Queued::Recorded) closure->is_node = true;
     if (error != cudaSuccess) closure->release();
     closure->release();
     return error;
@@ -98,7 +105,12 @@ cudaError_t queue_callback(const char* api, Closure* closure) {
 }  // namespace
 
 void start_callback(const StartCallback& command) {
-    Closure* const closure = (Closure*)command.closure;
+    Closure* closure = (Closure*)command.closure;
+    if (closure->is_node) {
+        closure = new Closure{.host_function = closure->host_function, .data = closure->data, .is_node = true};
+        closure->owners = 1;
+        ++running_nodes;
+    }
     closure->number = command.callback;
     closure->status = (cudaError_t)command.status;
     has_callbacks = true;
@@ -106,6 +118,16 @@ void start_callback(const StartCallback& command) {
     if (pthread_create(&thread, nullptr, run_callback, closure) != 0) abort();
     pthread_detach(thread);
 }
+
+cudaError_t queue_host_function(const char* api, cudaStream_t stream, cudaHostFn_t function, void* data) {
+    return queue_callback(api, new Closure{.host_function = function, .data = data, .stream = stream});
+}
+
+cudaHostNodeParams host_function_of(Address closure) {
+    return {((const Closure*)closure)->host_function, ((const Closure*)closure)->data};
+}
+
+void stand_still_for_host_nodes() { stand_still_while(running_nodes, 0, &running_nodes); }
 
 u64 running_callback() { return own_callback; }
 
@@ -132,11 +154,9 @@ void announce_callback() {
 using namespace warpwright;
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-    if (!function) return refuse(__func__, cudaErrorInvalidValue, "the function is null");
-    return queue_callback(__func__, new Closure{.host_function = function, .data = data, .stream = stream});
+    return queue_host_function(__func__, stream, function, data);
 }
 
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned) {
-    if (!callback) return refuse(__func__, cudaErrorInvalidValue, "the function is null");
     return queue_callback(__func__, new Closure{.stream_callback = callback, .data = data, .stream = stream});
 }

@@ -160,6 +160,7 @@ Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
         .thread = (u64)pthread_self(),
         .threads = live_threads(),
         .callback = running_callback(),
+        .ordinal = (u32)current_device,
     };
     send_together({{&envelope, sizeof envelope},
                    request,
@@ -200,6 +201,8 @@ void let_other_threads_catch_up(u64 kind) {
 }
 
 }  // namespace
+
+thread_local int current_device;
 
 void Turn::take() {
     ++turn_depth;

@@ -44,6 +44,9 @@ struct Bytes {
 // `api` is the function that the user called.
 cudaError_t exchange(const char* api, u64 kind, Bytes request, Bytes answer);
 
+// As from cudaSetDevice. It goes with each request.
+extern thread_local int current_device;
+
 // Notes that the program has called CUDA, and keeps a failure for cudaGetLastError.
 cudaError_t end_call(cudaError_t status);
 

@@ -1,4 +1,4 @@
-// What the program may ask about its one device, and the texts of errors.
+// What the program may ask about its devices, and the texts of errors.
 #include "channel.h"
 
 #include <stdio.h>
@@ -109,6 +109,20 @@ const ErrorText kErrors[] = {
     ERROR(cudaErrorCooperativeLaunchTooLarge, "too many blocks in cooperative launch"),
     ERROR(cudaErrorNotPermitted, "operation not permitted"),
     ERROR(cudaErrorNotSupported, "operation not supported"),
+    ERROR(cudaErrorPeerAccessUnsupported, "peer access is not supported between these two devices"),
+    ERROR(cudaErrorIllegalState, "the operation cannot be performed in the present state"),
+    ERROR(cudaErrorPeerAccessAlreadyEnabled, "peer access is already enabled"),
+    ERROR(cudaErrorPeerAccessNotEnabled, "peer access has not been enabled"),
+    ERROR(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"),
+    ERROR(cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture"),
+    ERROR(cudaErrorStreamCaptureMerge, "operation would result in a merge of separate capture sequences"),
+    ERROR(cudaErrorStreamCaptureUnmatched, "capture was not ended in the same stream as it began"),
+    ERROR(cudaErrorStreamCaptureUnjoined, "capturing stream has unjoined work"),
+    ERROR(cudaErrorStreamCaptureIsolation, "dependency created on uncaptured work in another stream"),
+    ERROR(cudaErrorStreamCaptureImplicit, "operation would make the legacy stream depend on a capturing blocking stream"),
+    ERROR(cudaErrorCapturedEvent, "operation not permitted on an event last recorded in a capturing stream"),
+    ERROR(cudaErrorStreamCaptureWrongThread, "attempt to terminate a thread-local capture sequence from another thread"),
+    ERROR(cudaErrorGraphExecUpdateFailure, "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update"),
     ERROR(cudaErrorUnknown, "unknown error"),
 };
 #undef ERROR
@@ -129,7 +143,7 @@ const char* cudaGetErrorString(cudaError_t code) { return text_of(code).text; }
 cudaError_t cudaDeviceGetAttribute(int* result, cudaDeviceAttr attribute, int device) {
     Card card;
     if (const cudaError_t error = describe(__func__, device, &card)) return error;
-    *result = attribute_of(card, attribute);
+    *result = attribute == cudaDevAttrPciBusId ? device : attribute_of(card, attribute);
     return cudaSuccess;
 }
 
@@ -140,6 +154,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
     *p = {};
     strcpy(p->name, name);
     p->totalGlobalMem = card.memory;
+    p->pciBusID = p->uuid.bytes[0] = device;
 #define SET(field, attribute) p->field = attribute_of(card, cudaDevAttr##attribute)
     SET(major, ComputeCapabilityMajor), SET(minor, ComputeCapabilityMinor);
     SET(multiProcessorCount, MultiProcessorCount), SET(warpSize, WarpSize);
@@ -177,23 +192,27 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-    Card card;
-    return describe(__func__, device, &card);
+    const cudaError_t error = describe(__func__, device, nullptr);
+    if (error == cudaSuccess) current_device = device;
+    return error;
 }
-cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return cudaSetDevice(device); }
-cudaError_t cudaGetDevice(int* result) { return answer(result, __func__, 0); }
-cudaError_t cudaGetDeviceCount(int* result) { return answer(result, __func__, 1); }
+cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return describe(__func__, device, nullptr); }
+cudaError_t cudaGetDevice(int* result) { return answer(result, __func__, current_device); }
+cudaError_t cudaGetDeviceCount(int* result) {
+    Card card = {};
+    const cudaError_t error = describe(__func__, 0, &card);
+    return store_result(result, __func__, error, card.count);
+}
 cudaError_t cudaChooseDevice(int* result, const cudaDeviceProp*) { return answer(result, __func__, 0); }
-cudaError_t cudaDeviceCanAccessPeer(int* result, int, int) { return answer(result, __func__, 0); }
 cudaError_t cudaDeviceReset() { return request(__func__, Reset{}); }
 
 // These two do not start CUDA, so a program may still fork.
 cudaError_t cudaDriverGetVersion(int* result) { return store_result(result, __func__, cudaSuccess, CUDART_VERSION); }
 cudaError_t cudaRuntimeGetVersion(int* result) { return store_result(result, __func__, cudaSuccess, CUDART_VERSION); }
 
-cudaError_t cudaDeviceGetPCIBusId(char* result, int size, int) {
-    snprintf(result, size, "0000:00:00.0");
-    return status(__func__);
+cudaError_t cudaDeviceGetPCIBusId(char* result, int size, int device) {
+    snprintf(result, size, "0000:%02x:00.0", device);
+    return describe(__func__, device, nullptr);
 }
 
 cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {

@@ -39,6 +39,10 @@ Span shared_addresses();
 
 // callbacks.cpp
 void start_callback(const StartCallback& command);
+cudaError_t queue_host_function(const char* api, cudaStream_t stream, cudaHostFn_t function, void* data);
+cudaHostNodeParams host_function_of(Address closure);
+// For the launch of a graph.
+void stand_still_for_host_nodes();
 // The number of the callback that this thread runs, or 0.
 u64 running_callback();
 // Follows what callbacks write, and tells the checker when another thread reads it.

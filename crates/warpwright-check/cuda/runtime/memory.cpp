@@ -15,6 +15,25 @@ cudaError_t allocate_pitched(const char* api, void** result, size_t* pitch, size
     return allocate_into(result, api, Storage::Device, saturating_product(*pitch, rows));
 }
 
+Extent extent_of(cudaExtent size) { return {.width = size.width, .rows = size.height, .slices = size.depth}; }
+
+cudaError_t fill(const char* api, Side to, int value, cudaExtent size, Queue queue) {
+    return request(api, FillMemory{.to = to, .size = extent_of(size), .value = value, .queue = queue});
+}
+
+// A device of -1 is the host.
+cudaError_t advise(const char* api, const void* start, size_t size, int device, Queue queue) {
+    if (const cudaError_t error = device > 0 ? request(api, DescribeCard{.device = device}) : cudaSuccess) return error;
+    return request(api, Advise{.address = start, .bytes = size, .queue = queue});
+}
+
+}  // namespace
+
+cudaError_t copy(const char* api, Side to, Side from, cudaExtent size, cudaMemcpyKind kind, Queue queue) {
+    const Direction direction = (unsigned)kind <= cudaMemcpyDefault ? (Direction)kind : Direction::Invalid;
+    return request(api, CopyMemory{.to = to, .from = from, .size = extent_of(size), .direction = direction, .queue = queue});
+}
+
 cudaError_t copy_bytes(const char* api, const void* to, const void* from, size_t size, cudaMemcpyKind kind,
                        Queue queue) {
     return copy(api, {to, size}, {from, size}, {size, 1, 1}, kind, queue);
@@ -29,25 +48,6 @@ cudaError_t copy_symbol(const char* api, bool to_symbol, const void* symbol, con
     if (const cudaError_t error = request(api, FindVariable{symbol}, &variable)) return error;
     const char* address = (const char*)variable.address + offset;
     return copy_bytes(api, to_symbol ? address : other, to_symbol ? other : address, size, kind, queue);
-}
-
-Extent extent_of(cudaExtent size) { return {.width = size.width, .rows = size.height, .slices = size.depth}; }
-
-cudaError_t fill(const char* api, Side to, int value, cudaExtent size, Queue queue) {
-    return request(api, FillMemory{.to = to, .size = extent_of(size), .value = value, .queue = queue});
-}
-
-// A device of -1 is the host.
-cudaError_t advise(const char* api, const void* start, size_t size, int device, Queue queue) {
-    if (device > 0) return request(api, DescribeCard{.device = device});
-    return request(api, Advise{.address = start, .bytes = size, .queue = queue});
-}
-
-}  // namespace
-
-cudaError_t copy(const char* api, Side to, Side from, cudaExtent size, cudaMemcpyKind kind, Queue queue) {
-    const Direction direction = (unsigned)kind <= cudaMemcpyDefault ? (Direction)kind : Direction::Invalid;
-    return request(api, CopyMemory{.to = to, .from = from, .size = extent_of(size), .direction = direction, .queue = queue});
 }
 
 }  // namespace warpwright
@@ -88,9 +88,9 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* result, const void* 
     *result = {};
     if (const cudaError_t error = fetch(&result->type, __func__, TypeOfMemory{pointer})) return error;
     if (result->type != cudaMemoryTypeDevice) result->hostPointer = (void*)pointer;
-    if (result->type == cudaMemoryTypeUnregistered) result->device = cudaInvalidDeviceId;
-    else result->devicePointer = (void*)pointer;
-    return cudaSuccess;
+    if (result->type == cudaMemoryTypeUnregistered) return result->device = cudaInvalidDeviceId, cudaSuccess;
+    result->devicePointer = (void*)pointer;
+    return fetch(&result->device, __func__, CardOfMemory{pointer});
 }
 
 cudaError_t cudaGetSymbolAddress(void** result, const void* symbol) {

@@ -10,6 +10,10 @@ inline Queue on(cudaStream_t stream) { return {.stream = stream, .is_async = tru
 
 // The width of `size` is in bytes.
 cudaError_t copy(const char* api, Side to, Side from, cudaExtent size, cudaMemcpyKind kind, Queue queue);
+cudaError_t copy_bytes(const char* api, const void* to, const void* from, size_t size, cudaMemcpyKind kind, Queue queue);
+cudaError_t copy_symbol(const char* api, bool to_symbol, const void* symbol, const void* other, size_t size,
+                        size_t offset, cudaMemcpyKind kind, Queue queue);
+cudaError_t copy_3d(const char* api, const cudaMemcpy3DParms& p, Queue queue);
 
 // A place in a CUDA array.
 Side side_of(cudaArray_const_t array, size_t x_bytes, size_t y, size_t z = 0);

@@ -23,8 +23,8 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* result, unsigned flags, i
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return request(__func__, DestroyStream{stream}); }
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return request(__func__, SynchronizeStream{stream}); }
 cudaError_t cudaStreamQuery(cudaStream_t stream) { return request(__func__, QueryStream{stream}); }
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
-    return request(__func__, StreamWaitEvent{.stream = stream, .event = event});
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+    return request(__func__, StreamWaitEvent{.stream = stream, .event = event, .is_external = flags == cudaEventWaitExternal});
 }
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* result) {
     bool is_blocking = false;
@@ -32,9 +32,9 @@ cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* result) {
     return store_result(result, __func__, error, is_blocking ? cudaStreamDefault : cudaStreamNonBlocking);
 }
 cudaError_t cudaStreamGetPriority(cudaStream_t, int* result) { return answer(result, __func__, 0); }
-cudaError_t cudaStreamGetDevice(cudaStream_t, int* result) { return answer(result, __func__, 0); }
-cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* result) {
-    return answer(result, __func__, cudaStreamCaptureStatusNone);
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* result) { return fetch(result, __func__, CardOfStream{stream}); }
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* result) {
+    return answer(result, __func__, stream ?: cudaStreamLegacy);
 }
 cudaError_t cudaStreamSetAttribute(cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue*) {
     return status(__func__);
@@ -53,8 +53,8 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) { return request(__func__, Destr
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     return request(__func__, RecordEvent{.event = event, .stream = stream});
 }
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
-    return request(__func__, RecordEvent{.event = event, .stream = stream});
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+    return request(__func__, RecordEvent{.event = event, .stream = stream, .is_external = flags == cudaEventRecordExternal});
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return request(__func__, SynchronizeEvent{event}); }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return request(__func__, QueryEvent{event}); }

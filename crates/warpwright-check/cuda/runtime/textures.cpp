@@ -57,15 +57,6 @@ Side side_of(cudaArray_const_t array, const cudaPitchedPtr& linear, cudaPos at) 
     return {(char*)linear.ptr + (at.z * linear.ysize + at.y) * linear.pitch, linear.pitch, linear.ysize, at.x};
 }
 
-cudaError_t copy_3d(const char* api, const cudaMemcpy3DParms& p, Queue queue) {
-    if (!p.srcArray == !p.srcPtr.ptr || !p.dstArray == !p.dstPtr.ptr)
-        return refuse(api, cudaErrorInvalidValue, "each side needs either an array or a pointer, and not both");
-    cudaExtent size = p.extent;
-    if (cudaArray_const_t array = p.dstArray ? p.dstArray : p.srcArray) size.width *= array->element_size();
-    return copy(api, side_of(p.dstArray, p.dstPtr, p.dstPos), side_of(p.srcArray, p.srcPtr, p.srcPos), size, p.kind,
-                queue);
-}
-
 // Any resource as an array, and its pitch.
 cudaArray view_of(const cudaResourceDesc& resource, size_t* pitch) {
     cudaArray view;
@@ -118,6 +109,16 @@ cudaError_t create_texture(const char* api, cudaTextureObject_t* result, const c
 }
 
 }  // namespace
+
+cudaError_t copy_3d(const char* api, const cudaMemcpy3DParms& p, Queue queue) {
+    if (!p.srcArray == !p.srcPtr.ptr || !p.dstArray == !p.dstPtr.ptr)
+        return refuse(api, cudaErrorInvalidValue, "each side needs either an array or a pointer, and not both");
+    cudaExtent size = p.extent;
+    if (cudaArray_const_t array = p.dstArray ? p.dstArray : p.srcArray) size.width *= array->element_size();
+    return copy(api, side_of(p.dstArray, p.dstPtr, p.dstPos), side_of(p.srcArray, p.srcPtr, p.srcPos), size, p.kind,
+                queue);
+}
+
 }  // namespace warpwright
 
 using namespace warpwright;

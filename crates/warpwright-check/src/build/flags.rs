@@ -60,7 +60,7 @@ pub const TAKES_VALUE: &[&str] = &[
 
 /// The stand-in runtime takes the place of the first ones. Calls into the others are named as unsupported.
 const NVIDIA_LIBRARIES: &[&str] =
-    &["cuda", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "cutil"];
+    &["cuda", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "nccl", "cutil"];
 
 impl Flags {
     pub fn parse(arguments: &[String]) -> Result<Self, Error> {

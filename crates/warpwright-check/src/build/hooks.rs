@@ -14,7 +14,7 @@ pub const LINKER_FLAGS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wra
 /// gcc has it from version 11.
 const VOLATILE: &str = "--param=tsan-distinguish-volatile=1";
 
-const CAUSES: [&str; 7] = [
+const CAUSES: [&str; 9] = [
     "cudaMallocManaged",
     "__cudaRegisterManagedVar",
     "cudaMallocHost",
@@ -22,6 +22,8 @@ const CAUSES: [&str; 7] = [
     "cudaHostRegister",
     "cudaLaunchHostFunc",
     "cudaStreamAddCallback",
+    "cudaGraphAddHostNode",
+    "cudaGraphAddNode",
 ];
 
 /// The thread sanitizer's flag puts a call before each load and store, which `cuda/runtime/hooks.cpp` answers.

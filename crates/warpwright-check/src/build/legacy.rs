@@ -75,12 +75,22 @@ pub fn beyond_help(message: &str) -> Option<String> {
     if first_with(&["Failed to preprocess host compiler properties", "gcc: No such file"]).is_some() {
         return Some("nvcc needs a host compiler: install g++, or name one with -ccbin".into());
     }
+    if let Some(line) = first_with(&["identifier \"cublas", "identifier \"CUBLAS"]) {
+        let help =
+            "if the name is cuBLAS's, install its whole headers with: pip install 'nvidia-cublas==13.*'";
+        return Some(format!(
+            "{line}\nthe checker's own headers have only the common part of cuBLAS: {help}"
+        ));
+    }
     let header =
         message.lines().find_map(|line| line.split_once("fatal error: ")?.1.split_once(": No such file"))?.0;
-    let libraries = ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "nccl", "nvjpeg"];
-    libraries.iter().any(|library| header.starts_with(library)).then(|| {
-        format!("the program needs `{header}`, which this toolkit lacks; the checker cannot run NVIDIA's libraries")
-    })
+    let libraries =
+        ["cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "npp", "nccl", "nvjpeg", "nvtx"];
+    let library = libraries.iter().find(|library| header.starts_with(**library))?;
+    Some(format!(
+        "the program needs `{header}`, which this toolkit lacks: install NVIDIA's package of {library}. \
+         The program is then checked until it calls a function that the checker does not have"
+    ))
 }
 
 /// Turns a compile error that is not the program's fault into one that says so.

@@ -68,7 +68,8 @@ fn undefined_symbols(message: &str) -> impl Iterator<Item = &str> {
 /// Such as `cudaGraphLaunch`, `cuInit` or `cublasSgemm_v2`. A C++ function has a parameter list, and is the user's.
 pub fn is_nvidias(name: &str) -> bool {
     let prefixes = [
-        "cuda", "__cuda", "cu", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nppi", "nvrtc",
+        "cuda", "__cuda", "cu", "cublas", "cufft", "curand", "cusparse", "cusolver", "cudnn", "nppi",
+        "nvrtc", "nccl",
     ];
     let starts_a_word = |rest: &str| rest.starts_with(|c: char| c.is_ascii_uppercase());
     name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')

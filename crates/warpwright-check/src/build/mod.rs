@@ -12,6 +12,7 @@ mod embedded;
 mod flags;
 mod hooks;
 mod legacy;
+mod libraries;
 mod link;
 mod lone;
 mod python;

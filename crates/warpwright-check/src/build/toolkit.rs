@@ -19,12 +19,12 @@ use super::compile::{Recipe, run};
 use super::driver::DriverFunctions;
 use super::flags::Flags;
 use super::link::is_nvidias;
-use super::{embedded, find_nvcc, foreign_folders, hooks, new_folder, python};
+use super::{embedded, find_nvcc, foreign_folders, hooks, libraries, new_folder, python};
 use crate::{Error, Options, protocol};
 
 /// The real nvcc, under a name in the stand-in toolkit. It takes the folder of that name for its home.
 pub const REAL_NVCC: &str = "bin/nvcc.real";
-const RUNTIME: &str = "lib64/libcudart.so";
+pub(super) const RUNTIME: &str = "lib64/libcudart.so";
 const DRIVER_FOLDER: &str = "lib64/stubs";
 
 pub struct Toolkit {
@@ -53,6 +53,7 @@ impl Toolkit {
             link_to_real(&nvcc, draft.path())?;
             python::unpack(draft.path())?;
             build_stand_ins(&recipe, draft.path(), &folder)?;
+            libraries::build_stand_ins(&recipe, draft.path(), &folder)?;
             // Another check may have been quicker.
             fs::rename(draft.path(), &folder).or_else(|error| folder.exists().then_some(()).ok_or(error))?;
         }
@@ -96,6 +97,7 @@ impl Toolkit {
 fn name_for(nvcc: &Path) -> String {
     let mut hasher = Xxh3::new();
     (nvcc, fs::metadata(nvcc).map(|file| file.len()).ok(), protocol::header()).hash(&mut hasher);
+    libraries::fingerprint(nvcc).hash(&mut hasher);
     // This file says how the rest is put together.
     embedded::files()
         .chain([("", include_str!("toolkit.rs")), ("", include_str!("driver.rs"))])
@@ -194,7 +196,7 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     .map(drop)
 }
 
-fn linker(recipe: &Recipe, output: &Path) -> Command {
+pub(super) fn linker(recipe: &Recipe, output: &Path) -> Command {
     let mut nvcc = recipe.nvcc();
     nvcc.args(["-w", "-cudart", "none", "--cudadevrt", "none", "--no-device-link"]);
     nvcc.args(["-Xcompiler", "-O1,-fPIC,-pthread", "-o"]).arg(output);
@@ -221,7 +223,7 @@ fn functions_in(header: &str) -> (BTreeSet<String>, BTreeSet<String>) {
 }
 
 /// Defines each function, unless something else does, as a refusal.
-fn stubs_for(names: &BTreeSet<String>) -> String {
+pub(super) fn stubs_for(names: &BTreeSet<String>) -> String {
     let target = "warpwright_unsupported";
     let stub = |name| format!("__attribute__((weak)) int {name}(void) {{ return {target}(\"{name}\"); }}\n");
     format!("int {target}(const char*);\n") + &names.iter().map(stub).collect::<String>()

@@ -8,21 +8,27 @@ use std::time::Instant;
 
 use warpwright_sim::{Call, Event, Region, Stream};
 
+use super::blas::Blas;
 use super::copy::Transfer;
+use super::graph::Action;
 use super::launch::{Order, Suspended};
 use super::streams::Lane;
 use super::{Device, Failure, Served};
 
 /// An operation on a stream.
+#[derive(Clone)]
 pub enum Work {
     Launch(Box<Order>),
     Transfer(Box<Transfer>),
+    Blas(Box<Blas>),
     Record(Event),
     Wait(Event),
     /// With the address of its closure.
     Callback(u64),
     /// The point from which a stream-ordered allocation may be used.
     Claim(Region),
+    /// The same for a graph, whose buffer has that address in every launch.
+    AllocateAgain(Region),
     Free(Region),
 }
 
@@ -43,9 +49,11 @@ struct Operation {
 pub struct Backlog {
     /// What has not ended, in the program's order.
     operations: Vec<Operation>,
-    /// Their streams, whether one of those is blocking, and the events that they will record.
+    /// Their streams, the cards on which one of those is blocking or the legacy stream, and the events that they
+    /// will record.
     streams: HashSet<Stream>,
-    has_blocking: bool,
+    with_blocking: HashSet<usize>,
+    with_legacy: HashSet<usize>,
     events: HashSet<Event>,
     pub polling_kernels: usize,
     has_busy_kernel: bool,
@@ -63,12 +71,16 @@ impl Backlog {
 
     /// Whether new work on a stream would have to wait.
     pub fn delays(&self, lane: Lane) -> bool {
-        self.holds_stream(lane) || (lane.is_blocking && self.streams.contains(&Stream::DEFAULT))
+        self.holds_stream(lane) || (lane.is_blocking && self.with_legacy.contains(&lane.ordinal))
     }
 
     /// Whether a wait for a stream would have to go on.
     pub fn holds_stream(&self, lane: Lane) -> bool {
-        self.streams.contains(&lane.stream) || (lane.is_legacy() && self.has_blocking)
+        self.streams.contains(&lane.stream) || (lane.is_legacy && self.with_blocking.contains(&lane.ordinal))
+    }
+
+    pub fn holds_card(&self, ordinal: usize) -> bool {
+        self.operations.iter().any(|operation| operation.lane.ordinal == ordinal)
     }
 
     pub fn holds_event(&self, event: Event) -> bool {
@@ -80,8 +92,10 @@ impl Backlog {
     }
 
     fn push(&mut self, operation: Operation) {
-        self.streams.insert(operation.lane.stream);
-        self.has_blocking |= operation.lane.is_blocking;
+        let Lane { stream, ordinal, is_blocking, is_legacy } = operation.lane;
+        self.streams.insert(stream);
+        self.with_blocking.extend(is_blocking.then_some(ordinal));
+        self.with_legacy.extend(is_legacy.then_some(ordinal));
         match operation.stage {
             Stage::Queued(Work::Record(event)) => drop(self.events.insert(event)),
             Stage::Polling(ref kernel) => {
@@ -101,8 +115,17 @@ impl Backlog {
 }
 
 impl Device<'_> {
-    /// Puts the present call's work on a stream.
+    /// Puts the present call's work on a stream, or in the graph that the stream is recorded into.
     pub(super) fn submit(&mut self, lane: Lane, work: Work) -> Served {
+        if self.is_recording(lane) {
+            return self.record(lane, Action::Work(work));
+        }
+        self.keep_off_captures(lane)?;
+        self.queue(lane, work)
+    }
+
+    /// For a stream that is not being recorded.
+    pub(super) fn queue(&mut self, lane: Lane, work: Work) -> Served {
         self.backlog.stalled_since = None;
         self.streams.note_work(lane);
         self.step(Operation { lane, tag: self.caller.tag, stage: Stage::Queued(work) })?;
@@ -156,7 +179,7 @@ impl Device<'_> {
         }
         self.abandon_polling();
         let is_unchecked = |operation: &&Operation| {
-            matches!(operation.stage, Stage::Queued(Work::Launch(_) | Work::Transfer(_)))
+            matches!(operation.stage, Stage::Queued(Work::Launch(_) | Work::Transfer(_) | Work::Blas(_)))
         };
         if let Some(operation) = self.backlog.operations.iter().find(is_unchecked) {
             let message = "the program ended while this work waited for a callback, so it never ran".into();
@@ -191,20 +214,25 @@ impl Device<'_> {
 
     fn start_work(&mut self, lane: Lane, call: Call, work: Work) -> Served<Option<Stage>> {
         self.streams.note_work(lane);
+        self.follow_legacy_order(lane);
         self.host_watch.outdate();
         match work {
-            Work::Launch(_) | Work::Transfer(_) if self.health.fatal.is_some() => {}
-            Work::Launch(order) => return Ok(self.start_launch(*order)?.map(Stage::Polling)),
+            Work::Launch(_) | Work::Transfer(_) | Work::Blas(_) if self.health.fatal.is_some() => {}
+            Work::Launch(order) => {
+                return Ok(self.start_launch(Order { call, ..*order })?.map(Stage::Polling));
+            }
             Work::Callback(closure) => {
                 return Ok(Some(Stage::CallingBack(self.start_callback(lane, closure)?)));
             }
             Work::Transfer(transfer) => self.run_transfer(call, *transfer)?,
+            Work::Blas(blas) => self.run_blas(call, &blas)?,
             Work::Record(event) => {
                 self.gpu.record_event(event, lane.stream);
                 self.events.reach(event);
             }
             Work::Wait(event) => self.gpu.wait_event(lane.stream, event),
             Work::Claim(region) => self.claim(call, region),
+            Work::AllocateAgain(region) => self.allocate_again(call, region)?,
             Work::Free(region) => {
                 self.claim(call, region);
                 self.release(region.address)?;

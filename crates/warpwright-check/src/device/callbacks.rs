@@ -5,7 +5,7 @@ use warpwright_sim::Event;
 use super::backlog::Work;
 use super::streams::Lane;
 use super::{Device, Served};
-use crate::protocol::{Code, StartCallback, StreamHandle};
+use crate::protocol::{Code, QueueCallback, Queued, StartCallback};
 
 /// The callbacks that have started. Their numbers count from 1.
 #[derive(Default)]
@@ -38,12 +38,17 @@ impl Callbacks {
 }
 
 impl Device<'_> {
-    /// Returns whether it has been started.
-    pub fn queue_callback(&mut self, stream: StreamHandle, closure: u64) -> Served<bool> {
-        let lane = self.lane(stream)?;
-        let starts_now = !self.backlog.delays(lane);
-        self.submit(lane, Work::Callback(closure))?;
-        Ok(starts_now)
+    pub fn queue_callback(&mut self, asked: QueueCallback) -> Served<Queued> {
+        let lane = self.lane(asked.stream)?;
+        if asked.takes_status {
+            self.forbid_on_captured_stream(lane)?;
+        }
+        let fate = match () {
+            _ if self.is_recording(lane) => Queued::Recorded,
+            _ if self.backlog.delays(lane) => Queued::Waiting,
+            _ => Queued::Started,
+        };
+        self.submit(lane, Work::Callback(asked.closure)).map(|()| fate)
     }
 
     pub(super) fn start_callback(&mut self, lane: Lane, closure: u64) -> Served<u64> {

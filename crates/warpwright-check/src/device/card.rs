@@ -30,10 +30,7 @@ impl Device<'_> {
     /// Also writes the card's name to `name`, unless that is null.
     pub fn describe_card(&mut self, device: i32, name: u64) -> Served<Card> {
         self.check_not_forked()?;
-        if device != 0 {
-            let reason = format!("it names device {device}, and only 0 is simulated");
-            return Err(Code::INVALID_DEVICE.because(reason).into());
-        }
+        self.ordinal(device)?;
         let card = self.card;
         if name != 0 {
             self.process.write(name, format!("{} (simulated)\0", card.title).as_bytes())?;
@@ -57,6 +54,7 @@ impl Device<'_> {
             threads_per_multiprocessor: card.threads_per_multiprocessor,
             blocks_per_multiprocessor: card.blocks_per_multiprocessor,
             has_watchdog: self.options.watchdog.is_some(),
+            count: self.cards.count() as u32,
         })
     }
 

@@ -14,7 +14,7 @@ use crate::report::{Finding, Gap, Location};
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Failures that a sound program may meet and handle.
-const SETBACKS: [Code; 8] = [
+const SETBACKS: [Code; 12] = [
     Code::OUT_OF_MEMORY,
     Code::INVALID_DEVICE,
     Code::NOT_READY,
@@ -23,6 +23,10 @@ const SETBACKS: [Code; 8] = [
     Code::CONTEXT_DESTROYED,
     Code::FILE_NOT_FOUND,
     Code::NOT_FOUND,
+    Code::UPDATE_FAILURE,
+    Code::PEER_UNSUPPORTED,
+    Code::PEER_ALREADY_ENABLED,
+    Code::PEER_NOT_ENABLED,
 ];
 
 pub enum Failure {
@@ -160,8 +164,7 @@ impl Device<'_> {
             finding = self.reporter.with_history(finding, buffer);
         }
         finding.help = help;
-        let is_setback = SETBACKS.contains(&code);
-        if is_setback && !is_ignored {
+        if SETBACKS.contains(&code) && !is_ignored {
             self.reporter.add_setback(tag, finding);
         } else {
             self.reporter.add(finding);

@@ -122,6 +122,7 @@ impl Device<'_> {
     }
 
     pub fn register(&mut self, address: u64, size: u64) -> Served {
+        self.forbid_in_capture()?;
         let end = address.checked_add(size).filter(|_| address != 0 && size != 0 && !is_simulated(address));
         let end =
             end.ok_or(Code::INVALID_VALUE.because("it needs ordinary host memory, and a size above 0"))?;
@@ -131,12 +132,14 @@ impl Device<'_> {
         let mapping = self.new_mapping(size)?;
         let loan = self.lend(address, mapping);
         self.host_memory.registered.insert(address, end);
+        self.cards.note_shared(self.caller.ordinal, address);
         self.gpu
             .map(address, loan, MemoryKind::Pinned, self.caller.tag)
             .map_err(|error| self.failure_from(error))
     }
 
     pub fn unregister(&mut self, address: u64) -> Served {
+        self.forbid_in_capture()?;
         if !self.host_memory.registered.contains_key(&address) {
             return Err(Code::NOT_REGISTERED.because("no registered memory starts at the pointer").into());
         }

@@ -62,7 +62,8 @@ impl Device<'_> {
 
     /// Libraries ask this to learn whether there is such a variable, so the lack of one is no finding.
     pub fn find_global(&self, handle: u64, name: &str) -> Served<Variable> {
-        let buffer = self.gpu.symbol(self.loaded_module(handle)?, name);
+        let buffer =
+            self.gpu.symbol(self.modules.on_card(self.loaded_module(handle)?, self.caller.ordinal), name);
         let buffer = buffer.map_err(|_| Failure::Quiet(Code::NOT_FOUND))?;
         Ok(Variable { address: buffer.address, bytes: buffer.bytes })
     }

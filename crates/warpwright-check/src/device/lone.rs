@@ -18,7 +18,7 @@ impl Device<'_> {
             (0..launch.buffers.len()).map(|index| self.upload(launch, index)).collect::<Served<_>>()?;
 
         self.caller.tag = self.reporter.tag_line("the launch", launch.caller.clone());
-        let [grid, block] = [launch.grid, launch.block].map(|[x, y, z]| Dimensions { x, y, z });
+        let [grid, block] = [launch.grid, launch.block].map(Dimensions::from);
         let asked = LaunchKernel {
             stub: STUB,
             grid,

@@ -1,6 +1,6 @@
 //! Allocation, release and leaks.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use warpwright_sim::{Buffer, Call, Error as SimError, MemoryKind, Region, Stream};
 
@@ -9,12 +9,9 @@ use super::failure::{Failure, Refusal};
 use super::host_memory::is_simulated;
 use super::{Device, Served};
 use crate::host::PAGE;
-use crate::protocol::{Advise, Code, MemoryType, Storage, StreamHandle};
+use crate::protocol::{Advise, Code, MemoryType, Storage};
 use crate::report::wording::{bytes, counted};
 use crate::report::{Finding, Severity, Verdict};
-
-/// The addresses of the live buffers that were allocated in a stream's order.
-pub type Pool = HashSet<u64>;
 
 fn kind_of(storage: Storage) -> MemoryKind {
     match storage {
@@ -27,37 +24,34 @@ fn kind_of(storage: Storage) -> MemoryKind {
 
 impl Device<'_> {
     pub fn allocate(&mut self, storage: Storage, size: u64) -> Served<u64> {
+        self.forbid_in_capture()?;
+        self.allocate_on(self.caller.ordinal, storage, size)
+    }
+
+    pub(super) fn allocate_on(&mut self, ordinal: usize, storage: Storage, size: u64) -> Served<u64> {
         if size == 0 {
             return Ok(0);
         }
+        let free = self.free_bytes(ordinal);
         let (kind, tag) = (kind_of(storage), self.caller.tag);
         let allocated = match storage {
-            Storage::Device | Storage::Array => self.gpu.allocate(size, kind, tag),
+            Storage::Device | Storage::Array if size > free => {
+                Err(SimError::OutOfMemory { asked: size, free })
+            }
+            Storage::Device | Storage::Array => self
+                .gpu
+                .allocate(size, kind, tag)
+                .inspect(|&address| self.cards.adopt(ordinal, address, size)),
             Storage::Managed | Storage::Pinned => {
                 let (address, loan) = self.share(size)?;
+                self.cards.note_shared(ordinal, address);
                 self.gpu.map(address, loan, kind, tag).map(|()| address)
             }
         };
         allocated.map_err(|error| self.allocation_failure(error))
     }
 
-    pub fn allocate_on_stream(&mut self, size: u64, stream: StreamHandle) -> Served<u64> {
-        let lane = self.lane(stream)?;
-        let address = self.allocate(Storage::Device, size)?;
-        if size > 0 {
-            self.pool.insert(address);
-            self.submit(lane, Work::Claim(Region::linear(address, size)))?;
-        }
-        Ok(address)
-    }
-
-    /// Allocating or freeing in a stream's order races with any use that is not ordered with it, as a write would.
-    pub(super) fn claim(&mut self, call: Call, region: Region) {
-        // It fails only if the buffer has been freed, which `release` reports.
-        let _ = self.gpu.touch(call, region, true);
-    }
-
-    fn allocation_failure(&self, error: SimError) -> Failure {
+    pub(super) fn allocation_failure(&self, error: SimError) -> Failure {
         let SimError::OutOfMemory { asked, free } = error else { return self.failure_from(error) };
         if asked <= free {
             return self.out_of_host_memory(&format!("a buffer of {}", bytes(asked)));
@@ -71,32 +65,26 @@ impl Device<'_> {
         Code::OUT_OF_MEMORY.because(reason).help(help).into()
     }
 
-    /// Waits for the device first, unless the buffer was allocated in a stream's order.
+    /// Waits first for the buffer's card, or if it has none for all, unless it was allocated in a stream's order.
     pub fn free(&mut self, storage: Storage, address: u64) -> Served {
+        self.forbid_in_capture()?;
         if address == 0 {
             return Ok(());
         }
-        if !self.pool.contains(&address) {
-            self.synchronize()?;
+        match self.cards.owner(address) {
+            _ if self.pools.holds(address) => {}
+            Some(owner) => self.synchronize_card(owner)?,
+            None => self.synchronize()?,
         }
         let region = self.buffer_to_free(address, kind_of(storage))?;
-        if self.pool.contains(&address) {
+        if self.pools.holds(address) {
             self.claim(Call { stream: Stream::HOST, tag: self.caller.tag }, region);
             self.collect_findings();
         }
         self.release(address)
     }
 
-    pub fn free_on_stream(&mut self, address: u64, stream: StreamHandle) -> Served {
-        let lane = self.lane(stream)?;
-        if address == 0 {
-            return Ok(());
-        }
-        let region = self.buffer_to_free(address, MemoryKind::Device)?;
-        self.submit(lane, Work::Free(region))
-    }
-
-    fn buffer_to_free(&self, address: u64, expected: MemoryKind) -> Result<Region, Refusal> {
+    pub(super) fn buffer_to_free(&self, address: u64, expected: MemoryKind) -> Result<Region, Refusal> {
         let buffer = self.gpu.buffer_near(address).filter(|_| is_simulated(address)).ok_or_else(|| {
             let refusal = Code::INVALID_VALUE.because("the pointer did not come from CUDA");
             refusal.help("release memory from malloc with free, and memory from new with delete")
@@ -131,18 +119,30 @@ impl Device<'_> {
     }
 
     pub(super) fn release(&mut self, address: u64) -> Served {
-        self.gpu.free(address, self.caller.tag).map_err(|error| self.failure_from(error))?;
-        self.pool.remove(&address);
+        self.release_as(address, self.caller.tag)
+    }
+
+    pub(super) fn release_as(&mut self, address: u64, tag: u64) -> Served {
+        let buffer = self.live_buffer_at(address);
+        self.gpu.free(address, tag).map_err(|error| self.failure_from(error))?;
+        buffer.inspect(|buffer| self.cards.disown(buffer));
+        self.pools.take_back(address);
         self.unshare(address)
     }
 
-    pub(super) fn release_everything(&mut self) -> Served {
-        self.gpu.buffers().iter().try_for_each(|buffer| self.release(buffer.address))
+    /// Frees what was allocated while a card was current.
+    pub(super) fn release_card(&mut self, ordinal: usize) -> Served {
+        let mut buffers = self.gpu.buffers();
+        buffers.retain(|buffer| self.cards.allocator(buffer.address) == ordinal);
+        buffers.iter().try_for_each(|buffer| self.release(buffer.address))
     }
 
     /// Advice changes no result, but it needs managed memory, and a prefetch takes its place in a stream.
     pub fn advise(&mut self, Advise { address, bytes, queue }: Advise) -> Served {
         let lane = self.lane(queue.stream)?;
+        if queue.is_async {
+            self.forbid_on_captured_stream(lane)?;
+        }
         let refusal = match self.live_buffer_at(address) {
             Some(buffer) if buffer.kind == MemoryKind::Managed => {
                 let room = buffer.address + buffer.bytes.next_multiple_of(PAGE) - address;

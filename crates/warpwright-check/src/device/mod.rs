@@ -5,11 +5,14 @@
 //! simulator reports the accesses that nothing orders, the host's own included (`host_access`).
 
 mod backlog;
+mod blas;
 mod callbacks;
 mod card;
+mod cards;
 mod copy;
 mod events;
 mod failure;
+mod graph;
 mod host_access;
 mod host_memory;
 mod launch;
@@ -17,6 +20,7 @@ mod loading;
 mod lone;
 mod memory;
 mod modules;
+mod pools;
 mod streams;
 mod textures;
 mod waits;
@@ -50,6 +54,8 @@ pub struct Caller {
     pub threads: u32,
     /// The callback that the thread runs, or 0.
     pub callback: u64,
+    /// The thread's current card.
+    pub ordinal: usize,
 }
 
 /// What the devices of a run's processes have in common.
@@ -75,6 +81,9 @@ pub struct Device<'a> {
     pub caller: Caller,
     pub streams: streams::Streams,
     pub events: events::Events,
+    pub cards: cards::Cards,
+    pub graphs: graph::Graphs,
+    pub pools: pools::Pools,
     pub toolkit: Option<&'a Toolkit>,
 
     card: Profile,
@@ -92,7 +101,6 @@ pub struct Device<'a> {
     launches: launch::Launches,
     limits: card::Limits,
     modules: modules::Modules,
-    pool: memory::Pool,
     headroom: Headroom,
 }
 
@@ -100,16 +108,25 @@ impl<'a> Device<'a> {
     pub fn new(setting: Setting<'a>, process: Process) -> io::Result<Self> {
         let Setting { options, card, progress, foreign_folders, optimized, tells_volatile, toolkit } =
             setting;
-        let mut gpu = Simulator::new(card);
+        let mut all_cards = card;
+        all_cards.memory_bytes *= options.devices as u64;
+        let mut gpu = Simulator::new(all_cards);
         gpu.set_threads(options.threads);
+        let mut reporter =
+            Reporter::new(Report::new(card.title), Symbols::new(foreign_folders, &options.sources));
+        let streams = streams::Streams::new(&mut gpu, options.devices);
+        reporter.legacy_streams = streams.all().map(|lane| lane.stream).collect();
         Ok(Device {
             limits: card::Limits::reset(&mut gpu),
             gpu,
             process,
-            reporter: Reporter::new(Report::new(card.title), Symbols::new(foreign_folders, &options.sources)),
+            reporter,
             caller: Caller::default(),
-            streams: Default::default(),
+            streams,
             events: Default::default(),
+            cards: cards::Cards::new(options.devices),
+            graphs: Default::default(),
+            pools: pools::Pools::new(options.devices),
             toolkit,
             card,
             options,
@@ -123,7 +140,6 @@ impl<'a> Device<'a> {
             host_watch: Default::default(),
             launches: launch::Launches::new(options),
             modules: modules::Modules::new(optimized),
-            pool: Default::default(),
             headroom: Headroom::new(),
         })
     }
@@ -171,8 +187,9 @@ impl<'a> Device<'a> {
         self.advance()?;
         self.await_backlog(!self.backlog.is_empty())?;
         self.health = failure::Health::new(self.options);
-        self.synchronize()?;
-        self.release_everything()?;
+        self.synchronize_card(self.caller.ordinal)?;
+        self.release_card(self.caller.ordinal)?;
+        self.cards.forget_peers_of(self.caller.ordinal);
         self.limits = card::Limits::reset(&mut self.gpu);
         Ok(())
     }

@@ -14,29 +14,34 @@ use crate::report::wording::{bytes, plain_name};
 pub struct Modules {
     /// A module's handle in the program is its index.
     modules: Vec<Module>,
+    /// Each card after the first has a copy of each module, with variables of its own.
+    copies: HashMap<Module, Vec<Module>>,
     /// By the address of its host stub.
     kernels: HashMap<u64, (Module, String)>,
-    /// By the address of its shadow on the host.
-    variables: BTreeMap<u64, Buffer>,
+    /// By the address of its shadow on the host, and then by card.
+    variables: BTreeMap<u64, Vec<Buffer>>,
     /// The target of each module's PTX, such as 75.
     architectures: HashMap<Module, u32>,
     optimized: Vec<Arc<Optimized>>,
     /// The index of the build of each module that was loaded at run time. Its kernels' names may be another's too.
     own_builds: HashMap<Module, usize>,
     unloaded: HashSet<Module>,
-    /// The optimised builds that have been loaded, by index.
-    twins: HashMap<usize, Option<Module>>,
+    /// The optimised builds that have been loaded, by index and card.
+    twins: HashMap<(usize, usize), Option<Module>>,
     /// The dynamic shared memory that kernels have opted in to.
     pub shared_opt_in: HashMap<Kernel, u32>,
 }
 
 /// A kernel that the program has named.
+#[derive(Clone)]
 pub struct Entry {
     pub kernel: Kernel,
     /// For people.
     pub name: String,
     pub resources: Resources,
     module: Module,
+    /// Its card.
+    pub ordinal: usize,
     /// The index of its optimised build.
     optimized: Option<usize>,
 }
@@ -48,8 +53,13 @@ impl Modules {
 
     /// The device variable whose host shadow holds an address.
     pub fn variable_around(&self, address: u64) -> Option<&Buffer> {
-        let (shadow, buffer) = self.variables.range(..=address).next_back()?;
-        (address - shadow < buffer.bytes).then_some(buffer)
+        let (shadow, buffers) = self.variables.range(..=address).next_back()?;
+        buffers.first().filter(|buffer| address - shadow < buffer.bytes)
+    }
+
+    /// A card's copy of one of the first card's modules.
+    pub fn on_card(&self, module: Module, ordinal: usize) -> Module {
+        ordinal.checked_sub(1).map_or(module, |index| self.copies[&module][index])
     }
 }
 
@@ -60,13 +70,20 @@ impl Device<'_> {
 
     /// Returns the module's handle.
     pub fn load_module(&mut self, ptx: &str) -> Served<u64> {
+        let module = self.load_for_one_card(ptx)?;
+        let copies = (1..self.cards.count()).map(|_| self.load_for_one_card(ptx)).collect::<Served<_>>()?;
+        self.modules.copies.insert(module, copies);
+        self.modules.modules.push(module);
+        Ok(self.modules.modules.len() as u64 - 1)
+    }
+
+    fn load_for_one_card(&mut self, ptx: &str) -> Served<Module> {
         let module = self.gpu.load(ptx).map_err(|error| self.failure_from(error))?;
         for (function, &bytes) in self.modules.optimized.iter().flat_map(|build| &build.frame_bytes) {
             self.gpu.set_frame_bytes(module, function, bytes);
         }
         self.modules.architectures.insert(module, architecture_of(ptx).unwrap_or_default());
-        self.modules.modules.push(module);
-        Ok(self.modules.modules.len() as u64 - 1)
+        Ok(module)
     }
 
     pub(super) fn load_with_own_build(&mut self, ptx: &str, optimized: Optimized) -> Served<u64> {
@@ -105,18 +122,28 @@ impl Device<'_> {
         // nvcc registers variables that it has dropped from the PTX.
         let Ok(buffer) = self.gpu.symbol(module, name) else { return Ok(0) };
         if !is_managed {
-            self.modules.variables.insert(shadow, buffer);
+            let cards = (0..self.cards.count()).map(|ordinal| self.modules.on_card(module, ordinal));
+            let buffers: Vec<_> = cards.flat_map(|copy| self.gpu.symbol(copy, name)).collect();
+            buffers
+                .iter()
+                .enumerate()
+                .for_each(|(ordinal, buffer)| self.cards.adopt(ordinal, buffer.address, 0));
+            self.modules.variables.insert(shadow, buffers);
             return Ok(0);
         }
         let (address, loan) = self.share(buffer.bytes)?;
         self.gpu.map_symbol(module, name, address, loan).map_err(|error| self.failure_from(error))?;
+        for copy in self.modules.copies[&module].clone() {
+            self.gpu.share_symbol(copy, module, name).map_err(|error| self.failure_from(error))?;
+        }
         Ok(address)
     }
 
     pub fn variable(&self, shadow: u64) -> Served<Variable> {
         let is_variable = |buffer: &Buffer| buffer.address == shadow && buffer.name.is_some();
         let managed = || self.live_buffer_at(shadow).filter(|buffer| buffer.kind == MemoryKind::Managed);
-        let buffer = self.modules.variables.get(&shadow).cloned().or_else(|| managed().filter(is_variable));
+        let own = self.modules.variables.get(&shadow).map(|buffers| buffers[self.caller.ordinal].clone());
+        let buffer = own.or_else(|| managed().filter(is_variable));
         let buffer = buffer.ok_or_else(|| {
             let refusal =
                 Code::INVALID_SYMBOL.because("the symbol is not a __device__ or __constant__ variable");
@@ -150,16 +177,17 @@ impl Device<'_> {
 
     pub(super) fn entry(&mut self, stub: u64) -> Served<Entry> {
         let (module, mangled) = self.registered_kernel(stub)?;
-        let kernel = self.gpu.kernel(module, &mangled).map_err(|error| self.failure_from(error))?;
         let (optimized, resources) = self.resources_of(module, &mangled);
-        Ok(Entry { kernel, name: plain_name(&mangled), resources, module, optimized })
+        let (module, ordinal) = (self.modules.on_card(module, self.caller.ordinal), self.caller.ordinal);
+        let kernel = self.gpu.kernel(module, &mangled).map_err(|error| self.failure_from(error))?;
+        Ok(Entry { kernel, name: plain_name(&mangled), resources, module, ordinal, optimized })
     }
 
     /// The same kernel as an ordinary build has it.
     pub(super) fn optimized_twin(&mut self, entry: &Entry) -> Option<Kernel> {
         let index = entry.optimized?;
         let load = || self.gpu.load_twin(&self.modules.optimized[index].ptx, entry.module).ok();
-        let module = (*self.modules.twins.entry(index).or_insert_with(load))?;
+        let module = (*self.modules.twins.entry((index, entry.ordinal)).or_insert_with(load))?;
         let mangled = self.gpu.kernel_info(entry.kernel).name.clone();
         let twin = self.gpu.kernel(module, &mangled).ok()?;
         if let Some(&bytes) = self.modules.shared_opt_in.get(&entry.kernel) {

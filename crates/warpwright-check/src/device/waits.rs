@@ -60,27 +60,68 @@ impl Naps {
 }
 
 impl Device<'_> {
-    pub fn synchronize(&mut self) -> Served {
+    pub fn synchronize_device(&mut self) -> Served {
+        self.forbid_on_capturing_card(self.caller.ordinal)?;
+        self.synchronize_card(self.caller.ordinal)
+    }
+
+    /// Waits for every card.
+    pub(super) fn synchronize(&mut self) -> Served {
         self.await_backlog(!self.backlog.is_empty())?;
         self.gpu.synchronize();
         self.after_waiting()
     }
 
-    pub fn synchronize_stream(&mut self, lane: Lane) -> Served {
+    pub(super) fn synchronize_card(&mut self, ordinal: usize) -> Served {
+        if self.cards.count() == 1 {
+            return self.synchronize();
+        }
+        self.await_backlog(self.backlog.holds_card(ordinal))?;
+        self.streams.busy_on(ordinal).for_each(|lane| self.gpu.synchronize_stream(lane.stream));
+        self.after_waiting()
+    }
+
+    pub fn wait_for_stream(&mut self, handle: StreamHandle) -> Served {
+        let lane = self.awaitable_stream(handle)?;
+        self.synchronize_stream(lane)
+    }
+
+    fn awaitable_stream(&mut self, handle: StreamHandle) -> Served<Lane> {
+        let lane = self.lane(handle)?;
+        self.forbid_on_captured_stream(lane)?;
+        self.forbid_in_capture().map(|()| lane)
+    }
+
+    fn check_awaitable_event(&mut self, handle: EventHandle) -> Served {
+        match self.events.get(handle)?.captured.clone() {
+            Some(captured) => self.refuse_captured_event(&captured, true),
+            None => self.forbid_in_capture(),
+        }
+    }
+
+    pub(super) fn synchronize_stream(&mut self, lane: Lane) -> Served {
         self.await_backlog(self.backlog.holds_stream(lane))?;
+        if lane.is_legacy {
+            self.follow_legacy_order(lane);
+        }
         self.gpu.synchronize_stream(lane.stream);
         self.after_waiting()
     }
 
     pub fn synchronize_event(&mut self, handle: EventHandle) -> Served {
+        self.check_awaitable_event(handle)?;
         let point = self.events.get(handle)?.point;
+        self.synchronize_point(point)
+    }
+
+    fn synchronize_point(&mut self, point: Event) -> Served {
         self.await_backlog(self.backlog.holds_event(point))?;
         self.gpu.synchronize_event(point);
         self.after_waiting()
     }
 
     pub fn query_stream(&mut self, handle: StreamHandle) -> Served {
-        let lane = self.lane(handle)?;
+        let lane = self.awaitable_stream(handle)?;
         let is_polling = self.streams.polls.entry(lane.stream).or_default().ask(self.caller.tag);
         if self.backlog.holds_stream(lane) {
             self.lose_patience()?;
@@ -91,6 +132,7 @@ impl Device<'_> {
     }
 
     pub fn query_event(&mut self, handle: EventHandle) -> Served {
+        self.check_awaitable_event(handle)?;
         if self.poll_event(handle)? { Ok(()) } else { Err(Failure::Quiet(Code::NOT_READY)) }
     }
 
@@ -101,7 +143,7 @@ impl Device<'_> {
         if self.backlog.holds_event(point) {
             self.lose_patience()?;
         } else if is_polling || self.gpu.is_event_synchronized(point) {
-            return self.synchronize_event(handle).map(|()| true);
+            return self.synchronize_point(point).map(|()| true);
         }
         Ok(false)
     }

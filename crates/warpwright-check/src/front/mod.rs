@@ -2,6 +2,7 @@
 
 mod crash;
 mod driver;
+mod graphs;
 mod python;
 mod runtime;
 mod toolkit;
@@ -134,6 +135,7 @@ fn serve_one(device: &mut Device, incoming: Incoming) -> Served<Vec<u64>> {
         thread: envelope.thread,
         threads: envelope.threads,
         callback: envelope.callback,
+        ordinal: (envelope.ordinal as usize).min(device.cards.count() - 1),
     };
     device.check_host_accesses(&accesses);
     runtime::answer(device, request)

@@ -1,6 +1,6 @@
 //! The runtime API's requests, each as a call on the device.
 
-use super::{crash, driver, python, toolkit};
+use super::{crash, driver, graphs, python, toolkit};
 use crate::build::Optimized;
 use crate::device::{Device, Served};
 use crate::host::read_ptx;
@@ -10,13 +10,15 @@ use crate::protocol::{Code, Message, Refuse, Request, Wire};
 macro_rules! handle {
     ($request:expr, $($name:ident($fields:pat) => $handler:expr,)* _ => $otherwise:expr $(,)?) => {
         match $request {
-            $(Request::$name($fields) => Ok(words_of_answer::<crate::protocol::$name>($handler)),)*
+            $(Request::$name($fields) => Ok($crate::front::runtime::words_of_answer::<$crate::protocol::$name>($handler)),)*
             _ => $otherwise,
         }
     };
 }
 
-fn words_of_answer<M: Message>(answer: impl Into<M::Answer>) -> Vec<u64> {
+pub(super) use handle;
+
+pub(super) fn words_of_answer<M: Message>(answer: impl Into<M::Answer>) -> Vec<u64> {
     let mut words = Vec::new();
     answer.into().put(&mut words);
     words
@@ -65,10 +67,10 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         GetLimit(get) => device.limit(get.limit),
 
         Allocate(allocate) => device.allocate(allocate.storage, allocate.bytes)?,
-        AllocateAsync(allocate) => device.allocate_on_stream(allocate.bytes, allocate.stream)?,
+        AllocateAsync(allocate) => device.allocate_on_stream(allocate.bytes, allocate.stream, allocate.pool)?,
         Free(free) => device.free(free.storage, free.address)?,
         FreeAsync(free) => device.free_on_stream(free.address, free.stream)?,
-        FreeMemory(_) => device.gpu.free_bytes(),
+        FreeMemory(_) => device.free_bytes(device.caller.ordinal),
         Register(register) => device.register(register.address, register.bytes)?,
         Unregister(unregister) => device.unregister(unregister.address)?,
         DevicePointer(pointer) => device.device_pointer(pointer.address)?,
@@ -103,24 +105,36 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         AllowShared(allow) => device.allow_shared(allow.stub, allow.bytes)?,
         Occupancy(asked) => device.occupancy(asked.stub, asked.threads as u32, asked.shared_bytes)?,
 
-        CreateStream(create) => device.streams.create(&mut device.gpu, create.is_blocking),
-        DestroyStream(destroy) => device.streams.destroy(destroy.stream)?,
+        CreateStream(create) => device.create_stream(create.is_blocking),
+        DestroyStream(destroy) => device.destroy_stream(destroy.stream)?,
         IsBlocking(asked) => device.lane(asked.stream)?.is_blocking,
-        CreateEvent(create) => device.events.create(&mut device.gpu, create.has_timing),
+        CreateEvent(create) => device.create_event(create.has_timing),
         DestroyEvent(destroy) => device.events.destroy(destroy.event)?,
-        RecordEvent(record) => device.record_event(record.event, record.stream)?,
-        StreamWaitEvent(wait) => device.wait_event(wait.stream, wait.event)?,
-        QueueCallback(callback) => device.queue_callback(callback.stream, callback.closure)?,
-        SynchronizeDevice(_) => device.synchronize()?,
-        SynchronizeStream(wait) => {
-            let lane = device.lane(wait.stream)?;
-            device.synchronize_stream(lane)?
-        },
+        RecordEvent(record) => device.record_event(record.event, record.stream, record.is_external)?,
+        StreamWaitEvent(wait) => device.wait_event(wait.stream, wait.event, wait.is_external)?,
+        QueueCallback(callback) => device.queue_callback(callback)?,
+        SynchronizeDevice(_) => device.synchronize_device()?,
+        SynchronizeStream(wait) => device.wait_for_stream(wait.stream)?,
         SynchronizeEvent(wait) => device.synchronize_event(wait.event)?,
         QueryStream(query) => device.query_stream(query.stream)?,
         QueryEvent(query) => device.query_event(query.event)?,
         ElapsedMilliseconds(between) => device.elapsed_milliseconds(between.start, between.end)?,
-        _ => Err(device.stop(super::GARBLED.into(), None)),
+
+        CardOfStream(asked) => device.lane(asked.stream)?.ordinal as u32,
+        CardOfMemory(asked) => device.card_of_memory(asked.address) as u32,
+        SetPeerAccess(set) => device.set_peer_access(set.peer, set.is_enabled)?,
+
+        CreatePool(create) => device.ordinal(create.device).map(|ordinal| device.pools.create(ordinal))?,
+        DestroyPool(destroy) => device.pools.destroy(destroy.pool)?,
+        PoolOfCard(asked) => device.pools.of_card(device.ordinal(asked.device)?, asked.is_default),
+        ChoosePool(choose) => device.pools.choose(device.ordinal(choose.device)?, choose.pool)?,
+        GetPoolAttribute(get) => device.pools.attribute(get.pool, get.attribute)?,
+        SetPoolAttribute(set) => device.pools.set_attribute(set.pool, set.attribute, set.value)?,
+        IsPoolOpen(asked) => device.pools.is_open(asked.pool, device.ordinal(asked.device)?)?,
+        SetPoolOpen(set) => device.pools.set_open(set.pool, device.ordinal(set.device)?, set.is_open)?,
+
+        CallBlas(call) => device.call_blas(call)?,
+        _ => graphs::answer(device, request),
     }
 }
 

@@ -8,6 +8,11 @@ pub type Address = u64;
 pub type StreamHandle = u64;
 /// A `cudaEvent_t`.
 pub type EventHandle = u64;
+/// A graph, a node, an executable graph or a pool.
+pub type Handle = u64;
+
+/// Work on this stream does not run, but becomes the calling thread's draft of a graph's node.
+pub const DRAFT_STREAM: StreamHandle = 3 << 32;
 
 protocol! {
     enums {
@@ -24,6 +29,24 @@ protocol! {
         Channel { Signed, Unsigned, Float, Other }
         /// In the order of `cudaTextureAddressMode`.
         Edge { Wrap, Clamp, Mirror, Border }
+        /// What has become of a callback.
+        Queued { Waiting, Started, Recorded }
+        /// In the order of `cudaMemPoolAttr`, which starts at 1.
+        PoolAttribute {
+            FollowsEvents, IsOpportunistic, AddsDependencies, ReleaseThreshold, Reserved, MostReserved, Used, MostUsed
+        }
+        /// In the order of `cudaStreamCaptureMode`.
+        CaptureMode { Global, ThreadLocal, Relaxed }
+        /// In the order of `cudaStreamCaptureStatus`.
+        CaptureState { Off, Active, Invalidated }
+        /// In the order of `cudaGraphNodeType`, without the two for semaphores.
+        NodeKind { Kernel, Copy, Fill, Host, Child, Empty, Wait, Record, Allocation, Release }
+        /// The nodes of a graph, those next to a node, and those that a captured stream's next one follows.
+        Relation { Members, Roots, EdgeStarts, EdgeEnds, Dependencies, Dependents, CaptureEnds }
+        UpdateResult { Success, ShapeChanged, KindChanged }
+        Element { Half, Brain, Single, Double, Byte, Integer }
+        /// C = αAB + βC; C = αA + βB; C = A; an exchange of A and C; and four reductions of A's magnitudes.
+        Routine { Product, Sum, Copy, Swap, Norm, Total, Largest, Smallest }
     }
 
     records {
@@ -42,6 +65,33 @@ protocol! {
         Variable { address: Address, bytes: u64 }
         /// Of a parameter among a kernel's.
         Place { offset: u64, bytes: u64 }
+
+        /// An array in the program.
+        Handles { start: Address, count: u64 }
+        CaptureFacts { state: CaptureState, id: u64, graph: Handle }
+        /// The object is its event, child graph, closure or buffer.
+        NodeFacts { kind: NodeKind, object: Handle, bytes: u64 }
+        KernelNodeFacts { stub: Address, grid: Dimensions, block: Dimensions, shared_bytes: u32, room_bytes: u64 }
+        TransferFacts { to: Side, from: Side, size: Extent, direction: Direction, value: u32, value_bytes: u32 }
+        /// With the new graph's node that differs, if there is one.
+        Update { result: UpdateResult, node: Handle }
+
+        /// An operand of cuBLAS, as it is stored. A vector is one row, with its increment for `leading`.
+        Matrix {
+            /// Its letter in the manual.
+            name: u32,
+            address: Address,
+            element: Element,
+            rows: i32,
+            columns: i32,
+            leading: i32,
+            is_vector: bool,
+            is_transposed: bool,
+            /// The elements from one member of a batch to the next.
+            stride: u64,
+        }
+        /// With a null address, it is `otherwise`.
+        Scalar { address: Address, otherwise: f32 }
 
         Welcome {
             /// The processor time that the host code may use; 0 is no limit.
@@ -72,6 +122,8 @@ protocol! {
             threads_per_multiprocessor: u32,
             blocks_per_multiprocessor: u32,
             has_watchdog: bool,
+            /// The cards in the machine.
+            count: u32,
         }
 
         KernelFacts {
@@ -97,6 +149,8 @@ protocol! {
             threads: u32,
             /// The callback that this thread runs, or 0.
             callback: u64,
+            /// This thread's current device.
+            ordinal: u32,
         }
 
         /// Equally spaced accesses to one managed, pinned or registered buffer, from one place in the host code.
@@ -197,7 +251,8 @@ protocol! {
         GetLimit { limit: DeviceLimit } -> u64;
 
         Allocate { storage: Storage, bytes: u64 } -> Address;
-        AllocateAsync { bytes: u64, stream: StreamHandle } -> Address;
+        /// A null pool is the present one of the stream's device.
+        AllocateAsync { bytes: u64, stream: StreamHandle, pool: Handle } -> Address;
         Free { storage: Storage, address: Address } -> Nothing;
         FreeAsync { address: Address, stream: StreamHandle } -> Nothing;
         FreeMemory {} -> u64;
@@ -250,16 +305,81 @@ protocol! {
         IsBlocking { stream: StreamHandle } -> bool;
         CreateEvent { has_timing: bool } -> EventHandle;
         DestroyEvent { event: EventHandle } -> Nothing;
-        RecordEvent { event: EventHandle, stream: StreamHandle } -> Nothing;
-        StreamWaitEvent { stream: StreamHandle, event: EventHandle } -> Nothing;
-        /// The answer is whether the callback has been started.
-        QueueCallback { stream: StreamHandle, closure: Address } -> bool;
+        /// An external record or wait is a node of the graph that is being captured, and not one of its edges.
+        RecordEvent { event: EventHandle, stream: StreamHandle, is_external: bool } -> Nothing;
+        StreamWaitEvent { stream: StreamHandle, event: EventHandle, is_external: bool } -> Nothing;
+        /// A callback that takes the stream's status cannot be captured.
+        QueueCallback { stream: StreamHandle, closure: Address, takes_status: bool } -> Queued;
         SynchronizeDevice {} -> Nothing;
         SynchronizeStream { stream: StreamHandle } -> Nothing;
         SynchronizeEvent { event: EventHandle } -> Nothing;
         QueryStream { stream: StreamHandle } -> Nothing;
         QueryEvent { event: EventHandle } -> Nothing;
         ElapsedMilliseconds { start: EventHandle, end: EventHandle } -> f32;
+
+        CardOfStream { stream: StreamHandle } -> u32;
+        CardOfMemory { address: Address } -> u32;
+        SetPeerAccess { peer: i32, is_enabled: bool } -> Nothing;
+
+        CreatePool { device: i32 } -> Handle;
+        DestroyPool { pool: Handle } -> Nothing;
+        PoolOfCard { device: i32, is_default: bool } -> Handle;
+        ChoosePool { device: i32, pool: Handle } -> Nothing;
+        GetPoolAttribute { pool: Handle, attribute: PoolAttribute } -> u64;
+        SetPoolAttribute { pool: Handle, attribute: PoolAttribute, value: u64 } -> Nothing;
+        IsPoolOpen { pool: Handle, device: i32 } -> bool;
+        SetPoolOpen { pool: Handle, device: i32, is_open: bool } -> Nothing;
+
+        /// A null graph asks for a new one.
+        BeginCapture { stream: StreamHandle, mode: CaptureMode, graph: Handle, after: Handles } -> Nothing;
+        EndCapture { stream: StreamHandle } -> Handle;
+        DescribeCapture { stream: StreamHandle } -> CaptureFacts;
+        SetCaptureEnds { stream: StreamHandle, nodes: Handles, replaces: bool } -> Nothing;
+        ExchangeCaptureMode { mode: CaptureMode } -> CaptureMode;
+        CreateGraph {} -> Handle;
+        CloneGraph { graph: Handle } -> Handle;
+        DestroyGraph { graph: Handle } -> Nothing;
+        /// A node is first drafted, by one of these two or by work on `DRAFT_STREAM`, and then added or set.
+        DraftEmpty {} -> Nothing;
+        DraftChild { graph: Handle } -> Nothing;
+        AddNode { graph: Handle, after: Handles } -> Handle;
+        /// With a null executable, the node changes in its graph.
+        SetNode { executable: Handle, node: Handle } -> Nothing;
+        DestroyNode { node: Handle } -> Nothing;
+        ChangeEdges { graph: Handle, starts: Handles, ends: Handles, adds: bool } -> Nothing;
+        /// Writes as many as fit, and nulls after them. The answer is how many there are.
+        ListNodes { relation: Relation, of: Handle, room: Handles } -> u64;
+        DescribeNode { node: Handle } -> NodeFacts;
+        /// Unless it is null, the room gets a pointer to each argument, and then the arguments.
+        DescribeKernelNode { node: Handle, room: Address } -> KernelNodeFacts;
+        DescribeTransferNode { node: Handle } -> TransferFacts;
+        FindInClone { node: Handle, clone: Handle } -> Handle;
+        Instantiate { graph: Handle, flags: u64 } -> Handle;
+        ExecutableFlags { executable: Handle } -> u64;
+        UpdateExecutable { executable: Handle, graph: Handle } -> Update;
+        EnableNode { executable: Handle, node: Handle, is_enabled: bool } -> Nothing;
+        IsNodeEnabled { executable: Handle, node: Handle } -> bool;
+        LaunchGraph { executable: Handle, stream: StreamHandle } -> Nothing;
+        DestroyExecutable { executable: Handle } -> Nothing;
+
+        CallBlas {
+            routine: Routine,
+            a: Matrix,
+            b: Matrix,
+            c: Matrix,
+            alpha: Scalar,
+            beta: Scalar,
+            scalars: Element,
+            batches: i32,
+            /// Each matrix's address is that of an array of pointers.
+            is_indirect: bool,
+            has_device_scalars: bool,
+            /// C is one value in the host's memory, which the call waits for.
+            returns_to_host: bool,
+            stream: StreamHandle,
+            /// The device of cuBLAS's handle.
+            ordinal: u32,
+        } -> Nothing;
     }
 
     Command as CommandKind {
@@ -294,6 +414,12 @@ impl From<()> for Nothing {
 impl From<std::ops::Range<u64>> for Span {
     fn from(range: std::ops::Range<u64>) -> Self {
         Span { start: range.start, end: range.end }
+    }
+}
+
+impl From<[u32; 3]> for Dimensions {
+    fn from([x, y, z]: [u32; 3]) -> Self {
+        Dimensions { x, y, z }
     }
 }
 

@@ -24,9 +24,10 @@ using f32 = float;
 using Address = const void*;
 using StreamHandle = const void*;
 using EventHandle = const void*;
+using Handle = const void*;
 ";
     format!(
-        "{start}constexpr char kAddressVariable[] = \"{}\";\n{}}}\n",
+        "{start}constexpr char kAddressVariable[] = \"{}\";\nconstexpr u64 kDraftStream = {DRAFT_STREAM};\n{}}}\n",
         address_variable(),
         messages::declarations()
     )

@@ -70,6 +70,9 @@ impl Reporter {
             (Cause::RaceAcrossStreams, _) if found.access.stream == Stream::HOST => {
                 "wait for that work first, with cudaDeviceSynchronize, or cudaStreamSynchronize on its own stream"
             }
+            (Cause::RaceAcrossStreams, _) if self.is_within_graph(found) => {
+                "make one node depend on the other; in a capture, record an event after the first, and wait for it before the second"
+            }
             (Cause::RaceAcrossStreams, _) if found.other.as_ref().is_some_and(is_staged) => {
                 "a fill, or a copy that is not to the host, may return before it ends: give it the same stream, with its Async form"
             }

@@ -15,7 +15,7 @@ impl Reporter {
             finding = finding.through(&self.lines_of(access), self.library_line(access), label);
             if access.kernel.is_some() && found.cause == Cause::RaceAcrossStreams {
                 finding = finding
-                    .context(&self.callers(access.tag), format!("launched on {}", stream_name(access)));
+                    .context(&self.callers(access.tag), format!("launched on {}", self.stream_name(access)));
             }
         }
         let is_dynamic = found.buffer.as_ref().is_some_and(|buffer| buffer.kind == MemoryKind::DynamicShared);
@@ -50,7 +50,7 @@ impl Reporter {
     }
 
     /// The user's lines in the kernel, or for a copy or a library's kernel, on the host.
-    pub(super) fn lines_of(&self, access: &Access) -> Vec<Location> {
+    pub fn lines_of(&self, access: &Access) -> Vec<Location> {
         let lines = self.device_callers(&access.stack);
         match &self.ptx_file {
             _ if !lines.is_empty() => lines,
@@ -106,6 +106,12 @@ impl Reporter {
                         self.actor(other)
                     )
                 }
+                Some(other) if self.is_within_graph(found) => {
+                    format!(
+                        "{} and {who}, which no edge of a graph orders, {clash} {memory}",
+                        self.actor(other)
+                    )
+                }
                 Some(other) if ![found.access.stream, Stream::HOST].contains(&other.stream) => {
                     format!("{} and {who}, on different streams, {clash} {memory}", self.actor(other))
                 }
@@ -120,6 +126,21 @@ impl Reporter {
         }
     }
 
+    /// Whether both sides of a race are nodes of a graph.
+    pub(super) fn is_within_graph(&self, found: &sim::Finding) -> bool {
+        let is_node = |access: &Access| self.graph_branches.contains(&access.stream);
+        is_node(&found.access) && found.other.as_ref().is_some_and(is_node)
+    }
+
+    fn stream_name(&self, access: &Access) -> String {
+        match self.legacy_streams.iter().position(|&legacy| legacy == access.stream) {
+            Some(_) if self.legacy_streams.len() == 1 => "the default stream".into(),
+            Some(ordinal) => format!("the default stream of device {ordinal}"),
+            None if self.graph_branches.contains(&access.stream) => "a branch of a graph".into(),
+            None => format!("stream {}", access.stream.number() + 1 - self.legacy_streams.len()),
+        }
+    }
+
     fn actor(&self, access: &Access) -> String {
         match (&access.kernel, self.api(access.tag)) {
             (Some(kernel), _) => format!("`{}`", plain_name(kernel)),
@@ -131,7 +152,7 @@ impl Reporter {
     /// As `verb`, but the simulator takes allocating and freeing in a stream's order for writing.
     pub(super) fn deed(&self, access: &Access) -> &'static str {
         match self.api(access.tag) {
-            api if api.contains("Malloc") => "allocates",
+            api if api.contains("Malloc") || api.contains("MemAllocNode") => "allocates",
             api if api.contains("Free") => "frees",
             _ => verb(access.action),
         }
@@ -142,7 +163,7 @@ impl Reporter {
             return match (access.stream, &access.kernel) {
                 (Stream::HOST, _) => format!("the host {} it here", self.deed(access)),
                 (_, Some(_)) => format!("{} {} it here", self.actor(access), verb(access.action)),
-                (_, None) => format!("{} it on {}", self.deed(access), stream_name(access)),
+                (_, None) => format!("{} it on {}", self.deed(access), self.stream_name(access)),
             };
         };
         let deed = match (found.kind, access.action) {
@@ -188,12 +209,5 @@ fn verb(action: Action) -> &'static str {
         Action::Write => "writes",
         Action::Atomic => "updates",
         _ => "uses",
-    }
-}
-
-fn stream_name(access: &Access) -> String {
-    match access.stream.number() {
-        0 => "the default stream".into(),
-        number => format!("stream {number}"),
     }
 }

@@ -1,9 +1,9 @@
 //! Collects a run's findings, and knows the lines from which the program called CUDA.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use warpwright_sim::{Buffer, Frame, MemoryKind};
+use warpwright_sim::{Buffer, Frame, MemoryKind, Stream};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::wording::{bytes, plain_name};
@@ -25,6 +25,10 @@ pub struct Reporter {
     pub symbols: Symbols,
     /// The file of the device code, if the user wrote it as PTX.
     pub ptx_file: Option<PathBuf>,
+    /// By card.
+    pub legacy_streams: Vec<Stream>,
+    /// The streams that stand for branches of graphs.
+    pub graph_branches: HashSet<Stream>,
     /// By the tag of their allocation.
     buffer_names: HashMap<u64, String>,
     sites: Vec<Site>,
@@ -39,6 +43,8 @@ impl Reporter {
             report,
             symbols,
             ptx_file: None,
+            legacy_streams: Vec::new(),
+            graph_branches: HashSet::new(),
             buffer_names: HashMap::new(),
             sites: vec![Site::default()],
             tags: HashMap::new(),

@@ -81,9 +81,9 @@ fn a_compile_error_is_in_nvccs_words() {
 
 #[test]
 fn an_unsupported_call_is_named_when_it_is_reached() {
-    let source = "#include <cstdio>\nint main(int argc, char**) {\n  if (argc > 1) cudaGraphDestroy(nullptr);\n  \
-                  puts(\"so far\");\n  cudaGraph_t graph;\n  cudaGraphCreate(&graph, 0);\n}";
-    let run = check_files(&[("graph.cu", source)], &[]).unwrap();
+    let source = "#include <cstdio>\nint main(int argc, char**) {\n  if (argc > 1) cudaIpcCloseMemHandle(nullptr);\n  \
+                  puts(\"so far\");\n  cudaIpcMemHandle_t handle;\n  cudaIpcGetMemHandle(&handle, 0);\n}";
+    let run = check_files(&[("share.cu", source)], &[]).unwrap();
     assert_eq!((run.report.verdict(), run.stdout.as_str()), (Verdict::Incomplete, "so far\n"));
-    assert!(run.text.contains("`cudaGraphCreate`") && run.text.contains("graph.cu:6"), "{}", run.text);
+    assert!(run.text.contains("`cudaIpcGetMemHandle`") && run.text.contains("share.cu:6"), "{}", run.text);
 }

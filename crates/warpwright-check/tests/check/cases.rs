@@ -121,7 +121,15 @@ clean!["cases/ordering": clean_callback_gate, clean_host_does_border, clean_mems
 
 faulty!["cases/reach": forked_worker, wmma_tile_readback];
 
-clean!["cases/reach": clean_launch_ex, clean_timing_loop];
+clean!["cases/reach": clean_graph_replay, clean_idle_blas_handle, clean_launch_ex, clean_timing_loop, clean_two_devices];
+
+#[test]
+fn clean_curand_state() {
+    if !warpwright_toolkit::nvcc().unwrap().with_file_name("../include/curand_kernel.h").exists() {
+        return eprintln!("skipped: cuRAND's headers are not installed");
+    }
+    check("cases/reach/clean_curand_state", |_| {}).assert_clean("ok\n");
+}
 
 /// CUDA does not promise what a stale read gives, and a card's clock is its own.
 #[test]

@@ -4,6 +4,7 @@ mod building;
 mod cache;
 mod cases;
 mod commands;
+mod features;
 #[allow(dead_code)]
 mod frameworks;
 mod limits;
@@ -34,6 +35,7 @@ fn options_for(sources: &[PathBuf]) -> Options {
         text.lines().filter_map(|line| line.strip_prefix("// flags: ")).flat_map(str::split_whitespace);
     while let Some(flag) = flags.next() {
         match flag {
+            "--devices" => options.devices = flags.next().unwrap().parse().unwrap(),
             "--gpu" => options.gpu = flags.next().unwrap().into(),
             _ => options.nvcc_flags.push(flag.into()),
         }

@@ -30,6 +30,9 @@ pub struct Arguments {
     /// The card to build for, whose limits and speed apply, from 9800gx2 and k2000 to h100
     #[arg(long, value_name = "CARD", default_value = Options::DEFAULT_GPU)]
     gpu: String,
+    /// How many such cards the program finds
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    devices: usize,
     /// The longest that a launch may take on that card; 0 for no limit
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = limit)]
     watchdog: Duration,
@@ -75,6 +78,7 @@ impl Arguments {
         options.nvcc_flags = self.nvcc;
         options.arguments = self.arguments;
         options.gpu = self.gpu;
+        options.devices = self.devices;
         options.threads = self.threads;
         options.kernels = self.kernel;
         options.keep_going = self.keep_going;

@@ -197,6 +197,7 @@ impl Simulator {
         }
         findings.name_buffers(|address| job.buffer_near(memory, address));
         self.findings.merge(findings);
+        self.latest = Some((job.clone(), effects.uses.clone()));
         if self.output.len() < MAX_OUTPUT {
             self.output.extend(&effects.output);
         }

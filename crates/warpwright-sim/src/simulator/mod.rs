@@ -1,5 +1,6 @@
 //! The simulated card: its settings, streams and findings.
 
+mod cards;
 mod launches;
 mod memory;
 mod modules;
@@ -13,10 +14,11 @@ use crate::ir::Program;
 use crate::launch::replay::Replays;
 use crate::launch::{Habits, Paused};
 use crate::lower::Loaded;
+use crate::machine::job::Job;
 use crate::machine::{Device, Heap};
 use crate::memory::Global;
 use crate::observe::findings::Findings;
-use crate::streams::Streams;
+use crate::streams::{Streams, Use};
 use crate::{Error, Event, Fault, Finding, Kernel, KernelInfo, Limit, Profile, Stream, Waiting};
 
 /// One simulated GPU. It is `Send`. Handles belong to the simulator that made them.
@@ -31,6 +33,8 @@ pub struct Simulator {
     waiting: Map<Waiting, (launches::Admitted, Paused)>,
     /// How often a launch has been set aside.
     waits: u64,
+    /// The latest launch, and its uses of buffers.
+    latest: Option<(Arc<Job>, Vec<Use>)>,
     threads: usize,
     findings: Findings,
     output: Vec<u8>,
@@ -71,6 +75,7 @@ impl Simulator {
             replays: Replays::default(),
             waiting: Map::default(),
             waits: 0,
+            latest: None,
             threads: all_cores(),
             findings: Findings::default(),
             output: Vec::new(),

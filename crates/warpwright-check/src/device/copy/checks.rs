@@ -4,6 +4,7 @@ use warpwright_sim::{MemoryKind, Region};
 
 use super::{Place, Side};
 use crate::device::failure::Refusal;
+use crate::device::host_memory::is_simulated;
 use crate::device::{Device, Failure, Served};
 use crate::protocol::{Code, Direction};
 use crate::report::wording::{bytes, number};
@@ -55,7 +56,8 @@ impl Device<'_> {
             .because(format!("the {} should be device memory, and is a host pointer", side.role))
     }
 
-    pub(super) fn check_bounds(&mut self, side: &Side) -> Served {
+    /// A graph's own buffers are not live while its work is recorded.
+    pub(super) fn check_bounds(&mut self, side: &Side, is_recorded: bool) -> Served {
         if self.place_of(side) == Place::Pageable {
             return self.check_host_bounds(side);
         }
@@ -65,7 +67,7 @@ impl Device<'_> {
         };
         let name = || self.reporter.buffer_name(&buffer);
         let offset = side.address().wrapping_sub(buffer.address);
-        let refusal = if buffer.freed.is_some() {
+        let refusal = if buffer.freed.is_some() && !(is_recorded && self.pools.is_of_graph(buffer.address)) {
             Code::INVALID_VALUE
                 .because(format!("the {role}, {}, was freed", name()))
                 .help("free it after its last use")
@@ -86,6 +88,20 @@ impl Device<'_> {
             return Ok(());
         };
         Err(refusal.about(buffer).into())
+    }
+
+    /// For work that runs later than its call, as a graph's does. Returns whether the side's buffer has gone.
+    pub(super) fn report_if_freed(&mut self, side: &Side) -> bool {
+        let buffer = self.gpu.buffer_near(side.address()).filter(|_| is_simulated(side.address()));
+        let Some(buffer) = buffer.filter(|buffer| buffer.freed.is_some()) else { return false };
+        let (tag, name) = (self.caller.tag, self.reporter.buffer_name(&buffer));
+        let message =
+            format!("the {} of `{}`, {name}, is freed before it runs", side.role, self.reporter.api(tag));
+        let finding = Finding::error("use-after-free", message)
+            .at(&self.reporter.callers(tag), "recorded here")
+            .help("a graph keeps the pointers that it was given: free the buffer after the last launch");
+        self.reporter.add(self.reporter.with_history(finding, &buffer));
+        true
     }
 
     /// CUDA cannot see the size of a host buffer, so this copy would succeed and damage the heap.

@@ -43,6 +43,11 @@ impl Side {
         Ok(Side { role, region, slices, slice_pitch: pitch.saturating_mul(slice_rows) })
     }
 
+    pub fn as_asked(&self) -> protocol::Side {
+        let Region { address, pitch, .. } = self.region;
+        protocol::Side { base: address, pitch, slice_rows: self.slice_pitch / pitch, x: 0 }
+    }
+
     pub fn address(&self) -> u64 {
         self.region.address
     }

@@ -20,6 +20,8 @@ const WORK_PER_SECOND: f64 = 100e6;
 const CALL_WORK: u64 = 3000;
 const COPIED_BYTES_PER_WORK: u64 = 16;
 const REPLAYED_BYTES_PER_WORK: u64 = 64;
+/// And the multiplications of cuBLAS. Each element that it loads or stores counts as an instruction.
+const PRODUCTS_PER_WORK: u64 = 16;
 /// The work for the sample of one launch, and for all that follows the budget.
 const SAMPLE_WORK: u64 = 40_000_000;
 const OVERTIME_WORK: u64 = 4 * SAMPLE_WORK;
@@ -32,11 +34,13 @@ pub struct Budget {
     spent: u64,
     /// The launches that have been sampled. There are none until the budget runs out.
     sampled: HashSet<(Kernel, [u32; 3], [u32; 3])>,
+    /// Some work has been left out.
+    has_gaps: bool,
 }
 
 impl Budget {
     pub fn new(limit: Option<Duration>) -> Self {
-        Budget { limit, spent: 0, sampled: HashSet::new() }
+        Budget { limit, spent: 0, sampled: HashSet::new(), has_gaps: false }
     }
 
     pub fn charge_instructions(&mut self, warp_instructions: u64) {
@@ -57,7 +61,7 @@ impl Budget {
     }
 
     pub fn is_spent(&self) -> bool {
-        !self.sampled.is_empty() || self.left() == 0
+        self.has_gaps || self.left() == 0
     }
 
     /// The warp instructions that may still be simulated.
@@ -82,13 +86,14 @@ impl Device<'_> {
 
     /// Checks a sample of a launch's blocks. `stopped_at` is the block that the budget cut short, if it has begun.
     pub(super) fn check_sample(&mut self, order: &Order, stopped_at: Option<u64>) -> Served {
-        let is_first = self.launches.budget.sampled.is_empty();
+        let is_first = !std::mem::replace(&mut self.launches.budget.has_gaps, true);
         if !self.launches.budget.sampled.insert((order.entry.kernel, order.grid, order.block)) {
             return Ok(());
         }
         // That block would find its own traces.
         let sample = sample_of(order, stopped_at.map_or(0, |block| block + 1));
         let outcome = self.simulate(order, &mut self.new_tally(), Part::Sample(&sample, SAMPLE_WORK))?;
+        self.report_trespasses(order);
         self.report_sampled_findings(is_first);
         self.gpu.assume_uninitialized();
         self.gpu.take_output();
@@ -103,6 +108,26 @@ impl Device<'_> {
             self.reporter.report.gaps.push(self.reporter.gap(order.call.tag, message, Some(RAISE_BUDGET)));
         }
         Ok(())
+    }
+
+    /// Charges a routine of cuBLAS, and returns whether the budget allows computing it.
+    pub(in crate::device) fn afford_routine(&mut self, products: u64, elements: u64) -> bool {
+        let (budget, work) =
+            (&mut self.launches.budget, (products / PRODUCTS_PER_WORK).saturating_add(elements));
+        if !budget.has_gaps && work <= budget.left() {
+            budget.spent += work;
+            return true;
+        }
+        if !std::mem::replace(&mut budget.has_gaps, true) {
+            let (tag, ran_out) = (self.caller.tag, budget.ran_out());
+            let api = self.reporter.api(tag);
+            let message = format!(
+                "the run was only partly checked: {ran_out} in `{api}`. No later value can be trusted"
+            );
+            self.reporter.report.gaps.push(self.reporter.gap(tag, message, Some(RAISE_BUDGET)));
+            self.gpu.assume_uninitialized();
+        }
+        false
     }
 
     fn report_sampled_findings(&mut self, is_first: bool) {
@@ -129,7 +154,7 @@ impl Device<'_> {
 
     /// The host could do anything with a wrong result, and then be blamed for it.
     pub(in crate::device) fn stop_before_trusting_results(&self) -> Served {
-        if self.launches.budget.sampled.is_empty() { Ok(()) } else { Err(Failure::Stop(None)) }
+        if self.launches.budget.has_gaps { Err(Failure::Stop(None)) } else { Ok(()) }
     }
 
     pub(in crate::device) fn stop_if_overdue(&self) -> Served {

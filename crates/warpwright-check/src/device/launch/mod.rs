@@ -79,6 +79,7 @@ impl Device<'_> {
         let entry = self.entry(asked.stub)?;
         let lane = self.lane(asked.stream)?;
         let order = Order {
+            stub: asked.stub,
             grid: asked.grid.into(),
             block: asked.block.into(),
             shared_bytes: asked.shared_bytes.try_into().unwrap_or(u32::MAX),
@@ -88,7 +89,7 @@ impl Device<'_> {
             programmatic: asked.is_programmatic && self.may_start_early(&entry),
             entry,
         };
-        self.admit(&order)?;
+        self.admit(&order, lane).inspect_err(|_| self.invalidate_capture_of(lane))?;
         self.submit(lane, Work::Launch(Box::new(order)))
     }
 
@@ -169,6 +170,7 @@ impl Device<'_> {
 
     fn run_part(&mut self, order: Order, mut tally: Tally, part: Part) -> Served<Option<Box<Suspended>>> {
         let outcome = self.simulate(&order, &mut tally, part)?;
+        self.report_trespasses(&order);
         self.report_faults(&order, &tally);
         match outcome.ending {
             Ending::Waiting(waiting) => {

@@ -5,7 +5,9 @@ use warpwright_sim::{Call, Kernel, Launch};
 use crate::device::modules::Entry;
 use crate::report::wording::shape;
 
+#[derive(Clone)]
 pub struct Order {
+    pub stub: u64,
     pub entry: Entry,
     pub grid: [u32; 3],
     pub block: [u32; 3],

@@ -4,6 +4,8 @@ use warpwright_sim::{Limit, Refusal};
 
 use super::Order;
 use crate::device::card::MOST_LOCAL_BYTES;
+use crate::device::modules::Entry;
+use crate::device::streams::Lane;
 use crate::device::{Device, Failure, Served};
 use crate::protocol::Code;
 use crate::report::wording::{bytes, counted, number, plain_name, shape};
@@ -13,7 +15,16 @@ use crate::report::{Finding, Severity};
 const COMFORTABLE_THREADS: u32 = 256;
 
 impl Device<'_> {
-    pub(super) fn admit(&mut self, order: &Order) -> Served {
+    pub(super) fn admit(&mut self, order: &Order, lane: Lane) -> Served {
+        let Entry { name, ordinal, .. } = &order.entry;
+        if lane.ordinal != *ordinal {
+            let message =
+                format!("`{name}` cannot be launched: its stream belongs to device {}", lane.ordinal);
+            let finding = Finding::error("invalid-launch", message)
+                .at(&self.reporter.callers(self.caller.tag), format!("device {ordinal} is current here"))
+                .help("call cudaSetDevice before creating a stream, and again before launching on it");
+            return Err(self.refuse_launch(finding, Code::INVALID_HANDLE));
+        }
         let mut launch = order.launch_of(order.entry.kernel);
         launch.registers = order.entry.resources.registers;
         let Err(refusal) = self.gpu.admit(&launch) else { return Ok(()) };
@@ -33,9 +44,13 @@ impl Device<'_> {
             self.reporter.add(finding.note(note).with_severity(Severity::Warning));
             return Ok(());
         }
+        Err(self.refuse_launch(finding, code))
+    }
+
+    fn refuse_launch(&mut self, finding: Finding, code: Code) -> Failure {
         let note = format!("nothing runs, and only cudaGetLastError tells of it: it returns {}", code.name());
         self.reporter.add(finding.note(note));
-        Err(Failure::Quiet(code))
+        Failure::Quiet(code)
     }
 
     /// This comes before the kernel is prepared, since the simulator has the same limit.
