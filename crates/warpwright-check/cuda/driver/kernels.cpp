@@ -141,6 +141,8 @@ CUresult cuKernelGetAttribute(int* result, CUfunction_attribute attribute, CUker
     return AFTER_INIT(give_function_attribute(result, attribute, kernel));
 }
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+    // Triton tries a newer attribute first, and counts on a refusal if it has no effect.
+    if (attribute > CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) return CUDA_ERROR_INVALID_VALUE;
     return AFTER_INIT(cudaFuncSetAttribute(function, (cudaFuncAttribute)attribute, value));
 }
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice) {

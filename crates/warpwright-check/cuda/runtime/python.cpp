@@ -1,8 +1,10 @@
-// The Python lines that led to a call, if the process is an interpreter. Only CPython's stable interface is used.
+// What an interpreter's process adds: the Python lines that led to a call, and the functions for the hooks.
+// Only CPython's public interface is used.
 #include <dlfcn.h>
 #include <stdio.h>
 
 #include "host.h"
+#include "memory.h"
 
 namespace warpwright {
 namespace {
@@ -64,4 +66,16 @@ size_t python_stack(char* text, size_t room) {
 // For the hooks, in `python/_warpwright_hooks/checker.py`.
 extern "C" void warpwright_cannot_check(const char* reason) {
     warpwright::tell(warpwright::CannotCheck{warpwright::text_at(reason)}, "a hook");
+}
+
+// For a framework's operator, which the host computes on a packed copy. It does not make the host wait for the stream.
+extern "C" cudaError_t warpwright_move_operand(const char* operation, const void* device, size_t pitch, void* host,
+                                               size_t width, size_t rows, cudaMemcpyKind kind, bool is_used,
+                                               cudaStream_t stream) {
+    using namespace warpwright;
+    const Side operand = {device, pitch}, packed = {host, width};
+    if (kind == cudaMemcpyHostToDevice) return copy(operation, operand, packed, {width, rows, 1}, kind, on(stream));
+    const cudaError_t error = copy(operation, packed, operand, {width, rows, 1}, kind, on(stream));
+    if (!error && is_used) tell(UseOperand{operand, {width, rows, 1}}, operation);
+    return error;
 }

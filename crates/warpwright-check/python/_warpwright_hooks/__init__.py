@@ -12,11 +12,19 @@ if TYPE_CHECKING:
     from typing import Any
 
 # By the name of a module: the file here, and its function that runs before that module. It takes nothing.
-BEFORE: dict[str, str] = {}
+BEFORE: dict[str, str] = {
+    "triton": "triton.set_environment",
+}
 
 # The same, for a function that runs after the module, and takes it.
 AFTER: dict[str, str] = {
     "jax._src.xla_bridge": "jax.watch_backends",
+    "torch": "torch.install",
+    "torch.utils.cpp_extension": "torch_build.redirect_builds",
+    "triton.backends.nvidia.compiler": "triton.hand_over_ptx",
+    "triton.backends.nvidia.driver": "triton.limit_target",
+    "triton.runtime.interpreter": "triton.watch_interpreter",
+    "triton.testing": "triton.shorten_benchmarks",
 }
 
 
@@ -61,8 +69,9 @@ class Loader:
         return self.loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
-        if module.__spec__ and module.__spec__.loader is self:  # type: ignore[comparison-overlap]
-            module.__loader__ = module.__spec__.loader = self.loader
+        spec: Any = module.__spec__
+        if spec and spec.loader is self:
+            module.__loader__ = spec.loader = self.loader
         self.loader.exec_module(module)
         run_hook(AFTER, self.hooked_name, module)
 

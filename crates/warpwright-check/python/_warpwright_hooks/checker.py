@@ -47,3 +47,13 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
         return wrapper(original, *arguments, **keywords)
 
     setattr(owner, name, wrapped)
+
+
+def refuse(owner: Any, name: str, reason: str) -> None:
+    """Makes a call of a function or a method give status 3. It still does its work."""
+
+    def refused(original: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+        cannot_check(reason)
+        return original(*arguments, **keywords)
+
+    wrap(owner, name, refused)

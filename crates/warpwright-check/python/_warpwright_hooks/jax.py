@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from .checker import cannot_check, wrap
+from .checker import cannot_check, replace, wrap
 
 REASON = (
     "JAX was not checked: its GPU code cannot run here. If it is meant for the CPU, set JAX_PLATFORMS=cpu"
@@ -25,3 +25,5 @@ def watch_backends(bridge: ModuleType) -> None:
         return original()
 
     wrap(bridge, "backends", backends)
+    # The plugin for CUDA loads NVIDIA's profiling library, which crashes on the stand-in driver.
+    replace(bridge, "discover_pjrt_plugins", lambda: None)

@@ -52,6 +52,8 @@ impl Toolkit {
             embedded::unpack(scratch.path())?;
             link_to_real(&nvcc, draft.path())?;
             python::unpack(draft.path())?;
+            let preload = ["-shared".into(), draft.path().join(python::PRELOAD_SOURCE)];
+            run(linker(&recipe, &draft.path().join(python::PRELOAD)).args(preload))?;
             build_stand_ins(&recipe, draft.path(), &folder)?;
             libraries::build_stand_ins(&recipe, draft.path(), &folder)?;
             // Another check may have been quicker.
@@ -74,7 +76,7 @@ impl Toolkit {
         }
         command.env("CUDACXX", self.folder.join("bin/nvcc"));
         let variant = xxh3_64(format!("{:?}", (self.card.name, &self.flags)).as_bytes());
-        command.env(python::CACHE_VARIABLE, self.folder.join(format!("caches/{variant:016x}")));
+        python::offer_to(command, &self.folder, &self.folder.with_extension(format!("{variant:016x}")));
         let searches = [
             ("PATH", &["bin"][..]),
             ("LD_LIBRARY_PATH", &[DRIVER_FOLDER]),
@@ -173,6 +175,10 @@ fn build_stand_ins(recipe: &Recipe, draft: &Path, folder: &Path) -> Result<(), E
     // The driver calls the runtime's functions, and a process may have NVIDIA's under the same names.
     nvcc.arg(recipe.folder.join(embedded::LOOKUP)).args(["-Xcompiler", "-fno-semantic-interposition"]);
     nvcc.args(["-Xlinker", hooks::LINKER_FLAGS, "-Xlinker", "-z,nodelete"]);
+    // PyTorch loads NVIDIA's runtime for the whole process. A version keeps an extension's calls from going there.
+    let versions = recipe.folder.join("versions");
+    fs::write(&versions, "WARPWRIGHT { global: cu*; __cuda*; };\n")?;
+    nvcc.arg("-Xlinker").arg(format!("--version-script={}", versions.display()));
     for renamed in per_thread {
         let plain = renamed.rsplit_once('_').unwrap_or_default().0;
         nvcc.arg("-Xlinker").arg(format!("--defsym={renamed}={plain}"));

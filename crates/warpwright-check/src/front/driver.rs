@@ -1,5 +1,6 @@
 //! The requests that only the driver API makes.
 
+use super::python;
 use super::toolkit::BUILD_AGAIN;
 use crate::device::{Device, Served};
 use crate::host::{is_fatbin, locate_ptx};
@@ -19,8 +20,9 @@ pub fn refuse_export_table(device: &mut Device) {
     let message = format!(
         "{caller} was not checked: it has NVIDIA's own runtime, which calls the undocumented `cuGetExportTable`"
     );
-    let gap = reporter.gap(0, message, Some(BUILD_AGAIN));
-    if !reporter.report.gaps.contains(&gap) {
+    let gap = python::framework_gap(reporter, device.caller.tag);
+    let gap = gap.unwrap_or_else(|| reporter.gap(0, message, Some(BUILD_AGAIN)));
+    if reporter.report.gaps.iter().all(|earlier| earlier.message != gap.message) {
         reporter.report.gaps.push(gap);
     }
 }

@@ -34,6 +34,7 @@ pub fn answer(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         Compile(compile) => toolkit::compile(device, compile.room)?,
         AskExportTable(_) => driver::refuse_export_table(device),
         CannotCheck(gap) => python::note_unchecked(device, gap.reason)?,
+        UseOperand(used) => device.check_operand(used)?,
 
         RegisterModule(module) => register_module(device, module.wrapper)?,
         RegisterKernel(kernel) => {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache};
 
-use super::python::is_pythons;
+use super::python::{is_pythons, package_of};
 
 /// Libraries here hold no line of the user's.
 const SYSTEM_FOLDERS: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
@@ -65,6 +65,11 @@ impl Images {
     pub fn caller_name(&self, backtrace: &[u64]) -> String {
         let path = self.caller(backtrace).and_then(|image| image.path.canonicalize().ok());
         path.and_then(|path| Some(format!("`{}`", path.file_name()?.display()))).unwrap_or("a program".into())
+    }
+
+    /// The installed packages whose libraries are in a backtrace, innermost first.
+    pub fn packages(&self, backtrace: &[u64]) -> impl Iterator<Item = &str> {
+        backtrace.iter().filter_map(|&address| package_of(&self.at(address)?.path))
     }
 
     /// A section of the image that holds an address. It is given only once.

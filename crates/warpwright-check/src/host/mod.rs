@@ -19,6 +19,6 @@ pub use images::Images;
 pub use inlining::name_inlined_callers;
 pub use locals::{Local, Size, locals_at};
 pub use process::{Incoming, Process};
-pub use python::PythonFrame;
+pub use python::{PythonFrame, package_of};
 pub use shared::{Mapping, PAGE, SharedFile};
 pub use symbols::Symbols;

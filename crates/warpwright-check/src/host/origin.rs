@@ -1,6 +1,6 @@
 //! Finds where in the project a source came from that was compiled from memory: a file, or a string within one.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -11,31 +11,54 @@ const SKIPPED_FOLDERS: [&str; 4] = ["site-packages", "target", "node_modules", "
 const MOST_ENTRIES: usize = 20_000;
 const LARGEST_SOURCE_BYTES: u64 = 1 << 20;
 
-/// A file that holds a source, and how many of its lines come before the source's.
+/// A file that holds a source, in one piece or several.
+#[derive(Clone)]
 pub struct Origin {
     pub file: PathBuf,
-    pub offset: i64,
+    /// For each line of the source that was found, from 0, how much further down it is in the file.
+    pub offsets: BTreeMap<i64, i64>,
 }
 
-/// A source may be a template that the program fills in, so it is enough that most of its lines are there, in their
-/// places. Of equally good files, the first of the `likely` ones is taken, and then the nearest to `folder`.
+impl Origin {
+    /// The file's line for one of the source's. One that was not found goes with the nearest that was.
+    pub fn line(&self, line: u32) -> u32 {
+        let line = i64::from(line);
+        let nearest = self.offsets.iter().min_by_key(|&(found, _)| found.abs_diff(line - 1));
+        (line + nearest.map_or(0, |(_, offset)| *offset)).max(1) as u32
+    }
+}
+
+/// A source may be a template that the program fills in, or several strings that it joins, so it is enough that most
+/// of its lines are there. Of equally good files, the first of the `likely` ones is taken, and then the nearest to
+/// `folder`.
 pub fn find_origin(source: &str, likely: &[PathBuf], folder: &Path) -> Option<Origin> {
     let mut places = HashMap::<_, Vec<_>>::new();
     for (line, number) in telling_lines(source) {
         places.entry(line).or_default().push(number);
     }
-    let (mut best, mut most_votes) = (None, telling_lines(source).count() / 2);
+    let (mut best, mut most_found) = (None, telling_lines(source).count() / 2);
     for file in likely.iter().cloned().chain(sources_under(folder)) {
         let Ok(text) = fs::read_to_string(&file) else { continue };
-        let mut votes = HashMap::<i64, usize>::new();
+        let mut places_by_offset = BTreeMap::<i64, Vec<i64>>::new();
         for (line, number) in telling_lines(&text) {
-            for place in places.get(&line).into_iter().flatten() {
-                *votes.entry(number - place).or_default() += 1;
+            for &place in places.get(&line).into_iter().flatten() {
+                places_by_offset.entry(number - place).or_default().push(place);
             }
         }
-        let winner = votes.into_iter().max_by_key(|&(offset, votes)| (votes, -offset));
-        if let Some((offset, votes)) = winner.filter(|&(_, votes)| votes > most_votes) {
-            (best, most_votes) = (Some(Origin { file, offset }), votes);
+        // A line belongs to the longest piece that has it. One line alone is chance, unless it is all there is.
+        let mut pieces: Vec<_> = places_by_offset
+            .into_iter()
+            .rev()
+            .filter(|(_, piece)| piece.len() >= places.len().min(2))
+            .collect();
+        pieces.sort_by_key(|(_, piece)| piece.len());
+        let offsets: BTreeMap<_, _> = pieces
+            .iter()
+            .flat_map(|(offset, piece)| piece.iter().map(move |&place| (place, *offset)))
+            .collect();
+        if offsets.len() > most_found {
+            most_found = offsets.len();
+            best = Some(Origin { file, offsets });
         }
     }
     best
@@ -81,9 +104,20 @@ mod tests {
         fs::write(folder.path().join("b.py"), format!("import os\n\ncode = f'''\n{template}'''\n")).unwrap();
         let source = "void f(int* x) {\n  int i = threadIdx.x;\n  if (i <= 8)\n    x[i] = i % 2;\n}\n";
         let origin = find_origin(source, &[], folder.path()).unwrap();
-        assert_eq!((origin.file, origin.offset), (folder.path().join("b.py"), 3));
+        assert_eq!((origin.line(4), origin.file), (7, folder.path().join("b.py")));
         assert!(
             find_origin("void g() {\n  int i = threadIdx.x;\n  h(i);\n}\n", &[], folder.path()).is_none()
         );
+    }
+
+    #[test]
+    fn each_of_several_joined_strings_has_its_own_lines() {
+        let folder = tempfile::tempdir().unwrap();
+        let (kernel, launcher) = ("void f(int* x) {\n  x[0] = 1;\n}\n", "void g() {\n  f(y);\n}\n");
+        fs::write(folder.path().join("a.py"), format!("a = '''\n{launcher}'''\nb = '''\n{kernel}'''\n"))
+            .unwrap();
+        let origin =
+            find_origin(&format!("#include <cuda.h>\n{kernel}{launcher}"), &[], folder.path()).unwrap();
+        assert_eq!([3, 6].map(|line| origin.line(line)), [8, 3]);
     }
 }

@@ -2,12 +2,12 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::env;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use super::Images;
-use super::origin::find_origin;
-use super::python::is_pythons;
+use super::origin::{Origin, find_origin};
+use super::python::{PythonFrame, is_inline_extension, is_pythons};
 use crate::report::Location;
 
 /// Folders that hold NVIDIA's template libraries, wherever the user keeps a copy.
@@ -17,8 +17,8 @@ const LIBRARY_FOLDERS: [&str; 3] = ["cub", "thrust", "libcudacxx"];
 enum File {
     /// With its name in reports.
     Users(PathBuf),
-    /// A source within a file of the user's, after so many lines.
-    Within(PathBuf, i64),
+    /// A source within a file of the user's.
+    Within(Origin),
     /// A library's header, whose line may explain a fault.
     Library(PathBuf),
     /// A header that only wraps an instruction, or a file that has gone.
@@ -32,6 +32,8 @@ pub struct Symbols {
     given: HashMap<PathBuf, PathBuf>,
     /// Sources that were compiled from memory: the text of each, and the files whose code loaded it.
     kept: HashMap<String, (String, Vec<PathBuf>)>,
+    /// The user's Python files that have called CUDA.
+    scripts: Vec<PathBuf>,
     files: RefCell<HashMap<String, File>>,
 }
 
@@ -43,6 +45,7 @@ impl Symbols {
             foreign_folders: foreign_folders.to_vec(),
             given: given.collect(),
             kept: HashMap::new(),
+            scripts: Vec::new(),
             files: RefCell::default(),
         }
     }
@@ -51,13 +54,21 @@ impl Symbols {
         self.kept.insert(name, (text, callers));
     }
 
+    pub fn note_scripts(&mut self, stack: &[PythonFrame]) {
+        for (name, _) in stack {
+            if let File::Users(file) = self.file(name)
+                && !self.scripts.contains(&file)
+            {
+                self.scripts.push(file);
+            }
+        }
+    }
+
     /// The location, if it is in a file of the user's.
     pub fn location(&self, file: &str, line: u32) -> Option<Location> {
         match self.file(file) {
             File::Users(file) if line > 0 => Some(Location { file, line }),
-            File::Within(file, offset) if line > 0 => {
-                Some(Location { file, line: (i64::from(line) + offset).max(1) as u32 })
-            }
+            File::Within(origin) if line > 0 => Some(Location { line: origin.line(line), file: origin.file }),
             _ => None,
         }
     }
@@ -101,14 +112,20 @@ impl Symbols {
 
     fn classify(&self, name: &str) -> File {
         if let Some((text, callers)) = self.kept.get(name) {
-            let Some(origin) = find_origin(text, callers, Path::new(".")) else {
-                return File::Users(name.into());
-            };
-            return match self.classify(&origin.file.to_string_lossy()) {
-                File::Users(file) => File::Within(file, origin.offset),
-                _ => File::Users(name.into()),
-            };
+            return self.within_users_file(text, callers).unwrap_or(File::Users(name.into()));
         }
+        let text = is_inline_extension(Path::new(name)).then(|| fs::read_to_string(name).unwrap_or_default());
+        let within = text.and_then(|text| self.within_users_file(&text, &self.scripts));
+        within.unwrap_or_else(|| self.classify_file(name))
+    }
+
+    fn within_users_file(&self, source: &str, likely: &[PathBuf]) -> Option<File> {
+        let origin = find_origin(source, likely, Path::new("."))?;
+        let File::Users(file) = self.classify_file(&origin.file.to_string_lossy()) else { return None };
+        Some(File::Within(Origin { file, ..origin }))
+    }
+
+    fn classify_file(&self, name: &str) -> File {
         let Ok(path) = Path::new(name).canonicalize() else { return File::Hidden };
         if let Some(given) = self.given.get(&path) {
             return File::Users(given.clone());

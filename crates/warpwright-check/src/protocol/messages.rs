@@ -212,6 +212,8 @@ protocol! {
 
         /// From a hook in Python.
         CannotCheck { reason: Text } -> Nothing;
+        /// A framework's operator uses every one of these bytes.
+        UseOperand { operand: Side, size: Extent } -> Nothing;
 
         RegisterModule { wrapper: Address } -> u64;
         RegisterKernel { module: u64, stub: Address, name: Text } -> Nothing;

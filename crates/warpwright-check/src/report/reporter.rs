@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::wording::{bytes, plain_name};
 use super::{Finding, Gap, Location, Report, Severity};
-use crate::host::{PythonFrame, Symbols};
+use crate::host::{PythonFrame, Symbols, package_of};
 
 /// A place from which the program called the runtime. The simulator knows it by its index, as a tag.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -86,6 +86,7 @@ impl Reporter {
     fn tag_site(&mut self, site: Site) -> u64 {
         *self.tags.entry(site).or_insert_with_key(|site| {
             self.symbols.images.learn(&site.frames);
+            self.symbols.note_scripts(&site.python);
             self.sites.push(site.clone());
             self.sites.len() as u64 - 1
         })
@@ -102,6 +103,11 @@ impl Reporter {
     pub fn python_callers(&self, tag: u64) -> Vec<Location> {
         let frames = self.sites[tag as usize].python.iter();
         frames.filter_map(|(file, line)| self.symbols.location(file, *line)).collect()
+    }
+
+    /// The installed package whose Python code made a call.
+    pub fn calling_package(&self, tag: u64) -> Option<&str> {
+        package_of(Path::new(&self.sites[tag as usize].python.first()?.0))
     }
 
     pub fn is_interpreter(&self) -> bool {

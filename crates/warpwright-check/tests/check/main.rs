@@ -5,7 +5,6 @@ mod cache;
 mod cases;
 mod commands;
 mod features;
-#[allow(dead_code)]
 mod frameworks;
 mod limits;
 mod ordering;

@@ -33,7 +33,7 @@ fn a_forked_workers_fault_is_shown_at_its_python_lines_and_the_exit_is_no_leak()
 fn the_users_own_sitecustomize_still_runs() {
     let project = Project::copy_of("ctypes");
     project.write("own/sitecustomize.py", "print('own')\nname = 'kept'");
-    let script = "PYTHONPATH=$PYTHONPATH:own python3 -c 'import sitecustomize as s, workers; print(s.name)'";
+    let script = "PYTHONPATH=own python3 -c 'import sitecustomize as s, workers; print(s.name)'";
     project.check(script).assert_clean("own\nkept\n");
 }
 
@@ -42,7 +42,7 @@ fn a_framework_that_its_hook_does_not_fit_is_no_pass() {
     let project = Project::copy_of("ctypes");
     project.write("jax/__init__.py", "");
     project.write("jax/_src/xla_bridge.py", "");
-    let run = project.check("python3 -c 'import jax._src.xla_bridge, workers; print(1)'");
+    let run = project.check("PYTHONPATH=. python3 -c 'import jax._src.xla_bridge, workers; print(1)'");
     assert_eq!((run.report.verdict(), run.stdout.as_str()), (Verdict::Incomplete, "1\n"), "{}", run.text);
     assert!(run.text.contains("does not fit this version of `jax._src.xla_bridge`"), "{}", run.text);
 }

@@ -147,7 +147,10 @@ impl Device<'_> {
     pub(super) fn warn_of_unwritten_results(&mut self, from: &Side) {
         let tail = from.region.width.min(16);
         let last_bytes = Region::linear(from.address() + from.span() - tail, tail);
-        if !from.is_device() || self.gpu.uninitialized_bytes(last_bytes) != Ok(tail) {
+        if !from.is_device()
+            || self.is_operator_calling()
+            || self.gpu.uninitialized_bytes(last_bytes) != Ok(tail)
+        {
             return;
         }
         let Some(buffer) = self.gpu.buffer_near(from.address()) else { return };

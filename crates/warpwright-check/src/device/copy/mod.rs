@@ -1,6 +1,7 @@
 //! Copies and fills, and how far each makes the host wait: CUDA's "API synchronization behavior".
 
 mod checks;
+mod operands;
 mod side;
 
 use warpwright_sim::{Call, MemoryKind, Region};

@@ -38,8 +38,18 @@ impl Device<'_> {
             if let Some(code) = fatal_code(&found) {
                 self.health.kill(code);
             }
-            self.reporter.add(self.explain_in_launch(&found, order, tally));
+            if !self.is_tritons_broadcast(&found) {
+                self.reporter.add(self.explain_in_launch(&found, order, tally));
+            }
         }
+    }
+
+    /// Triton gives several threads a copy of a value, and lets them all store it to the shared memory that it
+    /// manages. That is only ever a warning, and its language has no way to avoid it.
+    fn is_tritons_broadcast(&self, found: &sim::Finding) -> bool {
+        found.reason == Some(sim::Reason::SameValue)
+            && found.buffer.as_ref().is_some_and(|buffer| buffer.kind == sim::MemoryKind::DynamicShared)
+            && self.reporter.calling_package(found.access.tag) == Some("triton")
     }
 
     /// Adds what only the launch can tell.

@@ -1,5 +1,8 @@
 //! Projects on Python's GPU frameworks. `scripts/test --frameworks` installs those, from `tests/frameworks.txt`.
 
+mod torch;
+mod triton;
+
 use crate::Run;
 use crate::commands::Project;
 
