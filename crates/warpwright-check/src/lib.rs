@@ -186,6 +186,9 @@ fn check_command(
     };
     let mut report = front::serve(family, setting, &|| {})?;
     report.subject = Subject::Command;
+    if report.verdict() == Verdict::Failed {
+        report.gaps.extend(report.failed_builds.pop());
+    }
     if report.verdict() == Verdict::Clean && report.coverage.calls + report.coverage.compiled == 0 {
         let message = "neither a CUDA build nor a CUDA call reached the checker".into();
         let help = Some("let the command build the project from clean, with the nvcc that is on PATH");

@@ -145,6 +145,12 @@ CUBLAS_ROUTINES(Z, z, cuDoubleComplex)
 CUBLAS_PRODUCTS(cublasHgemm, H, __half)
 #endif
 
+cublasStatus_t cublasAxpyEx(cublasHandle_t, int, const void*, cudaDataType, const void*, cudaDataType, int, void*,
+                            cudaDataType, int, cudaDataType);
+cublasStatus_t cublasScalEx(cublasHandle_t, int, const void*, cudaDataType, void*, cudaDataType, int, cudaDataType);
+cublasStatus_t cublasDotEx(cublasHandle_t, int, const void*, cudaDataType, int, const void*, cudaDataType, int, void*,
+                           cudaDataType, cudaDataType);
+cublasStatus_t cublasNrm2Ex(cublasHandle_t, int, const void*, cudaDataType, int, void*, cudaDataType, cudaDataType);
 cublasStatus_t cublasSgemmEx(CUBLAS_GEMM, const float*, const void*, cudaDataType, int, const void*, cudaDataType, int,
                              const float*, void*, cudaDataType, int);
 cublasStatus_t cublasGemmEx(CUBLAS_GEMM, const void*, const void*, cudaDataType, int, const void*, cudaDataType, int,

@@ -57,11 +57,11 @@ struct Operand {
     long long stride;
 };
 
-bool element_of(cudaDataType type, Element* element) {
+Element element_of(cudaDataType type) {
     const cudaDataType types[] = {CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_R_8I, CUDA_R_32I};
     for (const cudaDataType& known : types)
-        if (type == known) return *element = (Element)(&known - types), true;
-    return false;
+        if (type == known) return (Element)(&known - types);
+    return (Element)unsupported("cuBLAS on elements of this type");
 }
 
 // The type of alpha and beta, if the manual's table for cublasGemmEx has this row.
@@ -84,8 +84,8 @@ bool scalars_for(cublasComputeType_t compute, Element input, Element output, Ele
 cublasStatus_t gemm(const char* api, cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,
                     int k, const void* alpha, Operand a, Operand b, const void* beta, Operand c,
                     cublasComputeType_t compute, int batches = 1, bool is_indirect = false) {
-    Element input, output, scalars;
-    if (!element_of(a.type, &input) || !element_of(c.type, &output)) unsupported("cuBLAS on elements of this type");
+    const Element input = element_of(a.type), output = element_of(c.type);
+    Element scalars;
     if (a.type != b.type || !scalars_for(compute, input, output, &scalars))
         return blas_refuse(api, CUBLAS_STATUS_NOT_SUPPORTED, "cuBLAS has no product of these types with this type of arithmetic");
     CallBlas call = formula(Routine::Product, matrix('C', output, c.start, m, n, c.leading, CUBLAS_OP_N, c.stride),
@@ -106,12 +106,25 @@ cublasStatus_t gemv(const char* api, Element element, cublasHandle_t handle, cub
     return call_blas(api, handle, call, {operation});
 }
 
-// Over no elements, unless the increment is positive.
-cublasStatus_t reduce(const char* api, Routine routine, Element element, cublasHandle_t handle, int n, const void* x,
-                      int step, void* result) {
-    const bool is_index = routine == Routine::Largest || routine == Routine::Smallest;
-    const Matrix target = row('r', is_index ? Element::Integer : element, result, 1, 1);
-    return call_blas(api, handle, formula(routine, target, kOne, row('x', element, x, step > 0 ? n : 0, step)));
+// The routines on one vector pass over it unless its increment is positive.
+Matrix forwards(Element element, const void* x, int n, int step) { return row('x', element, x, step > 0 ? n : 0, step); }
+
+CallBlas axpy(Element scalars, const void* alpha, Matrix x, Matrix y) {
+    CallBlas call = formula(Routine::Sum, y, factor_at(alpha), x, kOne, y);
+    return call.scalars = scalars, call;
+}
+
+CallBlas scal(Element scalars, const void* alpha, Matrix x) {
+    CallBlas call = formula(Routine::Sum, x, factor_at(alpha), x);
+    return call.scalars = scalars, call;
+}
+
+CallBlas dot(Matrix x, Matrix y, Element element, void* result) {
+    return formula(Routine::Product, row('r', element, result, 1, 1), kOne, x, kZero, y);
+}
+
+CallBlas reduction(Routine routine, Matrix x, Element element, void* result) {
+    return formula(routine, row('r', element, result, 1, 1), kOne, x);
 }
 
 }  // namespace
@@ -159,6 +172,26 @@ cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void* alpha, const vo
     GEMM(__func__, {a, a_type, lda, a_stride}, {b, b_type, ldb, b_stride}, beta, {c, c_type, ldc, c_stride}, compute, batches);
 }
 
+cublasStatus_t cublasAxpyEx(cublasHandle_t handle, int n, const void* alpha, cudaDataType alpha_type, const void* x,
+                            cudaDataType x_type, int x_step, void* y, cudaDataType y_type, int y_step, cudaDataType) {
+    const Matrix sum = row('y', element_of(y_type), y, n, y_step);
+    return call_blas(__func__, handle, axpy(element_of(alpha_type), alpha, row('x', element_of(x_type), x, n, x_step), sum));
+}
+cublasStatus_t cublasScalEx(cublasHandle_t handle, int n, const void* alpha, cudaDataType alpha_type, void* x,
+                            cudaDataType x_type, int step, cudaDataType) {
+    return call_blas(__func__, handle, scal(element_of(alpha_type), alpha, forwards(element_of(x_type), x, n, step)));
+}
+cublasStatus_t cublasDotEx(cublasHandle_t handle, int n, const void* x, cudaDataType x_type, int x_step, const void* y,
+                           cudaDataType y_type, int y_step, void* result, cudaDataType result_type, cudaDataType) {
+    const Matrix left = row('x', element_of(x_type), x, n, x_step), right = column('y', element_of(y_type), y, n, y_step);
+    return call_blas(__func__, handle, dot(left, right, element_of(result_type), result));
+}
+cublasStatus_t cublasNrm2Ex(cublasHandle_t handle, int n, const void* x, cudaDataType x_type, int step, void* result,
+                            cudaDataType result_type, cudaDataType) {
+    const Matrix vector = forwards(element_of(x_type), x, n, step);
+    return call_blas(__func__, handle, reduction(Routine::Norm, vector, element_of(result_type), result));
+}
+
 // `L` and `l` are the letter of the type `T`, and `E` its `Element`.
 #define ROUTINES(L, l, T, E)                                                                                             \
     cublasStatus_t cublas##L##geam(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b, int m, int n,  \
@@ -177,18 +210,14 @@ cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void* alpha, const vo
                          formula(Routine::Product, matrix('A', E, a, m, n, lda), factor_at(alpha),                       \
                                  column('x', E, x, m, x_step), kOne, row('y', E, y, n, y_step)));                        \
     }                                                                                                                    \
-    cublasStatus_t cublas##L##dot_v2(cublasHandle_t handle, int n, const T* x, int x_step, const T* y, int y_step, T* result) { \
-        return call_blas("cublas" #L "dot", handle,                                                                      \
-                         formula(Routine::Product, row('r', E, result, 1, 1), kOne, row('x', E, x, n, x_step), kZero,    \
-                                 column('y', E, y, n, y_step)));                                                         \
+    cublasStatus_t cublas##L##dot_v2(cublasHandle_t handle, int n, const T* x, int x_step, const T* y, int y_step, T* result) {\
+        return call_blas("cublas" #L "dot", handle, dot(row('x', E, x, n, x_step), column('y', E, y, n, y_step), E, result));\
     }                                                                                                                    \
-    cublasStatus_t cublas##L##axpy_v2(cublasHandle_t handle, int n, const T* alpha, const T* x, int x_step, T* y, int y_step) { \
-        const Matrix sum = row('y', E, y, n, y_step);                                                                    \
-        return call_blas("cublas" #L "axpy", handle, formula(Routine::Sum, sum, factor_at(alpha), row('x', E, x, n, x_step), kOne, sum)); \
+    cublasStatus_t cublas##L##axpy_v2(cublasHandle_t handle, int n, const T* alpha, const T* x, int x_step, T* y, int y_step) {\
+        return call_blas("cublas" #L "axpy", handle, axpy(E, alpha, row('x', E, x, n, x_step), row('y', E, y, n, y_step)));\
     }                                                                                                                    \
     cublasStatus_t cublas##L##scal_v2(cublasHandle_t handle, int n, const T* alpha, T* x, int step) {                    \
-        const Matrix scaled = row('x', E, x, step > 0 ? n : 0, step);                                                    \
-        return call_blas("cublas" #L "scal", handle, formula(Routine::Sum, scaled, factor_at(alpha), scaled));           \
+        return call_blas("cublas" #L "scal", handle, scal(E, alpha, forwards(E, x, n, step)));                           \
     }                                                                                                                    \
     cublasStatus_t cublas##L##copy_v2(cublasHandle_t handle, int n, const T* x, int x_step, T* y, int y_step) {          \
         return call_blas("cublas" #L "copy", handle, formula(Routine::Copy, row('y', E, y, n, y_step), kOne, row('x', E, x, n, x_step))); \
@@ -196,13 +225,13 @@ cublasStatus_t cublasGemmStridedBatchedEx(GEMM_HEAD, const void* alpha, const vo
     cublasStatus_t cublas##L##swap_v2(cublasHandle_t handle, int n, T* x, int x_step, T* y, int y_step) {                \
         return call_blas("cublas" #L "swap", handle, formula(Routine::Swap, row('y', E, y, n, y_step), kOne, row('x', E, x, n, x_step))); \
     }                                                                                                                    \
-    REDUCTION(L##nrm2, Norm, T, E, T)                                                                                    \
-    REDUCTION(L##asum, Total, T, E, T)                                                                                   \
-    REDUCTION(I##l##amax, Largest, T, E, int)                                                                            \
-    REDUCTION(I##l##amin, Smallest, T, E, int)
-#define REDUCTION(name, routine, T, E, Result)                                                           \
+    REDUCTION(L##nrm2, Norm, T, E, T, E)                                                                                 \
+    REDUCTION(L##asum, Total, T, E, T, E)                                                                                \
+    REDUCTION(I##l##amax, Largest, T, E, int, Element::Integer)                                                          \
+    REDUCTION(I##l##amin, Smallest, T, E, int, Element::Integer)
+#define REDUCTION(name, routine, T, E, Result, R)                                                           \
     cublasStatus_t cublas##name##_v2(cublasHandle_t handle, int n, const T* x, int step, Result* result) { \
-        return reduce("cublas" #name, Routine::routine, E, handle, n, x, step, result);                  \
+        return call_blas("cublas" #name, handle, reduction(Routine::routine, forwards(E, x, n, step), R, result)); \
     }
 ROUTINES(S, s, float, Element::Single)
 ROUTINES(D, d, double, Element::Double)

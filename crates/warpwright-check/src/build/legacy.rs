@@ -76,10 +76,9 @@ pub fn beyond_help(message: &str) -> Option<String> {
         return Some("nvcc needs a host compiler: install g++, or name one with -ccbin".into());
     }
     if let Some(line) = first_with(&["identifier \"cublas", "identifier \"CUBLAS"]) {
-        let help =
-            "if the name is cuBLAS's, install its whole headers with: pip install 'nvidia-cublas==13.*'";
+        let help = "if the name is cuBLAS's, install them with: pip install 'nvidia-cublas==13.*'";
         return Some(format!(
-            "{line}\nthe checker's own headers have only the common part of cuBLAS: {help}"
+            "{line}\nwithout NVIDIA's headers the checker declares only the common part of cuBLAS: {help}"
         ));
     }
     let header =

@@ -31,6 +31,7 @@ use crate::{Error, Options};
 pub use appendix::Appendix;
 use compile::Recipe;
 use flags::Flags;
+pub use legacy::beyond_help;
 pub use lone::{DeviceCode, Source};
 pub use resources::{Optimized, Resources};
 pub use toolkit::Toolkit;

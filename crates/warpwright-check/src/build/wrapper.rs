@@ -128,7 +128,8 @@ impl Toolkit {
         // Given to the preprocessor, the hooks' flag reaches the compiler, and links no sanitizer.
         let host_flags = format!("{HOST_FLAGS},-Xpreprocessor,{}", self.hook_flags);
         command.extend(["-G", "-g", "--no-compress", "-Xcompiler", &host_flags].map(OsString::from));
-        command.extend(["-Xlinker", hooks::LINKER_FLAGS].map(OsString::from));
+        // The device linker would warn of each stand-in library.
+        command.extend(["-Xlinker", hooks::LINKER_FLAGS, "-Xnvlink", "-w"].map(OsString::from));
         if arguments.iter().any(|argument| argument.is_among(OTHER_PHASES)) {
             return Ok((command, 0));
         }

@@ -14,7 +14,7 @@ use crate::report::{Finding, Gap, Location};
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// Failures that a sound program may meet and handle.
-const SETBACKS: [Code; 12] = [
+const SETBACKS: [Code; 10] = [
     Code::OUT_OF_MEMORY,
     Code::INVALID_DEVICE,
     Code::NOT_READY,
@@ -23,11 +23,12 @@ const SETBACKS: [Code; 12] = [
     Code::CONTEXT_DESTROYED,
     Code::FILE_NOT_FOUND,
     Code::NOT_FOUND,
-    Code::UPDATE_FAILURE,
     Code::PEER_UNSUPPORTED,
-    Code::PEER_ALREADY_ENABLED,
     Code::PEER_NOT_ENABLED,
 ];
+
+/// Those whose code it may also ignore: an update has a result of its own, and the access is as it wanted.
+const HARMLESS: [Code; 2] = [Code::UPDATE_FAILURE, Code::PEER_ALREADY_ENABLED];
 
 pub enum Failure {
     /// The call returns an error that needs no finding, or has one already.
@@ -46,17 +47,29 @@ pub struct Refusal {
     reason: String,
     buffer: Option<Box<Buffer>>,
     help: Option<String>,
+    is_setback: bool,
 }
 
 impl Code {
     pub fn because(self, reason: impl Into<String>) -> Refusal {
-        Refusal { code: self, reason: reason.into(), buffer: None, help: None }
+        Refusal {
+            code: self,
+            reason: reason.into(),
+            buffer: None,
+            help: None,
+            is_setback: SETBACKS.contains(&self),
+        }
     }
 }
 
 impl Refusal {
     pub fn about(self, buffer: Buffer) -> Self {
         Refusal { buffer: Some(Box::new(buffer)), ..self }
+    }
+
+    /// For a limit of the card, which a sound program may probe.
+    pub fn into_setback(self) -> Self {
+        Refusal { is_setback: true, ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -154,7 +167,7 @@ impl Device<'_> {
     }
 
     /// Reports the failure of the present call, and returns its code.
-    pub fn report_refusal(&mut self, Refusal { code, reason, buffer, help }: Refusal) -> Code {
+    pub fn report_refusal(&mut self, Refusal { code, reason, buffer, help, is_setback }: Refusal) -> Code {
         let tag = self.caller.tag;
         let (api, callers) = (self.reporter.api(tag), self.reporter.callers(tag));
         let is_ignored = callers.first().is_some_and(|location| discards_result(location, api));
@@ -164,7 +177,7 @@ impl Device<'_> {
             finding = self.reporter.with_history(finding, buffer);
         }
         finding.help = help;
-        if SETBACKS.contains(&code) && !is_ignored {
+        if (is_setback && !is_ignored) || HARMLESS.contains(&code) {
             self.reporter.add_setback(tag, finding);
         } else {
             self.reporter.add(finding);

@@ -235,6 +235,7 @@ impl Device<'_> {
             return Err(Code::INVALID_VALUE
                 .because(reason)
                 .help("use smaller tiles, or name a larger card with --gpu")
+                .into_setback()
                 .into());
         }
         self.modules.shared_opt_in.insert(entry.kernel, asked as u32);

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use crate::Error;
-use crate::build::Invocation;
+use crate::build::{Invocation, beyond_help};
 use crate::device::{Device, Served};
 use crate::protocol::{Compilation, Text};
 
@@ -22,7 +22,11 @@ pub fn compile(device: &mut Device, room: Text) -> Served<Compilation> {
             device.reporter.report.coverage.compiled += sources as u64;
             words.iter().flat_map(|word| [word.as_bytes(), &[0]]).collect::<Vec<_>>().concat()
         }
-        Err(Error::Build(message)) => message.into_bytes(),
+        Err(Error::Build(message)) => {
+            let gap = beyond_help(&message).map(|reason| device.reporter.gap(0, reason, None));
+            device.reporter.report.failed_builds.extend(gap);
+            message.into_bytes()
+        }
         Err(error) => format!("nvcc: {error}").into_bytes(),
     };
     text.truncate(room.bytes as usize);

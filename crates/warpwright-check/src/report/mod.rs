@@ -21,6 +21,8 @@ pub struct Report {
     pub(crate) findings: Vec<Finding>,
     /// Why the program was not checked to its end.
     pub(crate) gaps: Vec<Gap>,
+    /// Why sources that may well be right did not build. It matters only if the command then fails.
+    pub(crate) failed_builds: Vec<Gap>,
     pub(crate) notes: Vec<String>,
     pub(crate) coverage: Coverage,
     /// The program's own, or `None` if the checker stopped it.
@@ -194,6 +196,7 @@ impl Report {
                 self.gaps.push(gap);
             }
         }
+        self.failed_builds.extend(other.failed_builds);
         let (ours, theirs) = (&mut self.coverage, other.coverage);
         ours.launches += theirs.launches;
         ours.threads += theirs.threads;

@@ -59,8 +59,18 @@ fn join(values: [u32; 3], filler: u32, separator: &str) -> String {
     values[..=used].iter().map(u32::to_string).collect::<Vec<_>>().join(separator)
 }
 
+/// In separable compilation a static name starts with `__nv_static_`, a length, and so many letters for its file.
+fn without_file(mangled: &str) -> &str {
+    let own = mangled.strip_prefix("__nv_static_").and_then(|rest| {
+        let (length, rest) = rest.split_once('_')?;
+        rest.get(length.parse::<usize>().ok()?..)?.strip_prefix('_')
+    });
+    own.unwrap_or(mangled)
+}
+
 /// The name within a mangled one, with its scope and its template arguments.
 pub fn full_name(mangled: &str) -> String {
+    let mangled = without_file(mangled);
     let options = cpp_demangle::DemangleOptions::new().no_return_type().no_params();
     let symbol = cpp_demangle::Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
     symbol.and_then(|symbol| symbol.demangle(&options).ok()).unwrap_or_else(|| mangled.to_owned())
@@ -68,6 +78,7 @@ pub fn full_name(mangled: &str) -> String {
 
 /// The unqualified name within a mangled one, without template arguments or parameters.
 pub fn plain_name(mangled: &str) -> String {
+    let mangled = without_file(mangled);
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
     let symbol = cpp_demangle::Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
     let Some(full) = symbol.and_then(|symbol| symbol.demangle(&options).ok()) else {
@@ -91,6 +102,7 @@ mod tests {
         assert_eq!(plain_name("_Z14totalVariationIdEvPKT_PS0_i"), "totalVariation");
         assert_eq!(plain_name("_ZZ14smoothWithGainPKfS0_PfiE7samples"), "samples");
         assert_eq!(plain_name("f"), "f");
+        assert_eq!(plain_name("__nv_static_30__1ccd91a0_9_smooth_cu_3dc991e0__Z4stepPf"), "step");
     }
 
     #[test]

@@ -102,6 +102,20 @@ fn an_archive_and_a_library_that_python_loads_are_checked() {
 }
 
 #[test]
+fn nvidias_libraries_link_and_what_they_lack_is_named() {
+    let project = Project::empty();
+    let source = "#include <cublasLt.h>\n#include <cublas_v2.h>\nint main(int argc, char**) { cublasHandle_t blas; \
+                  return cublasCreate(&blas) || (argc > 1 && cublasLtMatmulDescDestroy(0)); }";
+    fs::write(project.0.path().join("blas.cpp"), source).unwrap();
+    project.check("g++ blas.cpp -lcublas -lcublasLt -lcufft && ./a.out").assert_clean("");
+    let missing = "echo '#include <cufft_absent.h>' > fft.cu && nvcc -c fft.cu";
+    for (script, words) in [("./a.out more", "`cublasLtMatmulDescDestroy`"), (missing, "`cufft_absent.h`")] {
+        let run = project.check(script);
+        assert!(run.report.verdict() == Verdict::Incomplete && run.text.contains(words), "{}", run.text);
+    }
+}
+
+#[test]
 fn keeping_going_finds_what_a_fatal_fault_would_hide() {
     let project = Project::empty();
     project.add(&path_of("programs/two_tests"));

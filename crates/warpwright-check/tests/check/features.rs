@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use warpwright_check::{Error, Program, Verdict};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{Run, check, marks, options_for, path_of, run, try_check};
 
@@ -63,8 +64,41 @@ fn cublas_gives_the_results_of_nvidias() {
 
 #[test]
 fn faults_of_graphs() {
-    let reports = Scenarios::build("programs/graph_faults").assert_each_is_found_and_mended();
+    let program = Scenarios::build("programs/graph_faults");
+    let reports = program.assert_each_is_found_and_mended();
     assert!(reports.contains("`ramp` and `twice`, which no edge of a graph orders, race"), "{reports}");
+    program.run(&["fallback", "mended"], None).assert_clean("ok\n");
+
+    let verdicts = (1..=40).map(|seed| {
+        let (script, is_ordered) = random_graph(seed);
+        let run = program.run(&script.iter().map(String::as_str).collect::<Vec<_>>(), None);
+        let expected = if is_ordered { Verdict::Clean } else { Verdict::Faulty };
+        assert_eq!(run.report.verdict(), expected, "{script:?}\n{}", run.text);
+        is_ordered
+    });
+    assert!((10..=30).contains(&verdicts.filter(|&is_ordered| is_ordered).count()));
+}
+
+/// The nodes of a graph with one writer and one reader, and whether a path joins the two.
+fn random_graph(seed: u64) -> (Vec<String>, bool) {
+    const NODES: usize = 9;
+    let mut draws = (0..).map(|count: u64| xxh3_64_with_seed(&count.to_le_bytes(), seed) as usize);
+    let mut below = |limit: usize| draws.next().unwrap() % limit;
+    let (early, late, mut roles) = (below(4), 5 + below(4), ['w', 'r']);
+    roles.rotate_left(below(2));
+    let (mut script, mut follows_early) = (Vec::new(), [false; NODES]);
+    for node in 0..NODES {
+        let letter =
+            [early, late].iter().position(|&at| at == node).map_or(['k', 'e'][below(2)], |at| roles[at]);
+        let mut word = String::from(if below(3) == 0 { letter.to_ascii_uppercase() } else { letter });
+        follows_early[node] = node == early;
+        for earlier in (0..node).filter(|_| below(10) < 3) {
+            word += &earlier.to_string();
+            follows_early[node] |= follows_early[earlier];
+        }
+        script.push(word);
+    }
+    (script, follows_early[late])
 }
 
 #[test]

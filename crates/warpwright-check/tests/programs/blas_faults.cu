@@ -80,6 +80,19 @@ static bool captured() {
     return isProduct();
 }
 
+// Halves take up half the bytes of floats.
+static bool types() {
+    const float three = 3;
+    __half dot, norm;
+    const __half values[] = {1.f, 1.f, 1.f, 1.f};
+    cublasSetVector(4, sizeof *values, values, 1, c, 1);
+    cublasScalEx(blas, 4, &three, CUDA_R_32F, c, mended ? CUDA_R_16F : CUDA_R_32F, 1, CUDA_R_32F);  // <- types uninitialized-read
+    cublasAxpyEx(blas, 4, &kOne, CUDA_R_32F, c, CUDA_R_16F, 1, c, CUDA_R_16F, 1, CUDA_R_32F);
+    cublasDotEx(blas, 4, c, CUDA_R_16F, 1, c, CUDA_R_16F, 1, &dot, CUDA_R_16F, CUDA_R_32F);
+    cublasNrm2Ex(blas, 4, c, CUDA_R_16F, 1, &norm, CUDA_R_16F, CUDA_R_32F);
+    return float(dot) == 144 && float(norm) == 12;
+}
+
 static bool other() { return cublasSsyrk(blas, CUBLAS_FILL_MODE_LOWER, N, kInner, kInner, &kOne, a, kInner, &kZero, c, kInner); }
 
 int main(int argc, char** argv) {
@@ -95,6 +108,6 @@ int main(int argc, char** argv) {
     const auto is = [&](const char* name) { return std::strcmp(argv[1], name) == 0; };
     const bool ok = is("overrun") ? overrun() : is("leading") ? leading() : is("unwritten") ? unwritten()
                   : is("order") ? order() : is("mode") ? mode() : is("batch") ? batch() : is("in-place") ? inPlace()
-                  : is("captured") ? captured() : other();
+                  : is("captured") ? captured() : is("types") ? types() : other();
     std::puts(ok ? "ok" : "mismatch");
 }

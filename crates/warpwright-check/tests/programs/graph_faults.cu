@@ -1,6 +1,7 @@
 // One mistake with graphs in each function, which the argument chooses. With a second argument, it is mended.
 #include <cstdio>
 #include <cstring>
+#include <vector>
 
 constexpr int kLength = 64;
 constexpr size_t kBytes = kLength * sizeof(int);
@@ -132,6 +133,47 @@ static bool early() {
     return pinned[kLength - 1] == kLength - 1;  // <- early race
 }
 
+// A failed update and a refused opt-in are no errors if the program has another way.
+static bool fallback() {
+    cudaGraphExecUpdateResultInfo info;
+    edge();
+    cudaGraphCreate(&graph, 0);
+    cudaGraphExecUpdate(exec, graph, &info);
+    const cudaError_t refusal = cudaFuncSetAttribute(ramp, cudaFuncAttributeMaxDynamicSharedMemorySize, 1 << 20);
+    return info.result != cudaGraphExecUpdateSuccess && refusal != cudaSuccess;
+}
+
+// Each word is a node: a letter, and the digits of the nodes that it depends on. `w` writes what `r` reads, `k` is
+// another kernel and `e` is empty. A capital is a child graph with that node beside another kernel.
+static bool script(char** words) {
+    std::vector<cudaGraphNode_t> nodes;
+    const auto add = [](char letter, std::vector<cudaGraphNode_t> after) {
+        int* own;
+        cudaMalloc(&own, kBytes);
+        void *writing[] = {letter == 'w' ? &first : &own}, *reading[] = {&first, &own};
+        cudaGraphNode_t empty;
+        if (letter == 'e') return cudaGraphAddEmptyNode(&empty, graph, after.data(), after.size()), empty;
+        return addKernel(letter == 'r' ? (void*)twice : (void*)ramp, letter == 'r' ? reading : writing, after.data(), after.size());
+    };
+    cudaGraph_t whole;
+    cudaGraphCreate(&whole, 0);
+    for (const char* word; (word = *words++);) {
+        std::vector<cudaGraphNode_t> after;
+        for (const char* digit = word + 1; *digit; ++digit) after.push_back(nodes[*digit - '0']);
+        graph = whole;
+        nodes.push_back(*word >= 'a' ? add(*word, after) : nullptr);
+        if (*word >= 'a') continue;
+        cudaGraphCreate(&graph, 0);
+        add('k', {}), add(*word - 'A' + 'a', {});
+        cudaGraphAddChildGraphNode(&nodes.back(), whole, after.data(), after.size(), graph);
+    }
+    cudaGraphInstantiate(&exec, whole);
+    cudaMemsetAsync(first, 0, kBytes, stream);
+    cudaGraphLaunch(exec, stream);
+    cudaGraphLaunch(exec, side);
+    return cudaMemsetAsync(first, 0, kBytes, side) == cudaSuccess;
+}
+
 int main(int argc, char** argv) {
     mended = argc > 2;
     for (cudaStream_t* made : {&stream, &side}) cudaStreamCreateWithFlags(made, cudaStreamNonBlocking);
@@ -141,6 +183,7 @@ int main(int argc, char** argv) {
     const auto is = [&](const char* name) { return std::strcmp(argv[1], name) == 0; };
     const bool ok = is("edge") ? edge() : is("fork") ? fork(!mended, true) : is("unjoined") ? fork(false, mended)
                   : is("host") ? host() : is("allocation") ? allocation() : is("freed") ? freed()
-                  : is("stale") ? stale() : is("external") ? external() : early();
+                  : is("stale") ? stale() : is("external") ? external() : is("early") ? early()
+                  : is("fallback") ? fallback() : script(argv + 1);
     std::puts(ok ? "ok" : "mismatch");
 }
