@@ -49,12 +49,23 @@ cudaError_t check_device(CUdevice device) {
 
 // Makes the runtime's present device that of the present context.
 cudaError_t follow_context() {
-    return context_depth > 0 ? cudaSetDevice(context_stack[context_depth - 1]->device) : cudaSuccess;
+    if (context_depth > 0) current_device = context_stack[context_depth - 1]->device;
+    return cudaSuccess;
+}
+
+cudaError_t on_device_of(CUcontext context, cudaError_t (*call)()) {
+    const int own_device = current_device;
+    current_device = context->device;
+    const cudaError_t error = call();
+    current_device = own_device;
+    return error;
 }
 
 cudaError_t push_context(CUcontext context) {
     if (!context) return fail(CUDA_ERROR_INVALID_VALUE, "the context is null");
     if (context_depth == kMostNestedContexts) return unsupported("so many contexts pushed on one thread");
+    if (!was_created(context)) return check_context(context);
+    current_context();  // the runtime's may have to go below it
     context_stack[context_depth++] = context;
     return follow_context();
 }
@@ -86,7 +97,7 @@ bool has_other_context(CUcontext context) {
 
 cudaError_t clear_context(CUcontext context) {
     if (has_other_context(context)) return cudaSuccess;
-    return cudaSetDevice(context->device) ?: cudaDeviceReset() ?: follow_context();
+    return on_device_of(context, [] { return cudaDeviceReset(); });
 }
 
 void add_users(CUcontext context, int count) {
@@ -131,7 +142,7 @@ cudaError_t give_device(CUdevice* result, CUcontext context) {
 
 cudaError_t synchronize_context(CUcontext context) {
     if (!context) return require_context() ?: cudaDeviceSynchronize();
-    return check_context(context) ?: cudaSetDevice(context->device) ?: cudaDeviceSynchronize() ?: follow_context();
+    return check_context(context) ?: on_device_of(context, [] { return cudaDeviceSynchronize(); });
 }
 
 }  // namespace
@@ -148,11 +159,9 @@ cudaError_t require_context() {
 CUcontext current_context() {
     // The runtime makes its device's primary context current on each thread that calls it.
     if (take_runtime_use()) {
-        const DriverCall call("cuCtxGetCurrent");
-        int device = 0;
-        cudaGetDevice(&device);
-        if (context_depth == 0) context_stack[context_depth++] = primary_context(device);
-        if (context_stack[context_depth - 1]->device != device) context_stack[context_depth - 1] = primary_context(device);
+        if (context_depth == 0) context_stack[context_depth++] = nullptr;
+        CUcontext& top = context_stack[context_depth - 1];
+        if (device_of(top) != current_device) top = primary_context(current_device);
     }
     return context_depth > 0 ? context_stack[context_depth - 1] : nullptr;
 }
@@ -214,7 +223,6 @@ CUresult cuCtxAttach(CUcontext* result, unsigned) { return IN_CONTEXT(retain_con
 CUresult cuCtxDetach(CUcontext context) { return AFTER_INIT(check_context(context) ?: release_context(context)); }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
-    current_context();  // the runtime's may have to go below it
     return AFTER_INIT(push_context(context));
 }
 CUresult cuCtxPopCurrent_v2(CUcontext* result) { return AFTER_INIT(pop_context(result)); }
@@ -240,6 +248,12 @@ CUresult cuCtxSetLimit(CUlimit limit, size_t value) { return IN_CONTEXT(cudaDevi
 CUresult cuCtxGetLimit(size_t* result, CUlimit limit) { return IN_CONTEXT(cudaDeviceGetLimit(result, (cudaLimit)limit)); }
 CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
     return IN_CONTEXT(cudaDeviceGetStreamPriorityRange(least, greatest));
+}
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
+    return IN_CONTEXT(check_context(peer) ?: cudaDeviceEnablePeerAccess(peer->device, flags));
+}
+CUresult cuCtxDisablePeerAccess(CUcontext peer) {
+    return IN_CONTEXT(check_context(peer) ?: cudaDeviceDisablePeerAccess(peer->device));
 }
 
 // Tuning and profiling change no result.

@@ -37,8 +37,7 @@ cudaError_t copy_box(const CUDA_MEMCPY2D& c, Queue queue) {
                     {c.WidthInBytes, c.Height, 1}, queue);
 }
 
-template <typename Copy3D>
-cudaError_t copy_box(const Copy3D& c, Queue queue) {
+cudaError_t copy_box(const CUDA_MEMCPY3D& c, Queue queue) {
     return copy_box(
         {c.dstMemoryType, c.dstHost, c.dstDevice, c.dstArray, c.dstXInBytes, c.dstY, c.dstZ, c.dstPitch, c.dstHeight},
         {c.srcMemoryType, c.srcHost, c.srcDevice, c.srcArray, c.srcXInBytes, c.srcY, c.srcZ, c.srcPitch, c.srcHeight},
@@ -88,6 +87,14 @@ CUresult cuMemcpyDtoD_v2(CUdeviceptr to, CUdeviceptr from, size_t size) {
 }
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
     return ON_STREAM(stream, cudaMemcpyAsync((void*)to, (void*)from, size, cudaMemcpyDeviceToDevice, stream));
+}
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size) {
+    return IN_CONTEXT(cudaMemcpyPeer((void*)to, device_of(to_context), (void*)from, device_of(from_context), size));
+}
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size,
+                           CUstream stream) {
+    return ON_STREAM(stream,
+                     cudaMemcpyPeerAsync((void*)to, device_of(to_context), (void*)from, device_of(from_context), size, stream));
 }
 
 CUresult cuMemcpyHtoA_v2(CUarray to, size_t offset, const void* from, size_t size) {

@@ -19,6 +19,15 @@ CUcontext current_context();
 CUcontext primary_context(CUdevice device);
 CUdevice device_of(CUcontext context);
 
+// A pointer to each argument of a launch, whichever way the program has given them.
+struct Arguments {
+    void** pointers;
+    void** own_pointers = nullptr;
+
+    ~Arguments() { delete[] own_pointers; }
+    cudaError_t unpack(CUfunction function, void** extra);
+};
+
 // The runtime's codes from 9 to 99 are finer kinds of an invalid value. The rest have the same numbers.
 inline CUresult result_of(int code) { return code >= 9 && code <= 99 ? CUDA_ERROR_INVALID_VALUE : (CUresult)code; }
 

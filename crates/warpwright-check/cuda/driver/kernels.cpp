@@ -22,35 +22,6 @@ struct Parameters {
     u64 bytes() const { return count ? places[count - 1].offset + places[count - 1].bytes : 0; }
 };
 
-// A pointer to each argument, whichever way the program has given them.
-struct Arguments {
-    void** pointers;
-    void** own_pointers = nullptr;
-
-    ~Arguments() { delete[] own_pointers; }
-
-    cudaError_t unpack(CUfunction function, void** extra) {
-        if (pointers && extra) return fail(CUDA_ERROR_INVALID_VALUE, "it has both kernelParams and extra");
-        if (pointers) return cudaSuccess;
-        char* packed = nullptr;
-        size_t size = 0;
-        for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
-            if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) packed = (char*)extra[1];
-            if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *(size_t*)extra[1];
-        }
-        Parameters parameters;
-        if (const cudaError_t error = parameters.read(function)) return error;
-        if (size < parameters.bytes()) {
-            char reason[120];
-            snprintf(reason, sizeof reason, "it passes %zu bytes of arguments, and the kernel takes %zu", size, parameters.bytes());
-            return fail(CUDA_ERROR_INVALID_VALUE, reason);
-        }
-        pointers = own_pointers = new void*[parameters.count];
-        for (u64 i = 0; i < parameters.count; ++i) pointers[i] = packed + parameters.places[i].offset;
-        return cudaSuccess;
-    }
-};
-
 cudaError_t launch_function(const CUlaunchConfig& given, CUfunction function, void** pointers, void** extra) {
     static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));
     const cudaLaunchConfig_t configuration = {
@@ -114,6 +85,30 @@ cudaError_t suggest_block(int* grid, int* block, CUfunction function, CUoccupanc
 }
 
 }  // namespace
+
+cudaError_t Arguments::unpack(CUfunction function, void** extra) {
+    if (pointers && extra) return fail(CUDA_ERROR_INVALID_VALUE, "it has both kernelParams and extra");
+    if (pointers) return cudaSuccess;
+    char* packed = nullptr;
+    size_t size = 0;
+    for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) packed = (char*)extra[1];
+        if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) size = *(size_t*)extra[1];
+    }
+    Parameters parameters;
+    if (const cudaError_t error = parameters.read(function)) return error;
+    if (size != parameters.bytes()) {
+        const bool is_short = size < parameters.bytes();
+        char reason[160];
+        snprintf(reason, sizeof reason, "it passes %zu bytes of arguments, and the kernel takes %zu%s", size, parameters.bytes(),
+                 is_short && packed ? " (a card may accept that, and leave the rest undefined)" : "");
+        return fail(is_short ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, reason);
+    }
+    pointers = own_pointers = new void*[parameters.count];
+    for (u64 i = 0; i < parameters.count; ++i) pointers[i] = packed + parameters.places[i].offset;
+    return cudaSuccess;
+}
+
 }  // namespace warpwright
 
 using namespace warpwright;

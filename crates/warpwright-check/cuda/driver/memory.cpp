@@ -83,6 +83,18 @@ cudaError_t prefetch_to(CUdeviceptr start, size_t size, CUdevice device, CUstrea
 
 CUdevice device_at(CUmemLocation place) { return place.type == CU_MEM_LOCATION_TYPE_DEVICE ? place.id : -1; }
 
+#if CUDA_VERSION >= 13000
+// Host memory and managed memory have one default pool each, wherever they are asked to lie.
+cudaError_t give_pool(CUmemoryPool* result, CUmemLocation place, CUmemAllocationType type, bool is_default) {
+    const bool is_managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+    if (!is_managed && place.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        return ask(PoolOfCard{.device = place.id, .is_default = is_default}, (Handle*)result);
+    static Handle pools[2];
+    const CreatePool creation = {.storage = is_managed ? Storage::Managed : Storage::Pinned};
+    return (pools[is_managed] ? cudaSuccess : ask(creation, &pools[is_managed])) ?: give(result, pools[is_managed]);
+}
+#endif
+
 }  // namespace
 }  // namespace warpwright
 
@@ -172,6 +184,20 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute,
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* result) {
     return AFTER_INIT(cudaMemPoolGetAttribute(pool, (cudaMemPoolAttr)attribute, result));
 }
+CUresult cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc* list, size_t count) {
+    return AFTER_INIT(cudaMemPoolSetAccess(pool, (const cudaMemAccessDesc*)list, count));
+}
+CUresult cuMemPoolGetAccess(CUmemAccess_flags* result, CUmemoryPool pool, CUmemLocation* place) {
+    return AFTER_INIT(cudaMemPoolGetAccess((cudaMemAccessFlags*)result, pool, (cudaMemLocation*)place));
+}
+#if CUDA_VERSION >= 13000
+CUresult cuMemGetMemPool(CUmemoryPool* result, CUmemLocation* place, CUmemAllocationType type) {
+    return AFTER_INIT(give_pool(result, *place, type, false));
+}
+CUresult cuMemGetDefaultMemPool(CUmemoryPool* result, CUmemLocation* place, CUmemAllocationType type) {
+    return AFTER_INIT(give_pool(result, *place, type, true));
+}
+#endif
 
 ALSO_AS(cuMemHostRegister, cuMemHostRegister_v2);
 

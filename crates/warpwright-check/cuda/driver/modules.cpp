@@ -20,6 +20,7 @@ struct CUmod_st {
 };
 
 struct CUlinkState_st {
+    unsigned max_registers;
     char* text;
     size_t size;
     // Writes to `text`.
@@ -53,23 +54,31 @@ cudaError_t find_ptx(Text* result, const void* image, size_t size) {
     return ask(FindPtx{.image = {image, strnlen((const char*)image, size)}}, result);
 }
 
-// The compiler that would write the logs does not run.
-void empty_logs(unsigned count, CUjit_option* options, void** values) {
-    for (unsigned i = 0; i < count; ++i)
-        if ((options[i] == CU_JIT_INFO_LOG_BUFFER || options[i] == CU_JIT_ERROR_LOG_BUFFER) && values[i]) *(char*)values[i] = 0;
-    for (unsigned i = 0; i < count; ++i)
-        if (options[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES || options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) values[i] = nullptr;
+// Returns the most registers that a thread may have, or 0. The compiler that would write the logs does not run.
+u32 apply_options(unsigned count, CUjit_option* options, void** values) {
+    u32 max_registers = 0;
+    for (unsigned i = 0; i < count; ++i) {
+        switch (options[i]) {
+        case CU_JIT_MAX_REGISTERS: max_registers = (uintptr_t)values[i]; break;
+        case CU_JIT_INFO_LOG_BUFFER:
+        case CU_JIT_ERROR_LOG_BUFFER: offer((char*)values[i], 0); break;
+        case CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES:
+        case CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: values[i] = nullptr; break;
+        default: break;
+        }
+    }
+    return max_registers;
 }
 
-cudaError_t load_image(CUmodule* result, const void* image) {
+cudaError_t load_image(CUmodule* result, const void* image, u32 max_registers = 0) {
     Text ptx;
     u64 number;
-    return find_ptx(&ptx, image, SIZE_MAX) ?: ask(LoadModule{ptx}, &number) ?: give(result, new CUmod_st{number});
+    return find_ptx(&ptx, image, SIZE_MAX) ?: ask(LoadModule{ptx, max_registers}, &number) ?: give(result, new CUmod_st{number});
 }
 
-cudaError_t load_file(CUmodule* result, const char* path) {
+cudaError_t load_file(CUmodule* result, const char* path, u32 max_registers = 0) {
     FileContents contents;
-    return contents.read(path) ?: load_image(result, contents.start);
+    return contents.read(path) ?: load_image(result, contents.start, max_registers);
 }
 
 cudaError_t require_module(CUmodule module) {
@@ -100,8 +109,8 @@ cudaError_t find_global(CUdeviceptr* address, size_t* size, CUmodule module, con
     return cudaSuccess;
 }
 
-cudaError_t start_link(CUlinkState* result) {
-    const CUlinkState link = new CUlinkState_st{};
+cudaError_t start_link(CUlinkState* result, u32 max_registers) {
+    const CUlinkState link = new CUlinkState_st{max_registers};
     link->writer = open_memstream(&link->text, &link->size);
     return give(result, link);
 }
@@ -121,6 +130,8 @@ cudaError_t add_file_to_link(CUlinkState link, const char* path) {
 }
 
 cudaError_t complete_link(CUlinkState link, void** image, size_t* size) {
+    // As in `src/build/appendix.rs`.
+    if (link->max_registers) fprintf(link->writer, "//warpwright registers %u\n", link->max_registers);
     fflush(link->writer);
     offer(size, link->size + 1);
     return give(image, link->text);
@@ -137,8 +148,7 @@ CUresult cuModuleLoad(CUmodule* result, const char* path) { return IN_CONTEXT(lo
 CUresult cuModuleLoadData(CUmodule* result, const void* image) { return IN_CONTEXT(load_image(result, image)); }
 CUresult cuModuleLoadFatBinary(CUmodule* result, const void* image) { return IN_CONTEXT(load_image(result, image)); }
 CUresult cuModuleLoadDataEx(CUmodule* result, const void* image, unsigned count, CUjit_option* options, void** values) {
-    empty_logs(count, options, values);
-    return IN_CONTEXT(load_image(result, image));
+    return IN_CONTEXT(load_image(result, image, apply_options(count, options, values)));
 }
 CUresult cuModuleUnload(CUmodule module) { return AFTER_INIT(unload(module)); }
 CUresult cuModuleGetFunction(CUfunction* result, CUmodule module, const char* name) {
@@ -151,13 +161,11 @@ CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* result) { return AFTER_INIT
 
 CUresult cuLibraryLoadData(CUlibrary* result, const void* image, CUjit_option* options, void** values, unsigned count,
                            CUlibraryOption*, void**, unsigned) {
-    empty_logs(count, options, values);
-    return AFTER_INIT(load_image((CUmodule*)result, image));
+    return AFTER_INIT(load_image((CUmodule*)result, image, apply_options(count, options, values)));
 }
 CUresult cuLibraryLoadFromFile(CUlibrary* result, const char* path, CUjit_option* options, void** values, unsigned count,
                                CUlibraryOption*, void**, unsigned) {
-    empty_logs(count, options, values);
-    return AFTER_INIT(load_file((CUmodule*)result, path));
+    return AFTER_INIT(load_file((CUmodule*)result, path, apply_options(count, options, values)));
 }
 CUresult cuLibraryUnload(CUlibrary library) { return AFTER_INIT(unload((CUmodule)library)); }
 CUresult cuLibraryGetModule(CUmodule* result, CUlibrary library) { return IN_CONTEXT(give(result, library)); }
@@ -178,8 +186,7 @@ CUresult cuFuncGetModule(CUmodule* result, CUfunction function) { return AFTER_I
 CUresult cuFuncGetName(const char** result, CUfunction function) { return AFTER_INIT(give(result, function->name)); }
 
 CUresult cuLinkCreate_v2(unsigned count, CUjit_option* options, void** values, CUlinkState* result) {
-    empty_logs(count, options, values);
-    return AFTER_INIT(start_link(result));
+    return AFTER_INIT(start_link(result, apply_options(count, options, values)));
 }
 CUresult cuLinkAddData_v2(CUlinkState link, CUjitInputType, void* image, size_t size, const char* name, unsigned,
                           CUjit_option*, void**) {

@@ -51,9 +51,6 @@ CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx* result) { return ON_ST
 CUresult cuStreamSetAttribute(CUstream stream, CUstreamAttrID, const CUstreamAttrValue*) {
     return ON_STREAM(stream, succeed());
 }
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* result) {
-    return ON_STREAM(stream, cudaStreamIsCapturing(stream, (cudaStreamCaptureStatus*)result));
-}
 
 CUresult cuEventCreate(CUevent* result, unsigned flags) { return IN_CONTEXT(cudaEventCreateWithFlags(result, flags)); }
 CUresult cuEventDestroy_v2(CUevent event) { return AFTER_INIT(cudaEventDestroy(event)); }

@@ -68,6 +68,9 @@ long attribute_of(const Card& card, cudaDeviceAttr attribute) {
     case cudaDevAttrManagedMemory:
     case cudaDevAttrConcurrentManagedAccess:
     case cudaDevAttrCooperativeLaunch:
+#if CUDART_VERSION >= 13000
+    case cudaDevAttrHostMemoryPoolsSupported:
+#endif
     case cudaDevAttrMemoryPoolsSupported: return 1;
     default: return 0;
     }

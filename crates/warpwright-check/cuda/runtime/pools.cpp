@@ -42,9 +42,14 @@ cudaError_t cudaDeviceSetMemPool(int device, cudaMemPool_t pool) {
     return request(__func__, ChoosePool{.device = device, .pool = pool});
 }
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* result, const cudaMemPoolProps* properties) {
+#if CUDART_VERSION >= 13000
+    if (properties->allocType == cudaMemAllocationTypeManaged)
+        return fetch(result, __func__, CreatePool{current_device, Storage::Managed});
+#endif
     if (properties->location.type == cudaMemLocationTypeInvalid)
         return refuse(__func__, cudaErrorInvalidValue, "the pool's properties give no location");
-    if (properties->location.type != cudaMemLocationTypeDevice) return unsupported("a pool of host memory");
+    if (properties->location.type != cudaMemLocationTypeDevice)
+        return fetch(result, __func__, CreatePool{current_device, Storage::Pinned});
     return fetch(result, __func__, CreatePool{properties->location.id});
 }
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) { return request(__func__, DestroyPool{pool}); }

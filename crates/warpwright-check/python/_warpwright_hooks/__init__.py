@@ -13,12 +13,19 @@ if TYPE_CHECKING:
 
 # By the name of a module: the file here, and its function that runs before that module. It takes nothing.
 BEFORE: dict[str, str] = {
+    "cuda.bindings": "cuda_python.load_compilers",
     "triton": "triton.set_environment",
 }
 
 # The same, for a function that runs after the module, and takes it.
 AFTER: dict[str, str] = {
+    "cuda.bindings._bindings.cyruntime": "cuda_python.replace_runtime",
+    "cuda.bindings._internal.runtime": "cuda_python.replace_runtime",
+    "cuda.core.utils._program_cache": "cuda_python.move_cache",
     "jax._src.xla_bridge": "jax.watch_backends",
+    "numba.cuda.cudaimpl": "numba.keep_arrays_in_memory",
+    "numba.cuda.dispatcher": "numba.compile_with_lines",
+    "pycuda.compiler": "pycuda.move_cache",
     "torch": "torch.install",
     "torch.utils.cpp_extension": "torch_build.redirect_builds",
     "triton.backends.nvidia.compiler": "triton.hand_over_ptx",

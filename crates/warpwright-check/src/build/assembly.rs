@@ -11,17 +11,17 @@ use crate::Error;
 
 impl Optimized {
     /// For files that are linked together. A kernel that ptxas refuses is taken to need nothing.
-    pub fn of_files(files: &[&str], card: &Profile) -> Self {
-        let logs = files.iter().filter_map(|ptx| assemble(ptx, files.len() > 1, card).ok());
+    pub fn of_files(files: &[&str], max_registers: Option<u32>, card: &Profile) -> Self {
+        let mut flags = Flags::default();
+        (flags.relocatable, flags.max_registers) = (files.len() > 1, max_registers);
+        let logs = files.iter().filter_map(|ptx| assemble(ptx, &flags, card).ok());
         Optimized::new(files.concat(), &logs.collect::<String>())
     }
 }
 
-fn assemble(ptx: &str, is_relocatable: bool, card: &Profile) -> Result<String, Error> {
+fn assemble(ptx: &str, flags: &Flags, card: &Profile) -> Result<String, Error> {
     let (nvcc, scratch) = (find_nvcc()?, new_folder()?);
-    let mut flags = Flags::default();
-    flags.relocatable = is_relocatable;
-    let recipe = Recipe::new(&nvcc, scratch.path(), &flags, card);
+    let recipe = Recipe::new(&nvcc, scratch.path(), flags, card);
     let path = scratch.path().join("module.ptx");
     let attempt = |ptx: &str| {
         fs::write(&path, ptx)?;

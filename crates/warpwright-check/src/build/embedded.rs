@@ -50,6 +50,7 @@ pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
         "driver/contexts.cpp",
         "driver/copies.cpp",
         "driver/devices.cpp",
+        "driver/graphs.cpp",
         "driver/kernels.cpp",
         "driver/memory.cpp",
         "driver/modules.cpp",
@@ -63,6 +64,8 @@ pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
         "legacy/cutil.h",
         "toolkit/lookup.cpp",
         "toolkit/nvcc.cpp",
+        "toolkit/nvjitlink.cpp",
+        "toolkit/nvrtc.cpp",
     ]
     .into_iter()
 }

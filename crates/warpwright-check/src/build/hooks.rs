@@ -14,7 +14,14 @@ pub const LINKER_FLAGS: &str = "--wrap=memcpy,--wrap=memmove,--wrap=memset,--wra
 /// gcc has it from version 11.
 const VOLATILE: &str = "--param=tsan-distinguish-volatile=1";
 
-const CAUSES: [&str; 9] = [
+const CAUSES: [&str; 16] = [
+    "cuMemAllocManaged",
+    "cuMemAllocHost",
+    "cuMemHostAlloc",
+    "cuMemHostRegister",
+    "cuLaunchHostFunc",
+    "cuStreamAddCallback",
+    "cuGraphAddHostNode",
     "cudaMallocManaged",
     "__cudaRegisterManagedVar",
     "cudaMallocHost",

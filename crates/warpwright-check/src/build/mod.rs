@@ -7,6 +7,7 @@ mod appendix;
 mod assembly;
 mod cache;
 mod compile;
+mod compilers;
 mod driver;
 mod embedded;
 mod flags;

@@ -19,13 +19,14 @@ use super::compile::{Recipe, run};
 use super::driver::DriverFunctions;
 use super::flags::Flags;
 use super::link::is_nvidias;
-use super::{embedded, find_nvcc, foreign_folders, hooks, libraries, new_folder, python};
+use super::{compilers, embedded, find_nvcc, foreign_folders, hooks, libraries, new_folder, python};
 use crate::{Error, Options, protocol};
 
 /// The real nvcc, under a name in the stand-in toolkit. It takes the folder of that name for its home.
 pub const REAL_NVCC: &str = "bin/nvcc.real";
 pub(super) const RUNTIME: &str = "lib64/libcudart.so";
-const DRIVER_FOLDER: &str = "lib64/stubs";
+/// What programs find by name as they run: the driver and the compilers.
+pub(super) const DRIVER_FOLDER: &str = "lib64/stubs";
 
 pub struct Toolkit {
     pub(super) folder: PathBuf,
@@ -56,6 +57,7 @@ impl Toolkit {
             run(linker(&recipe, &draft.path().join(python::PRELOAD)).args(preload))?;
             build_stand_ins(&recipe, draft.path(), &folder)?;
             libraries::build_stand_ins(&recipe, draft.path(), &folder)?;
+            compilers::build(&recipe, draft.path())?;
             // Another check may have been quicker.
             fs::rename(draft.path(), &folder).or_else(|error| folder.exists().then_some(()).ok_or(error))?;
         }
@@ -100,10 +102,10 @@ fn name_for(nvcc: &Path) -> String {
     let mut hasher = Xxh3::new();
     (nvcc, fs::metadata(nvcc).map(|file| file.len()).ok(), protocol::header()).hash(&mut hasher);
     libraries::fingerprint(nvcc).hash(&mut hasher);
-    // This file says how the rest is put together.
-    embedded::files()
-        .chain([("", include_str!("toolkit.rs")), ("", include_str!("driver.rs"))])
-        .for_each(|file| file.hash(&mut hasher));
+    warpwright_toolkit::nvrtc_libraries().next().hash(&mut hasher);
+    embedded::files().for_each(|file| file.hash(&mut hasher));
+    // These say how the rest is put together.
+    [include_str!("toolkit.rs"), include_str!("driver.rs"), include_str!("compilers.rs")].hash(&mut hasher);
     python::FILES.hash(&mut hasher);
     format!("{:016x}", hasher.digest())
 }
@@ -136,6 +138,7 @@ fn link_to_real(nvcc: &Path, draft: &Path) -> Result<(), Error> {
     link_each(root.join("bin"), "bin", is_compilers)?;
     let is_other_library = |name: &str| {
         !name.starts_with("libcuda")
+            && !compilers::is_replaced(name)
             && ["libcu", "libnv", "libnpp"].iter().any(|start| name.starts_with(start))
     };
     link_each(home.join("lib"), "lib64", is_other_library)?;

@@ -54,7 +54,7 @@ const OUTPUTS: &[&str] = &[
 ];
 /// With one of these, nvcc makes no host object.
 const OTHER_PHASES: &[&str] =
-    &["V", "version", "h", "help", "dryrun", "E", "M", "MM", "cuda", "dlink", "device-link"];
+    &["V", "version", "h", "help", "dryrun", "E", "preprocess", "M", "MM", "cuda", "dlink", "device-link"];
 
 /// With one of these, nvcc writes a module for the driver to load. Each is its file's extension too.
 const MODULE_PHASES: &[&str] = &["ptx", "cubin", "fatbin"];
@@ -183,8 +183,11 @@ fn compile_module(
     let optimized = fs::read_to_string(optimize(recipe, call, arguments, source)?)?;
     let name = source.file_name().unwrap_or_default();
     let text = String::from_utf8_lossy(&fs::read(call.folder.join(source))?).into_owned();
-    let appendix =
-        Appendix { optimized: Some(optimized), sources: vec![(name.to_string_lossy().into(), text)] };
+    let appendix = Appendix {
+        optimized: Some(optimized),
+        sources: vec![(name.to_string_lossy().into(), text)],
+        max_registers: recipe.flags.max_registers,
+    };
     // A program that loads a binary does not add the zero byte that ends a text.
     let end = if phase.flag == Some("ptx") { "" } else { "\0" };
     let appendix_file = recipe.folder.join("appendix");

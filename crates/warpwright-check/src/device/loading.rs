@@ -9,20 +9,27 @@ use crate::host::name_inlined_callers;
 use crate::protocol::{Code, Place, Variable};
 use crate::report::wording::plain_name;
 
+const GRID_SYNC: &str = include_str!("../../cuda/toolkit/grid_sync.ptx");
+
 impl Device<'_> {
-    /// Loads and links one or more files of PTX, and returns the module's handle.
-    pub fn load_at_run_time(&mut self, text: &str) -> Served<u64> {
+    /// Loads and links one or more files of PTX, and returns the module's handle. A limit of 0 is none.
+    pub fn load_at_run_time(&mut self, text: &str, max_registers: u32) -> Served<u64> {
         let files: Vec<_> = files_in(text).map(Appendix::split).collect();
         let mut checked = String::new();
         for (ptx, appendix) in &files {
             checked += &self.keep_sources(name_inlined_callers(ptx), &appendix.sources);
+        }
+        if checked.contains("cudaCGGetIntrinsicHandle") {
+            checked += GRID_SYNC;
         }
         // A debug build tells nothing of the registers and the time that an ordinary one needs.
         let optimized: Option<Vec<_>> = files
             .iter()
             .map(|(ptx, appendix)| appendix.optimized.as_deref().or((!is_debug_build(ptx)).then_some(ptx)))
             .collect();
-        let optimized = Optimized::of_files(&optimized.unwrap_or_default(), &self.card);
+        let limits = files.iter().filter_map(|(_, appendix)| appendix.max_registers).chain([max_registers]);
+        let limit = limits.filter(|&limit| limit > 0).min();
+        let optimized = Optimized::of_files(&optimized.unwrap_or_default(), limit, &self.card);
         let handle = self.load_with_own_build(&checked, optimized)?;
         for name in managed_variables(&checked) {
             self.register_variable(handle, 0, name, true)?;

@@ -1,4 +1,4 @@
-//! Stream-ordered allocation. Every pool draws on its card's memory, and keeps none that has been freed.
+//! Stream-ordered allocation. A pool keeps no memory that has been freed.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,6 +10,7 @@ use crate::protocol::{Code, Handle, PoolAttribute, Storage, StreamHandle};
 
 struct Pool {
     ordinal: usize,
+    storage: Storage,
     is_destroyed: bool,
     /// The other cards that may reach its memory.
     guests: HashSet<usize>,
@@ -23,6 +24,7 @@ impl Pool {
     fn on(ordinal: usize) -> Self {
         Pool {
             ordinal,
+            storage: Storage::Device,
             is_destroyed: false,
             guests: HashSet::new(),
             settings: [None; 4],
@@ -53,8 +55,8 @@ impl Pools {
         }
     }
 
-    pub fn create(&mut self, ordinal: usize) -> Handle {
-        self.pools.push(Pool::on(ordinal));
+    pub fn create(&mut self, ordinal: usize, storage: Storage) -> Handle {
+        self.pools.push(Pool { storage, ..Pool::on(ordinal) });
         self.pools.len() as Handle
     }
 
@@ -168,7 +170,11 @@ impl Device<'_> {
         if !is_recorded {
             self.forbid_in_capture()?;
         }
-        let region = Region::linear(self.allocate_on(ordinal, Storage::Device, size)?, size);
+        let storage = self.pools.pools[index].storage;
+        if is_recorded && storage != Storage::Device {
+            return Err(self.unsupported("a graph that allocates host or managed memory"));
+        }
+        let region = Region::linear(self.allocate_on(ordinal, storage, size)?, size);
         if size > 0 && is_recorded {
             // A graph's buffer keeps its address, and is live from each launch until it is freed.
             self.release_as(region.address, 0)?;
@@ -192,7 +198,8 @@ impl Device<'_> {
             Region::linear(address, buffer.ok_or(refusal.help("free it after the graph's launch"))?.bytes)
         } else {
             self.forbid_in_capture()?;
-            self.buffer_to_free(address, MemoryKind::Device)?
+            let pooled = self.live_buffer_at(address).filter(|_| self.pools.holds(address));
+            self.buffer_to_free(address, pooled.map_or(MemoryKind::Device, |buffer| buffer.kind))?
         };
         self.submit(lane, Work::Free(region))
     }

@@ -84,7 +84,7 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         FindPtx(find) => driver::find_ptx(device, find.image)?,
         LoadModule(load) => {
             let ptx = device.process.read_text(load.ptx)?;
-            device.load_at_run_time(&ptx)?
+            device.load_at_run_time(&ptx, load.max_registers)?
         },
         UnloadModule(unload) => device.unload_module(unload.module)?,
         FindKernel(find) => {
@@ -125,7 +125,7 @@ fn answer_call(device: &mut Device, request: Request) -> Served<Vec<u64>> {
         CardOfMemory(asked) => device.card_of_memory(asked.address) as u32,
         SetPeerAccess(set) => device.set_peer_access(set.peer, set.is_enabled)?,
 
-        CreatePool(create) => device.ordinal(create.device).map(|ordinal| device.pools.create(ordinal))?,
+        CreatePool(create) => device.ordinal(create.device).map(|ordinal| device.pools.create(ordinal, create.storage))?,
         DestroyPool(destroy) => device.pools.destroy(destroy.pool)?,
         PoolOfCard(asked) => device.pools.of_card(device.ordinal(asked.device)?, asked.is_default),
         ChoosePool(choose) => device.pools.choose(device.ordinal(choose.device)?, choose.pool)?,

@@ -52,6 +52,10 @@ impl Images {
         }
     }
 
+    pub fn working_folder(&self) -> Option<PathBuf> {
+        fs::read_link(self.folder.join("cwd")).ok()
+    }
+
     pub fn at(&self, address: u64) -> Option<&Image> {
         self.known.iter().find(|image| image.addresses.contains(&address))
     }

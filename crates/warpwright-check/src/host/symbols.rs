@@ -13,6 +13,9 @@ use crate::report::Location;
 /// Folders that hold NVIDIA's template libraries, wherever the user keeps a copy.
 const LIBRARY_FOLDERS: [&str; 3] = ["cub", "thrust", "libcudacxx"];
 
+/// Where Cargo keeps other people's crates, and rustup the standard library.
+const RUST_FOLDERS: [&str; 3] = ["registry/src", "git/checkouts", "rustlib/src"];
+
 #[derive(Clone)]
 enum File {
     /// With its name in reports.
@@ -120,7 +123,9 @@ impl Symbols {
     }
 
     fn within_users_file(&self, source: &str, likely: &[PathBuf]) -> Option<File> {
-        let origin = find_origin(source, likely, Path::new("."))?;
+        let near_process =
+            self.images.working_folder().and_then(|folder| find_origin(source, likely, &folder));
+        let origin = near_process.or_else(|| find_origin(source, likely, Path::new(".")))?;
         let File::Users(file) = self.classify_file(&origin.file.to_string_lossy()) else { return None };
         Some(File::Within(Origin { file, ..origin }))
     }
@@ -135,6 +140,9 @@ impl Symbols {
         let folder = path.parent().unwrap_or(&path);
         if is_pythons(&path) {
             return if folder.join("cuda_runtime.h").exists() { File::Hidden } else { File::Library(shown) };
+        }
+        if path.ancestors().any(|ancestor| RUST_FOLDERS.iter().any(|rusts| ancestor.ends_with(rusts))) {
+            return File::Library(shown);
         }
         if self.foreign_folders.iter().any(|foreign| path.starts_with(foreign)) {
             let is_intrinsic = folder.ends_with("crt") || folder.join("cuda_runtime.h").exists();

@@ -221,7 +221,7 @@ protocol! {
 
         /// The PTX within an image, which is given as far as its first zero byte.
         FindPtx { image: Text } -> Text;
-        LoadModule { ptx: Text } -> u64;
+        LoadModule { ptx: Text, max_registers: u32 } -> u64;
         UnloadModule { module: u64 } -> Nothing;
         /// As `RegisterKernel`, if the module has the kernel.
         FindKernel { module: u64, stub: Address, name: Text } -> Nothing;
@@ -323,7 +323,7 @@ protocol! {
         CardOfMemory { address: Address } -> u32;
         SetPeerAccess { peer: i32, is_enabled: bool } -> Nothing;
 
-        CreatePool { device: i32 } -> Handle;
+        CreatePool { device: i32, storage: Storage } -> Handle;
         DestroyPool { pool: Handle } -> Nothing;
         PoolOfCard { device: i32, is_default: bool } -> Handle;
         ChoosePool { device: i32, pool: Handle } -> Nothing;

@@ -1,6 +1,7 @@
 //! The result of a check, and its forms for people and for programs.
 
 mod advice;
+mod dialect;
 mod explain;
 mod machine;
 mod reporter;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use warpwright_sim::{Buffer, Frame, MemoryKind, Stream};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::dialect::{is_drivers, word_for_driver};
 use super::wording::{bytes, plain_name};
 use super::{Finding, Gap, Location, Report, Severity};
 use crate::host::{PythonFrame, Symbols, package_of};
@@ -162,6 +163,10 @@ impl Reporter {
         for (_, finding) in self.setbacks {
             self.report.add(finding.with_severity(severity));
         }
+        let has_called = |test: fn(&str) -> bool| self.sites.iter().any(|site| test(&site.api));
+        if has_called(is_drivers) && !has_called(|api| api.starts_with("cuda")) {
+            self.report.findings.iter_mut().for_each(word_for_driver);
+        }
         self.report.findings.sort_by_key(|finding| finding.severity);
         self.report
     }
@@ -201,8 +206,9 @@ impl Reporter {
 
 /// The `image` of `cudaMalloc((void**)&image, size)`, if the line has one such call.
 fn variable_allocated_in(line: &str) -> Option<String> {
-    let (_, call) = line.split_once("cudaMalloc").or(line.split_once("cudaHostAlloc"))?;
-    if call.contains("cudaMalloc") || call.contains("cudaHostAlloc(") {
+    let functions = ["cudaMalloc", "cudaHostAlloc", "cuMemAlloc", "cuMemHostAlloc"];
+    let (_, call) = functions.iter().find_map(|function| line.split_once(function))?;
+    if ["cudaMalloc", "cudaHostAlloc(", "cuMemAlloc"].iter().any(|function| call.contains(function)) {
         return None;
     }
     let (_, argument) = call.split(',').next()?.split_once('&')?;

@@ -79,6 +79,9 @@ pub fn full_name(mangled: &str) -> String {
 /// The unqualified name within a mangled one, without template arguments or parameters.
 pub fn plain_name(mangled: &str) -> String {
     let mangled = without_file(mangled);
+    if let Some(name) = name_before_tag(mangled) {
+        return name.to_owned();
+    }
     let options = cpp_demangle::DemangleOptions::new().no_return_type();
     let symbol = cpp_demangle::Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
     let Some(full) = symbol.and_then(|symbol| symbol.demangle(&options).ok()) else {
@@ -93,6 +96,20 @@ pub fn plain_name(mangled: &str) -> String {
     bare.rsplit([':', ' ']).next().unwrap_or(mangled).to_owned()
 }
 
+/// The `axpy` of `_ZN8__main__4axpyB2v1B94cw51...`. Numba puts its options in such ABI tags, and what follows them is
+/// not always valid C++.
+fn name_before_tag(mangled: &str) -> Option<&str> {
+    let mut rest = mangled.strip_prefix("_ZN")?;
+    loop {
+        let (length, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        let (name, tail) = tail.split_at_checked(length.parse().ok()?)?;
+        if tail.starts_with('B') {
+            return Some(name);
+        }
+        rest = tail;
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -101,6 +118,7 @@ mod tests {
     fn names_lose_their_scope_and_arguments() {
         assert_eq!(plain_name("_Z14totalVariationIdEvPKT_PS0_i"), "totalVariation");
         assert_eq!(plain_name("_ZZ14smoothWithGainPKfS0_PfiE7samples"), "samples");
+        assert_eq!(plain_name("_ZN8__main__4axpyB2v1B6cw51_3E5ArrayIfLi1E1C7mutable7alignedE"), "axpy");
         assert_eq!(plain_name("f"), "f");
         assert_eq!(plain_name("__nv_static_30__1ccd91a0_9_smooth_cu_3dc991e0__Z4stepPf"), "step");
     }

@@ -4,6 +4,7 @@ mod building;
 mod cache;
 mod cases;
 mod commands;
+mod driver;
 mod features;
 mod frameworks;
 mod limits;

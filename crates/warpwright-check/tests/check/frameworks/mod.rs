@@ -1,5 +1,6 @@
 //! Projects on Python's GPU frameworks. `scripts/test --frameworks` installs those, from `tests/frameworks.txt`.
 
+mod jit;
 mod torch;
 mod triton;
 

@@ -1,6 +1,7 @@
 // Uses the driver API on the module that its second argument names. The first chooses what it does.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <nvrtc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -124,6 +125,35 @@ void link_and_look_up(const char* path) {
     OK(((decltype(&cuMemAlloc))function)(&found, 4));
 }
 
+void capture_and_build_graphs() {
+    CUstream stream;
+    CUgraph graph;
+    CUgraphExec executable;
+    CUgraphNode launched, copied;
+    size_t count = 1;
+    OK(cuMemsetD32(values, 1, kCount));
+    OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+    OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(launch(kCount, stream));
+    OK(cuStreamEndCapture(stream, &graph));
+    OK(cuGraphGetNodes(graph, &launched, &count));
+
+    CUmemoryPool pool;
+    CUmemLocation host = {CU_MEM_LOCATION_TYPE_HOST};
+    CUdeviceptr result;
+    OK(cuMemGetDefaultMemPool(&pool, &host, CU_MEM_ALLOCATION_TYPE_PINNED));
+    OK(cuMemAllocFromPoolAsync(&result, sizeof(int), pool, stream));
+    CUDA_MEMCPY3D box = {.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = values};
+    box.dstMemoryType = CU_MEMORYTYPE_HOST, box.dstHost = (void*)result;
+    box.WidthInBytes = sizeof(int), box.Height = box.Depth = 1;
+    OK(cuGraphAddMemcpyNode(&copied, graph, &launched, 1, &box, context));
+    OK(cuGraphInstantiate(&executable, graph, 0));
+    for (int run = 0; run < 2; ++run) OK(cuGraphLaunch(executable, stream));
+    OK(cuStreamSynchronize(stream));
+    EXPECT(*(int*)result == 9);
+    OK(cuMemFreeAsync(result, stream));
+}
+
 void share_with_the_runtime() {
     OK(cudaMemset((void*)values, 0, kCount * sizeof(int)));
     EXPECT(last_value() == 0);
@@ -132,6 +162,30 @@ void share_with_the_runtime() {
     OK(cudaGetLastError());
     std::thread([] { OK(cudaFree(nullptr)), OK(launch(kCount)); }).join();
     OK(cudaDeviceReset());
+}
+
+// The source of the second kernel is put together here, so no file has it.
+void compile_at_run_time() {
+    const std::string sources[] = {R"(
+        extern "C" __global__ void shift(int* values) {
+            values[threadIdx.x + 9] = 1;  // <- out-of-bounds
+        })", std::string("extern \"C\" __global__ void ") + "shift(int* values) { values[-" + "1] = 2; }"};
+    for (const std::string& source : sources) {
+        nvrtcProgram program;
+        const char* option = "-arch=sm_75";
+        size_t size;
+        OK(nvrtcCreateProgram(&program, source.c_str(), nullptr, 0, nullptr, nullptr));
+        OK(nvrtcCompileProgram(program, 1, &option));
+        OK(nvrtcGetCUBINSize(program, &size));
+        std::string cubin(size, 0);
+        OK(nvrtcGetCUBIN(program, cubin.data()));
+        OK(nvrtcDestroyProgram(&program));
+        CUfunction shift;
+        OK(cuModuleLoadData(&module, cubin.data()));
+        OK(cuModuleGetFunction(&shift, module, "shift"));
+        void* arguments[] = {&values};
+        OK(cuLaunchKernel(shift, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments, nullptr));
+    }
 }
 
 void show_codes(const char* path) {
@@ -154,7 +208,6 @@ void show_codes(const char* path) {
     SHOW(cuModuleLoadData(&no_module, "neither PTX nor a binary"));
     SHOW(cuModuleGetFunction(&function, module, "mangled"));
     SHOW(cuModuleGetGlobal(&pointer, nullptr, module, "missing"));
-    SHOW(launch_packed(8));
     SHOW(launch_packed(16));
     SHOW(launch_packed(20));
     SHOW(cuLaunchKernel(scale, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
@@ -188,6 +241,7 @@ int main(int, char** arguments) {
         launch_in_three_ways();
         copy_boxes_and_sample_a_texture();
         link_and_look_up(arguments[2]);
+        capture_and_build_graphs();
         share_with_the_runtime();
     } else if (choice == "overrun") {
         OK(launch(kCount + 1));
@@ -195,6 +249,10 @@ int main(int, char** arguments) {
         CUstream stream;
         OK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
         OK(launch(kCount, stream));
+    } else if (choice == "short") {
+        OK(launch_packed(8));
+    } else if (choice == "compile") {
+        compile_at_run_time();
     } else if (choice == "unloaded") {
         OK(cuModuleUnload(module));
         OK(launch(kCount));
