@@ -4,6 +4,7 @@
 // the checker with the next request of any thread, and so before anything else can change the order.
 #include "accesses.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include "host.h"
@@ -159,6 +160,20 @@ Bytes take_accesses() {
 }
 
 Span shared_addresses() { return watching.shared; }
+
+Watching present_watching() { return watching; }
+
+void report_access(Address address, bool is_write) {
+    // One instruction may serve many lines of Python, so the place is named anew. It may be the poll of a flag.
+    const u64 site = (u64)pthread_self();
+    tell(NameSite{site}, "the host");
+    const Turn turn;
+    if (run_count >= kMaxRuns - 2) tell(Advance{});
+    HostAccess run = run_of({address, (const char*)address + 1});
+    run.site = site, run.is_write = is_write, run.is_strong = true;
+    runs[run_count++] = run;
+    tell(Advance{});
+}
 
 void update_watching(const Watching& latest) {
     static bool is_nudging;

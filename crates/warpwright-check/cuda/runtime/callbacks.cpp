@@ -114,6 +114,7 @@ void start_callback(const StartCallback& command) {
     closure->number = command.callback;
     closure->status = (cudaError_t)command.status;
     has_callbacks = true;
+    stop_guarding();
     pthread_t thread;
     if (pthread_create(&thread, nullptr, run_callback, closure) != 0) abort();
     pthread_detach(thread);

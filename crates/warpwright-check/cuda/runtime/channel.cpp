@@ -20,8 +20,9 @@ constexpr useconds_t kRetryMicroseconds = 1000;
 // Recursive, because a crash while a command is obeyed is reported from inside the exchange.
 pthread_mutex_t turn_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 thread_local int turn_depth;
-// The turn guards it.
+// The turn guards these.
 u64 calls_ended;
+bool is_interpreter;
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local const char* driver_call;
 thread_local bool is_runtime_used_here;
@@ -106,10 +107,15 @@ void obey(const Write& write) {
 
 void obey(const Map& map) {
     void* const start = (void*)map.start;
-    acknowledge(mmap(start, map.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, map.offset) == start);
+    const bool is_mapped = mmap(start, map.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shared_file, map.offset) == start;
+    if (is_mapped && driver_call && is_interpreter) guard_buffer({start, (char*)start + map.bytes});
+    acknowledge(is_mapped);
 }
 
-void obey(const Unmap& unmap) { munmap((void*)unmap.start, unmap.bytes); }
+void obey(const Unmap& unmap) {
+    forget_guarded_buffer(unmap.start);
+    munmap((void*)unmap.start, unmap.bytes);
+}
 
 void obey(const Flip& flip) {
     touch(flip.start, flip.bytes, false);
@@ -147,6 +153,8 @@ Reply ask_once(const char* api, u64 kind, Bytes request, Bytes answer) {
     const bool may_ask_python = *api && kind != Signal::kKind && !Turn::is_mine();
     const size_t python_bytes = may_ask_python ? python_stack(python, sizeof python) : 0;
     const Turn turn;
+    is_interpreter |= python_bytes > 0;
+    unprotect_pages();
     void* frames[kMaxFrames];
     const size_t depth = backtrace(frames, kMaxFrames);
     const Bytes accesses = take_accesses();
@@ -226,7 +234,10 @@ DriverCall::DriverCall(const char* function) : outer_name(driver_call) {
     if (!outer_name) driver_call = name;
 }
 
-DriverCall::~DriverCall() { driver_call = outer_name; }
+DriverCall::~DriverCall() {
+    driver_call = outer_name;
+    if (!outer_name) protect_pages();
+}
 
 bool has_used_runtime;
 

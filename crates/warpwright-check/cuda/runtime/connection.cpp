@@ -42,6 +42,7 @@ int connect_to_checker() {
 // The parent connects, so that the checker knows of the child even if the parent ends first.
 void before_fork() {
     Turn::take();
+    unprotect_pages();
     socket_for_child = connect_to_checker();
 }
 

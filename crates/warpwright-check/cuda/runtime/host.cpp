@@ -35,6 +35,7 @@ void on_signal(int number, siginfo_t* info, void* context) {
     const uint64_t pc = machine.pc, sp = machine.sp, frame_base = 0;
     const bool is_write = false;
 #endif
+    if (number == SIGSEGV && info->si_code == SEGV_ACCERR && catch_access(info->si_addr, is_write)) return;
     const Signal report = {
         .number = number,
         .address = info->si_addr,
@@ -140,6 +141,11 @@ void watch_for_crashes() {
     action.sa_sigaction = on_signal;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
     for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGVTALRM}) sigaction(number, &action, nullptr);
+}
+
+bool hears_of_faults() {
+    struct sigaction action;
+    return sigaction(SIGSEGV, nullptr, &action) == 0 && action.sa_sigaction == on_signal;
 }
 
 void limit_processor_time(u64 seconds) {

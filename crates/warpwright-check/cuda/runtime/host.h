@@ -17,6 +17,8 @@ bool is_known_to_checker();
 
 // host.cpp
 void watch_for_crashes();
+// Whether the program has left the handler of bad accesses in place.
+bool hears_of_faults();
 void limit_processor_time(u64 seconds);
 u32 live_threads();
 void forget_other_threads();
@@ -36,6 +38,18 @@ Bytes take_accesses();
 void update_watching(const Watching& watching);
 // Where managed and pinned buffers lie.
 Span shared_addresses();
+Watching present_watching();
+// For an access that no hook has seen. The caller must not have the turn.
+void report_access(Address address, bool is_write);
+
+// pages.cpp. The first three need the turn.
+void guard_buffer(Span bytes);
+void forget_guarded_buffer(Address start);
+void unprotect_pages();
+void protect_pages();
+void stop_guarding();
+// For a fault. Returns whether a guarded buffer caused it, and the access may now be repeated.
+bool catch_access(Address address, bool is_write);
 
 // callbacks.cpp
 void start_callback(const StartCallback& command);

@@ -57,7 +57,7 @@ def keep_arrays_in_memory(lowering: ModuleType) -> None:
 
 
 def named_as_in_source(symbol: str, builder: Any) -> str:
-    """For `tile = cuda.shared.array(...)`, a symbol as unique as Numba's, which is `tile` when it is demangled."""
+    """For `tile = cuda.shared.array(...)`, a symbol as unique as Numba's, which demangles to `tile`."""
     if builder.debug_metadata is None:
         return symbol
     place = dict(builder.debug_metadata.operands)

@@ -41,6 +41,7 @@ pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
         "runtime/kernels.cpp",
         "runtime/memory.cpp",
         "runtime/nodes.cpp",
+        "runtime/pages.cpp",
         "runtime/peers.cpp",
         "runtime/pools.cpp",
         "runtime/python.cpp",

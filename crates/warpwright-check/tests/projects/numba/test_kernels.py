@@ -72,6 +72,15 @@ def test_count():
     assert (counts == 1).all()
 
 
+def test_download():
+    stream = cuda.stream()
+    result = cuda.pinned_array(TILE)
+    cuda.to_device(np.ones(TILE), stream).copy_to_host(result, stream)
+    if FIXED:
+        stream.synchronize()
+    assert result.sum() == TILE  # <- race
+
+
 def test_rotate():
     values = cuda.to_device(np.arange(TILE * 3))
     for _ in range(2):
