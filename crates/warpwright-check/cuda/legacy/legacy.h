@@ -17,12 +17,22 @@
 #define kernelExecTimeoutEnabled mpsEnabled
 #define computeMode deviceNumaConfig
 
+static inline cudaError_t warpwrightOldProperties(struct cudaDeviceProp* p, int device) {
+    return cudaGetDeviceProperties(p, device) ?: cudaDeviceGetAttribute(&p->clockRate, cudaDevAttrClockRate, device)
+        ?: cudaDeviceGetAttribute(&p->memoryClockRate, cudaDevAttrMemoryClockRate, device)
+        ?: cudaDeviceGetAttribute(&p->deviceOverlap, cudaDevAttrGpuOverlap, device)
+        ?: cudaDeviceGetAttribute(&p->kernelExecTimeoutEnabled, cudaDevAttrKernelExecTimeout, device);
+}
+#define cudaGetDeviceProperties warpwrightOldProperties
+
+#ifdef __cplusplus
 inline cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, int device, cudaStream_t stream = 0) {
     return cudaMemPrefetchAsync(pointer, size, cudaMemLocation{cudaMemLocationTypeDevice, device}, 0, stream);
 }
 inline cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise advice, int device) {
     return cudaMemAdvise(pointer, size, advice, cudaMemLocation{cudaMemLocationTypeDevice, device});
 }
+#endif
 #endif
 
 // Warp functions without a mask acted on whichever lanes were running.

@@ -185,10 +185,6 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* p, int device) {
 #if CUDART_VERSION < 13000
     SET(clockRate, ClockRate), SET(memoryClockRate, MemoryClockRate);
     SET(deviceOverlap, GpuOverlap), SET(kernelExecTimeoutEnabled, KernelExecTimeout);
-#elif defined(WARPWRIGHT_LEGACY)
-    // The fields that legacy.h renames the dropped ones to.
-    SET(deviceNumaId, ClockRate), SET(hostNumaId, MemoryClockRate);
-    SET(ipcEventSupported, GpuOverlap), SET(mpsEnabled, KernelExecTimeout);
 #endif
 #undef SET
     return cudaSuccess;

@@ -155,8 +155,7 @@ impl<'a> Recipe<'a> {
             Unit::Runtime => {
                 let mut nvcc = self.nvcc();
                 nvcc.args(["-w", "-Xcompiler", "-O1,-ffunction-sections"]);
-                nvcc.args(self.legacy.then_some("-DWARPWRIGHT_LEGACY"))
-                    .arg(self.folder.join(embedded::RUNTIME));
+                nvcc.arg(self.folder.join(embedded::RUNTIME));
                 nvcc
             }
         }

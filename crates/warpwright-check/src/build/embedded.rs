@@ -72,19 +72,26 @@ pub fn files() -> impl Iterator<Item = (&'static str, &'static str)> {
 }
 
 pub fn unpack(folder: &Path) -> io::Result<()> {
-    for subfolder in ["runtime", "driver", "toolkit", FALLBACK_HEADERS, LEGACY_HEADERS] {
+    for subfolder in ["runtime", "driver", "toolkit", FALLBACK_HEADERS] {
         fs::create_dir(folder.join(subfolder))?;
     }
     let mut runtime = String::new();
-    for (path, text) in files() {
+    for (path, text) in files().filter(|(path, _)| !path.starts_with(LEGACY_HEADERS)) {
         fs::write(folder.join(path), text)?;
         if (path.starts_with("runtime/") || path.starts_with("driver/")) && path.ends_with(".cpp") {
             runtime += &format!("#include \"../{path}\"\n");
         }
     }
+    unpack_legacy(folder)?;
+    fs::write(folder.join("runtime/protocol.h"), crate::protocol::header())?;
+    fs::write(folder.join(RUNTIME), runtime)
+}
+
+pub fn unpack_legacy(folder: &Path) -> io::Result<()> {
+    fs::create_dir(folder.join(LEGACY_HEADERS))?;
     for alias in &CUTIL_HEADERS[1..] {
         fs::write(folder.join(LEGACY_HEADERS).join(alias), "#include \"cutil.h\"\n")?;
     }
-    fs::write(folder.join("runtime/protocol.h"), crate::protocol::header())?;
-    fs::write(folder.join(RUNTIME), runtime)
+    let mut headers = files().filter(|(path, _)| path.starts_with(LEGACY_HEADERS));
+    headers.try_for_each(|(path, text)| fs::write(folder.join(path), text))
 }

@@ -52,6 +52,7 @@ impl Toolkit {
             let draft = tempfile::tempdir_in(&shelf)?;
             embedded::unpack(scratch.path())?;
             link_to_real(&nvcc, draft.path())?;
+            embedded::unpack_legacy(draft.path())?;
             python::unpack(draft.path())?;
             let preload = ["-shared".into(), draft.path().join(python::PRELOAD_SOURCE)];
             run(linker(&recipe, &draft.path().join(python::PRELOAD)).args(preload))?;

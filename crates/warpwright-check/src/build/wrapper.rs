@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::compile::{HOST_FLAGS, Recipe, run};
+use super::embedded::LEGACY_HEADERS;
 use super::flags::{Flags, TAKES_VALUE, split};
 use super::toolkit::REAL_NVCC;
-use super::{Appendix, Optimized, Toolkit, hooks, is_binary, is_cuda};
+use super::{Appendix, Optimized, Toolkit, hooks, is_binary, is_cuda, legacy};
 use crate::Error;
 
 /// Flags for the optimiser and for machine code, neither of which the checked build has.
@@ -113,9 +114,25 @@ impl Argument<'_> {
 }
 
 impl Toolkit {
-    /// Returns the command to run in nvcc's place, and the number of CUDA sources that it compiles.
-    pub fn rewrite(&self, call: &Invocation) -> Result<(Vec<OsString>, usize), Error> {
-        let words = [&call.arguments[..], &self.flags].concat();
+    /// Returns the command to run in nvcc's place, and the number of CUDA sources that it compiles. If they need
+    /// what CUDA has dropped, it is supplied, with a note.
+    pub fn rewrite(
+        &self,
+        call: &Invocation,
+        notes: &mut Vec<String>,
+    ) -> Result<(Vec<OsString>, usize), Error> {
+        let message = match self.rewrite_with(call, &[]) {
+            Err(Error::Build(message)) if legacy::beyond_help(&message).is_none() => message,
+            other => return other,
+        };
+        let note = legacy::note(&message, "").ok_or(Error::Build(message))?;
+        let headers = self.folder.join(LEGACY_HEADERS).display().to_string();
+        let flags = ["-include".into(), format!("{headers}/legacy.h"), "-isystem".into(), headers];
+        self.rewrite_with(call, &flags).inspect(|_| notes.push(note))
+    }
+
+    fn rewrite_with(&self, call: &Invocation, further: &[String]) -> Result<(Vec<OsString>, usize), Error> {
+        let words = [&call.arguments[..], &self.flags, further].concat();
         let flags = Flags::parse(&words)?;
         let arguments: Vec<_> = arguments_in(&words).filter(|argument| !argument.is_among(DROPPED)).collect();
         let nvcc = self.folder.join(REAL_NVCC);
@@ -128,8 +145,7 @@ impl Toolkit {
         // Given to the preprocessor, the hooks' flag reaches the compiler, and links no sanitizer.
         let host_flags = format!("{HOST_FLAGS},-Xpreprocessor,{}", self.hook_flags);
         command.extend(["-G", "-g", "--no-compress", "-Xcompiler", &host_flags].map(OsString::from));
-        // The device linker would warn of each stand-in library.
-        command.extend(["-Xlinker", hooks::LINKER_FLAGS, "-Xnvlink", "-w"].map(OsString::from));
+        command.extend(["-Xlinker", hooks::LINKER_FLAGS].map(OsString::from));
         if arguments.iter().any(|argument| argument.is_among(OTHER_PHASES)) {
             return Ok((command, 0));
         }

@@ -14,8 +14,9 @@ pub fn compile(device: &mut Device, room: Text) -> Served<Compilation> {
     let (Some(toolkit), Some(process)) = (device.toolkit, device.process.id) else {
         return Err(device.unsupported("a build within a program that was given as sources"));
     };
-    let rewritten =
-        Invocation::of_process(process).map_err(Error::from).and_then(|call| toolkit.rewrite(&call));
+    let rewritten = Invocation::of_process(process)
+        .map_err(Error::from)
+        .and_then(|call| toolkit.rewrite(&call, &mut device.reporter.report.notes));
     let has_failed = rewritten.is_err();
     let mut text = match rewritten {
         Ok((words, sources)) => {

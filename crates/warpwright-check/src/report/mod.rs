@@ -198,6 +198,9 @@ impl Report {
             }
         }
         self.failed_builds.extend(other.failed_builds);
+        self.notes.extend(other.notes);
+        self.notes.sort();
+        self.notes.dedup();
         let (ours, theirs) = (&mut self.coverage, other.coverage);
         ours.launches += theirs.launches;
         ours.threads += theirs.threads;

@@ -116,6 +116,15 @@ fn nvidias_libraries_link_and_what_they_lack_is_named() {
 }
 
 #[test]
+fn a_project_gets_what_cuda_has_dropped() {
+    let project = Project::empty();
+    project.add(&path_of("programs/old_tutorial"));
+    let run = project.check("nvcc old_tutorial.cu && ./a.out");
+    run.assert_clean("ok\n");
+    assert!(run.text.contains("a header supplied what CUDA has dropped"), "{}", run.text);
+}
+
+#[test]
 fn keeping_going_finds_what_a_fatal_fault_would_hide() {
     let project = Project::empty();
     project.add(&path_of("programs/two_tests"));
