@@ -30,6 +30,8 @@ AFTER: dict[str, str] = {
     "torch.utils.cpp_extension": "torch_build.redirect_builds",
     "triton.backends.nvidia.compiler": "triton.hand_over_ptx",
     "triton.backends.nvidia.driver": "triton.limit_target",
+    "triton.compiler.compiler": "triton.cache_by_file",
+    "triton.runtime.cache": "triton.keep_cache_private",
     "triton.runtime.interpreter": "triton.watch_interpreter",
     "triton.testing": "triton.shorten_benchmarks",
 }

@@ -198,10 +198,8 @@ def install(_torch: ModuleType) -> None:
 
 def replace_bindings() -> None:
     """A build for the CPU has none of these."""
-    current_stream, set_stream = (
-        device().warpwright_torch_current_stream,
-        device().warpwright_torch_set_stream,
-    )
+    current_stream = device().warpwright_torch_current_stream
+    set_stream = device().warpwright_torch_set_stream
     bindings = {
         "getDeviceCount": lambda: 1,
         "getDevice": lambda: 0,
@@ -242,11 +240,8 @@ def replace_cuda_module() -> None:
         replace(owner, "mem_get_info", memory_info)
         replace(owner, "memory_stats", lambda device=None: defaultdict(int))
     # Its marks are for a profiler.
-    replace(
-        cuda.nvtx,
-        "_nvtx",
-        SimpleNamespace(**dict.fromkeys(["rangePushA", "rangePop", "markA"], lambda *_: 0)),
-    )
+    marks = dict.fromkeys(["rangePushA", "rangePop", "rangeStartA", "rangeEnd", "markA"], lambda *_: 0)
+    replace(cuda.nvtx, "_nvtx", SimpleNamespace(**marks))
     replace(torch.backends.cudnn, "is_available", lambda: False)
     replace(torch.backends.cudnn, "version", lambda: None)
     torch._C._set_cudnn_enabled(False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable
 from types import ModuleType
@@ -18,6 +19,25 @@ def set_environment() -> None:
     os.environ["TRITON_LIBCUDA_PATH"] = str(TOOLKIT / "lib64/stubs")
     for name in ["TRITON_DISABLE_LINE_INFO", "TRITON_CACHE_MANAGER"]:
         os.environ.pop(name, None)
+
+
+def keep_cache_private(cache: ModuleType) -> None:
+    def start(original: Callable[..., None], *arguments: Any, **keywords: Any) -> None:
+        # A project may have named its own since the import.
+        set_environment()
+        original(*arguments, **keywords)
+
+    wrap(cache.FileCacheManager, "__init__", start)
+
+
+def cache_by_file(compiler: ModuleType) -> None:
+    """Triton would reuse the PTX of an equal kernel in another file, which the findings would then name."""
+
+    def key(original: Callable[[Any], str], source: Any) -> str:
+        file = os.path.abspath(source.fn.fn.__code__.co_filename)
+        return hashlib.sha256(os.fsencode(original(source) + file)).hexdigest()
+
+    wrap(compiler.ASTSource, "hash", key)
 
 
 def watch_interpreter(interpreter: ModuleType) -> None:

@@ -45,8 +45,8 @@ pub fn unpack(toolkit: &Path) -> io::Result<()> {
 /// Builds for the checker go to `caches`, and never among those for a card.
 pub fn offer_to(command: &mut Command, toolkit: &Path, caches: &Path) {
     command.env("WARPWRIGHT_PYTHON_HOOK", toolkit.join(FOLDER)).env("WARPWRIGHT_FRAMEWORK_CACHE", caches);
-    // Both keep the wheels that they build.
-    command.env("PIP_CACHE_DIR", caches.join("pip")).env("UV_CACHE_DIR", caches.join("uv"));
+    // Both would keep the wheels that they build.
+    command.env("PIP_NO_CACHE_DIR", "1").env("UV_NO_CACHE", "1");
 
     // The loader's list has no way to quote a space.
     let preload = toolkit.join(PRELOAD).into_os_string();

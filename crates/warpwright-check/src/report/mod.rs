@@ -106,6 +106,8 @@ pub(crate) struct Finding {
     pub notes: Vec<String>,
     pub help: Option<String>,
     pub count: u64,
+    /// It is a warning that becomes an error if the run fails.
+    pub may_explain_failure: bool,
 }
 
 impl Finding {
@@ -119,6 +121,7 @@ impl Finding {
             notes,
             help: None,
             count: 1,
+            may_explain_failure: false,
         }
     }
 
@@ -189,7 +192,11 @@ impl Report {
 
     /// Adds what was found in another process of the run.
     pub(crate) fn merge(&mut self, other: Report) {
-        other.findings.into_iter().for_each(|finding| self.add(finding));
+        let has_failed = self.exit_status.is_some_and(|status| status != 0);
+        for finding in other.findings {
+            let is_to_blame = has_failed && finding.may_explain_failure;
+            self.add(if is_to_blame { finding.with_severity(Severity::Error) } else { finding });
+        }
         self.findings.sort_by_key(|finding| finding.severity);
         self.kept_sources.extend(other.kept_sources);
         for gap in other.gaps {

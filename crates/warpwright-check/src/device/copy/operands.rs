@@ -4,7 +4,7 @@ use super::Side;
 use crate::device::{Device, Served};
 use crate::protocol::UseOperand;
 use crate::report::wording::{bytes, number};
-use crate::report::{Finding, Verdict};
+use crate::report::{Finding, Severity, Verdict};
 
 impl Device<'_> {
     /// An operator has a name such as `aten::add`. Its copies are no results that the program asked for.
@@ -12,7 +12,7 @@ impl Device<'_> {
         self.reporter.api(self.caller.tag).contains("::")
     }
 
-    /// The program may yet discard what comes of unwritten elements, so it is an error only if the program fails.
+    /// The program may yet discard what comes of unwritten elements, so it is an error only if the command fails.
     pub fn check_operand(&mut self, UseOperand { operand, size }: UseOperand) -> Served {
         let region = Side::new("operand", operand, size)?.region;
         let unwritten = self.gpu.uninitialized_bytes(region).unwrap_or(0);
@@ -31,7 +31,7 @@ impl Device<'_> {
             .at(&reporter.callers(tag), label)
             .help("check that the kernel's grid and masks cover every element, or start from zeros in place of empty");
         let finding = reporter.with_history(finding, &buffer);
-        self.reporter.add_setback(tag, finding);
+        self.reporter.add(Finding { may_explain_failure: true, ..finding.with_severity(Severity::Warning) });
         Ok(())
     }
 }

@@ -14,13 +14,25 @@ __global__ void reverse_kernel(float* values, bool waits) {
 }
 """
 LAUNCHER = """
-void reverse(torch::Tensor values, bool waits) {
+void reverse(at::Tensor values, bool waits) {
     TORCH_CHECK(values.is_cuda());
     reverse_kernel<<<1, 64>>>(values.data_ptr<float>(), waits);
 }
 """
+BINDING = """
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/utils/pybind.h>
+void reverse(at::Tensor, bool);
+"""
 
-extension = load_inline("reverse", "void reverse(torch::Tensor, bool);", KERNEL + LAUNCHER, "reverse")
+# The usual headers take minutes to compile.
+extension = load_inline(
+    "reverse",
+    BINDING,
+    ["#include <ATen/core/Tensor.h>", KERNEL, LAUNCHER],
+    functions="reverse",
+    no_implicit_headers=True,
+)
 values = torch.arange(64.0).cuda()
 extension.reverse(values, "mended" in sys.argv)
 print(values[0].item())

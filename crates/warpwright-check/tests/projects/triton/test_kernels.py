@@ -55,6 +55,13 @@ def test_add_up():
     assert total.item() == 511 * 256
 
 
+def test_short_grid():
+    values = torch.ones(200, device="cuda")
+    result = torch.empty_like(values)
+    double[(2 if FIXED else 1,)](values, result, 200, 128)
+    assert result.sum().item() == 400  # <- use
+
+
 def test_multiply():
     left, right = torch.randn(2, 48, 48, device="cuda", dtype=torch.half)
     result = torch.empty(48, 48, device="cuda")
