@@ -459,7 +459,9 @@ def plane_height(
     return (z * first + zx * second + zy * third) / (w * first + wx * second + wy * third)
 
 
-def regression(name: str, side: int, cutoff: int, target: float) -> Case:
+def regression(name: str, shape: tuple[int, ...], cutoff: int, target: float) -> Case:
+    """Of square maps in the last two axes."""
+    side = shape[-1]
     offsets = np.arange(-cutoff, cutoff + 1) / (ALPHA * cutoff)
     taps = [cp.asarray(np.exp(-np.pi * offsets**2) * offsets**power, "float32") for power in range(3)]
     padded = (fft.next_fast_len(side + cutoff),) * 2
@@ -468,12 +470,12 @@ def regression(name: str, side: int, cutoff: int, target: float) -> Case:
 
     def direct(image: Array, count: int) -> list[Array]:
         powers = {x for x, _ in MOMENTS[:count]}
-        rows = {x: ndimage.correlate1d(image, taps[x], 1, mode="constant") for x in powers}
-        return [ndimage.correlate1d(rows[x], taps[y], 0, mode="constant") for x, y in MOMENTS[:count]]
+        rows = {x: ndimage.correlate1d(image, taps[x], -1, mode="constant") for x in powers}
+        return [ndimage.correlate1d(rows[x], taps[y], -2, mode="constant") for x, y in MOMENTS[:count]]
 
     def by_fft(image: Array, count: int) -> list[Array]:
         spectrum, inside = fft.rfft2(image, padded), slice(cutoff, cutoff + side)
-        return [fft.irfft2(spectrum * kernel, padded)[inside, inside] for kernel in spectra[:count]]
+        return [fft.irfft2(spectrum * kernel, padded)[..., inside, inside] for kernel in spectra[:count]]
 
     def fit(moments: Callable[[Array, int], list[Array]], z: Array, _: Array) -> Array:
         measured = ~cp.isnan(z)
@@ -483,13 +485,12 @@ def regression(name: str, side: int, cutoff: int, target: float) -> Case:
         f"CuPy ({way})": with_cupy(functools.partial(fit, moments))
         for way, moments in (("direct", direct), ("FFT", by_fft))
     }
-    shape = (side, side)
     return Case(
         name,
         shape,
         "float32",
         shape,
-        lambda z, out: ww.regress(z, cutoff, out=out),
+        lambda z, out: ww.regress(z, cutoff, out=out, layout="chw"),
         peers,
         target,
         tolerance=2e-4,
@@ -509,5 +510,7 @@ def cases() -> Iterator[Case]:
         resizing,
     ):
         yield from family()
-    yield regression("regress1-holes-384", 384, 80, 10)
-    yield regression("regress1-holes-4096", 4096, 320, 30)
+    yield regression("regress1-holes-384", (384, 384), 80, 10)
+    yield regression("regress1-holes-4096", (4096, 4096), 320, 30)
+    yield regression("regress-short", (4096, 4096), 20, 10)
+    yield regression("regress-many", (256, 256, 256), 60, 10)

@@ -23,7 +23,7 @@ pub(crate) use kernel::{Kernel, KernelFile, Parameters, kernel_file};
 pub(crate) use lane::Lane;
 pub(crate) use memory_cap::MemoryCap;
 pub(crate) use pace::Timing;
-pub(crate) use queue::{Buffer, Event, LaunchLog, Queue};
+pub(crate) use queue::{Buffer, Event, LAST_BLOCK, LaunchLog, Queue};
 pub(crate) use tuning::Trial;
 
 /// The most blocks along a grid's y and z.

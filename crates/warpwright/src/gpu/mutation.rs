@@ -50,8 +50,8 @@ fn mutants_of_our_kernels() {
         (&Sum::new(), Shape::new(64, 200, 1), F32),
         (&Statistics::new().with_per_channel(true), Shape::new(64, 100, 3), F32),
         (&Histogram::new(9, 0.0..=1.0), Shape::new(64, 200, 1), F32),
-        (&Regress::new(33.0), Shape::new(12, 90, 1), F32),
-        (&Regress::new(30.0).with_order(2).with_passes(2), Shape::new(40, 60, 1), F32),
+        (&Regress::new(33.0), Shape::new(6, 40, 1), F32),
+        (&Regress::new(30.0).with_order(2).with_passes(2), Shape::new(17, 20, 1), F32),
     ];
     let device = Device::simulator("h100").unwrap();
     CAMPAIGN.set(Some(Campaign::default()));

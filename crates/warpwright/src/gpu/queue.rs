@@ -11,6 +11,8 @@ use super::{Card, Kernel, KernelFile, MemoryCap, Parameters, kernel_file, lock};
 use crate::{Error, Result};
 
 static TABLE: KernelFile = kernel_file!("table.cu");
+/// For kernels that take a [`Queue::counter`].
+pub(crate) static LAST_BLOCK: KernelFile = kernel_file!("last_block.cuh");
 
 /// Each launch's entry point, between two events.
 pub(crate) type LaunchLog = Mutex<Vec<(&'static str, Event, Event)>>;

@@ -4,7 +4,7 @@ use super::cursor::{CURSOR, Cursor};
 use super::tree::{CHAINS, Tree};
 use super::{Kind, tuning};
 use crate::exec::Run;
-use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
+use crate::gpu::{Kernel, KernelFile, LAST_BLOCK, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
 use crate::ops::EXTREME_HEADER;
 use crate::stage::Stencil;
@@ -13,7 +13,7 @@ use crate::{Image, Result};
 static RECORD: KernelFile = kernel_file!("record.cuh", [&EXTREME_HEADER]);
 static LANE: KernelFile = kernel_file!("lane.cuh");
 static LEAVES: KernelFile =
-    kernel_file!("leaves.cu" as "reduce_leaves.cu", [&CURSOR, &LANE, &RECORD, &EXTREME_HEADER]);
+    kernel_file!("leaves.cu" as "reduce_leaves.cu", [&CURSOR, &LANE, &RECORD, &EXTREME_HEADER, &LAST_BLOCK]);
 static MERGE: KernelFile = kernel_file!("merge.cu" as "reduce_merge.cu", [&RECORD, &EXTREME_HEADER]);
 
 /// The last block merges the results one after another, so more are quicker in a launch of their own.

@@ -2,6 +2,7 @@
 // SIDE_BY_SIDE (as in `Tree`), PLANAR, and BATCH and BLOCKS (as in `Depth`).
 #include "cursor.cuh"
 #include "lane.cuh"
+#include "last_block.cuh"
 
 constexpr int TWIGS = 8, SLICE = 32 * OWNED, SLICES = (LANES + SLICE - 1) / SLICE;
 
@@ -82,25 +83,6 @@ INLINE Record merge_twigs(Shared& shared, const Record* records) {
     return lane;
 }
 
-// Whether every other block has stored its records. The last one sets the counter back to zero.
-INLINE bool is_last_block(u32* finished) {
-    const u32 others = gridDim.x * gridDim.y * gridDim.z - 1;
-    if constexpr (SIDE_BY_SIDE > 1) __syncthreads();
-    bool last = false;
-    if (threadIdx.x == 0) {
-#if __CUDA_ARCH__ >= 700
-        u32 before;
-        asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(finished), "r"(others) : "memory");
-        last = before == others;
-#else
-        __threadfence();
-        last = atomicInc(finished, others) == others;
-        __threadfence();
-#endif
-    }
-    return __syncthreads_or(last);
-}
-
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) reduce_leaves(const Plan plan) {
     __shared__ Shared shared;
     await_earlier_launches();
@@ -121,7 +103,9 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) reduce_leaves(cons
     if (threadIdx.x < min(SLICE, SIDE_BY_SIDE - first_lane) && u32(column - region.first_column) < region.columns) {
         plan.partials.row<Record>(image, 0, row)[column] = leaf.centred().tidied();
     }
-    if (plan.results == nullptr || !is_last_block(plan.finished)) return;
+    if (plan.results == nullptr) return;
+    if constexpr (SIDE_BY_SIDE > 1) __syncthreads();
+    if (!is_last_block(plan.finished)) return;
 
     const i32 results = plan.per_channel ? planes * SIDE_BY_SIDE : 1;
     const i64 count = i64(region.images) * region.rows * (region.columns / results);

@@ -71,6 +71,11 @@ impl Model {
         self.passes > 1
     }
 
+    /// Whether the pixels are the nodes along both axes.
+    pub fn is_direct(&self) -> bool {
+        self.x.is_direct() && self.y.is_direct()
+    }
+
     /// The powers of an offset that the normal equations need.
     pub fn powers(&self) -> usize {
         2 * self.order + 1
@@ -155,6 +160,17 @@ pub(super) struct Place {
     pub offset: usize,
 }
 
+impl Place {
+    /// Of the surface with this number, where an image's channels come before the next image.
+    pub fn of(shape: Shape, surface: usize) -> Self {
+        Self {
+            image: surface / shape.channels,
+            plane: surface % shape.channels / shape.interleaved(),
+            offset: surface % shape.interleaved(),
+        }
+    }
+}
+
 /// Calls `work` for each channel of each image, with its part of the progress.
 pub(super) fn each_surface<T>(
     run: &Run,
@@ -162,12 +178,7 @@ pub(super) fn each_surface<T>(
     mut work: impl FnMut(&Run, Place) -> Result<T>,
 ) -> Result<Vec<T>> {
     let count = shape.batch * shape.channels;
-    let place = |i: usize| Place {
-        image: i / shape.channels,
-        plane: i % shape.channels / shape.interleaved(),
-        offset: i % shape.interleaved(),
-    };
-    (0..count).map(|i| work(&share(run, &(i..i + 1), count), place(i))).collect()
+    (0..count).map(|i| work(&share(run, &(i..i + 1), count), Place::of(shape, i))).collect()
 }
 
 /// The run for `part` of `whole` equal steps.

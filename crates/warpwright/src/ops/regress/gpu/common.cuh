@@ -3,8 +3,7 @@
 //   INPUT                the pixels' type
 //   REAL                 f32 or f64, for the moments
 //   ORDER, ROBUST        the polynomial's degree; whether there is more than one pass
-//   SPREAD_X, SPREAD_Y   the nodes that a pixel touches along each axis, 8 or 1
-// and the constants of model.rs, axis.rs, fences.rs and tuning.rs under their own names.
+// and the constants that kernels.rs lists for each file, under their own names.
 #pragma once
 #include "pixel.cuh"
 
@@ -60,15 +59,34 @@ template <int N> struct alignas(16) Reals { Real v[4 * quads(N)]; };
 typedef Reals<4> Quad;
 // The weights of a pixel's nodes.
 typedef Reals<8> Spline;
-// The tap of each power, at one offset.
-typedef Reals<POWERS> Taps;
+// The taps of each power from -radius on, and zeros after them.
+struct Taps { Quad of_power[POWERS][TAP_ROW / 4]; };
+
+// Starts a line on its way to the cache.
+__device__ void prefetch(const void* address) { asm volatile("prefetch.global.L1 [%0];" : : "l"(address)); }
 
 // Steps down a column.
 template <class T> struct Walk {
     char* address;
     i64 step;
     __device__ T& operator*() const { return *reinterpret_cast<T*>(address); }
+    __device__ T& operator[](int rows) const { return *reinterpret_cast<T*>(address + rows * step); }
     __device__ void next() { address += step; }
+
+    // Takes the next N values, of which only those from `first` to `end` exist. The others are zeros.
+    template <class Value, int N> __device__ void read(Value (&values)[N], int first, int end) {
+        if (first <= 0 && end >= N) {
+            UNROLL for (int i = 0; i < N; i++) {
+                values[i] = **this;
+                // Unless the step is hidden, the compiler multiplies it in 64 bits for each address.
+                i64 hidden = step;
+                asm volatile("" : "+l"(hidden));
+                address += hidden;
+            }
+        } else {
+            UNROLL for (int i = 0; i < N; i++, next()) values[i] = i >= first && i < end ? **this : Value{};
+        }
+    }
 };
 
 // Part of one channel, with distances in bytes. `origin` is where pixel (0, 0) of the whole would be.
@@ -84,9 +102,35 @@ struct Span {
     __device__ int size() const { return end - start; }
 };
 
+// One channel of one image, and its number in the group that is filtered together.
+struct Surface {
+    int number, image, channel;
+};
+
+// What one launch works on. The grid has a row of blocks for each surface.
+struct Slice {
+    int first_surface, channels;
+    Span rows, columns;
+    __device__ Surface surface() const {
+        const u32 number = first_surface + blockIdx.y;
+        return {(int)number, (int)(number / channels), (int)(number % channels)};
+    }
+};
+
+// The planes of a group of surfaces.
+template <class T> struct Planes {
+    Plane<T> first;
+    i64 channel, image;
+    __device__ Plane<T> of(Surface surface) const {
+        return {first.origin + surface.image * image + surface.channel * channel, first.row, first.column};
+    }
+    // Scratch memory has an image for each surface.
+    __device__ Plane<T> scratch_of(Surface surface) const { return of({0, surface.number, 0}); }
+};
+
 // As in axis.rs, with its tables.
 struct Axis {
-    // For each phase; the same weights along one node's eight cells, for each tick; from -radius to radius.
+    // For each phase; the same weights along one node's eight cells, for each tick.
     Spline* splines;
     Real* bell;
     Taps* taps;
@@ -100,10 +144,12 @@ struct Axis {
     __device__ Span pixels_of(int first_node, int end_node) const {
         return {cell_start(max(first_node - 7, 0)), cell_start(end_node)};
     }
-    template <int SPREAD> __device__ Spline spline(int phase) const {
-        return SPREAD == 1 ? Spline{{1}} : splines[phase];
-    }
 };
+
+__device__ char* shared_memory() {
+    extern __shared__ __align__(16) char shared[];
+    return shared;
+}
 
 // As in fences.rs. Only a robust filter has any.
 struct Fences {
@@ -146,6 +192,7 @@ struct FormColumn {
 
 // What the robust passes hand to each other.
 struct Robust {
+    // Under the stop rule. Such a surface keeps its weights until the last pass of its group.
     u32 settled;
     float inverse_limit, least_move;
     // The bits of the largest magnitude that was fitted at a point with weight.
@@ -180,17 +227,3 @@ __device__ void solve(const T (&moments)[MOMENTS], T least_pivot, T solid, T (&b
         b[i] *= inverse[i];
     }
 }
-
-// A thread's run of `length` places down one line of the data, with neighbouring threads on
-// neighbouring lines. The run of a thread with no work is empty.
-struct Run {
-    int line;
-    Span places;
-    __device__ Run(Span lines, Span all, int length) {
-        const u32 thread = blockIdx.x * blockDim.x + threadIdx.x;
-        const i64 start = all.start + (i64)(thread / lines.size()) * length;
-        line = lines.start + thread % lines.size();
-        places.start = start < all.end ? (int)start : all.end;
-        places.end = start + length < all.end ? (int)(start + length) : all.end;
-    }
-};

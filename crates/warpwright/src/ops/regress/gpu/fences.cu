@@ -9,10 +9,12 @@ __device__ Fences narrowed(Fences fences, Fences part, double ranges) {
     return {fmax(fences.low, part.low - margin), fmin(fences.high, part.high + margin)};
 }
 
-// One block, with a thread for each sample.
+// A block for each surface, with a thread for each sample.
 extern "C" __global__ void __launch_bounds__(SAMPLES)
-regress_fences(Plane<const Input> input, int height, int width, Form* form) {
+regress_fences(Slice slice, Planes<const Input> inputs, int height, int width, Form* forms) {
     await_earlier_launches();
+    const Surface surface = slice.surface();
+    const Plane<const Input> input = inputs.of(surface);
     __shared__ double samples[SAMPLES], sorted[SAMPLES];
     // A sample that finds only holes sorts last.
     double own = __longlong_as_double(0x7ff0000000000000ll);
@@ -41,7 +43,7 @@ regress_fences(Plane<const Input> input, int height, int width, Form* form) {
         const Fences middle = {sorted[quarter], sorted[count - 1 - quarter]};
         if (middle.low < middle.high) fences = narrowed(fences, middle, MIDDLE_RANGES);
     }
-    form->fences = fences;
+    forms[surface.number].fences = fences;
 }
 
 // For a surface that stays on the host, which has set its fences there.

@@ -1,14 +1,13 @@
-// From the moments at the nodes to the fit at each pixel. The host also defines MEAN and RESIDUAL
-// (the results to write), OUTPUT, FILL, WEIGHTED (every pass but the first) and FIT_BLOCKS. A pass with
-// no results updates the scaled residuals from which the next pass takes its weights.
-#include "regress.cuh"
+// From the moments at the nodes to the fit at each pixel. The host also defines SPREAD_X and FIT_BLOCKS.
+#include "regress_results.cuh"
+#include "regress_runs.cuh"
 
-typedef OUTPUT Output;
-constexpr bool HANDS_OVER = !MEAN && !RESIDUAL;
+// How many rows before their use pixels are prefetched. On an H200, 2 to 8 do equally well.
+constexpr int AHEAD = 4;
 
 // Interpolates one row of nodes at a column whose first node is `nodes[0]`.
 __device__ void interpolate(const Quad* nodes, const Axis& x, int phase, Real (&out)[MOMENTS]) {
-    const Spline spline = x.spline<SPREAD_X>(phase);
+    const Spline spline = SPREAD_X == 1 ? Spline{} : x.splines[phase];
     UNROLL for (int q = 0; q < quads(MOMENTS); q++, nodes += x.nodes) {
         UNROLL for (int n = 0; n < SPREAD_X; n++) {
             const Quad node = nodes[n];
@@ -30,83 +29,56 @@ struct Window {
     }
 };
 
+// Neighbouring threads share their nodes, and each asks for a different one.
+__device__ void prefetch_row(const Quad* nodes, const Axis& x) {
+    UNROLL for (int q = 0; q < quads(MOMENTS); q++) prefetch(nodes + q * x.nodes + threadIdx.x % SPREAD_X);
+}
+
 // Each thread walks down `length` rows of one column, with the nodes around it in registers.
 extern "C" __global__ void __launch_bounds__(THREADS, FIT_BLOCKS)
-regress_fit(Span rows, Span columns, int length, Plane<const Input> input, Plane<const Quad> nodes,
-            const Form* whole_form, Robust* robust, Axis x, Axis y, Plane<Output> all_means,
-            Plane<Output> all_residuals, Plane<float> all_scaled, int pass) {
+regress_fit(Slice slice, int length, Planes<const Quad> nodes, Axis x, Axis y, Targets targets) {
     await_earlier_launches();
-    const Run run(columns, rows, length);
+    const Surface surface = slice.surface();
+    if (targets.can_skip(surface)) return;
+    const Run run(slice, length);
     int left = run.places.size();
-    if (left == 0) return;
     const int column = run.line, top = run.places.start, x_cell = x.cell(column), y_cell = y.cell(top);
     const int x_phase = x.phase(column, x_cell);
-    Walk<const Quad> node = nodes.walk(y_cell, x_cell);
+    Walk<const Quad> node = nodes.scratch_of(surface).walk(y_cell, x_cell);
+    ResultColumn results(targets, surface, top, column);
+    if (left > 0) {
+        UNROLL for (int n = 0; n < SPREAD_Y; n++) prefetch_row(&node[n], x);
+    }
+    UNROLL for (int row = 0; row < AHEAD; row++)
+        if (row < left) results.prefetch_point(row);
+    const RowSplines splines(y);
+    if (left == 0) return;
+
     Window window;
     UNROLL for (int n = 1; n < SPREAD_Y; n++, node.next()) interpolate(&*node, x, x_phase, window.rows[n]);
-
-    FormColumn form(*whole_form, top, column);
-    const double scale = whole_form->scale, unscale = whole_form->unscale;
-    const Fences fences = fences_of(whole_form);
-    const bool closing = WEIGHTED && pass >= FREE_PASSES;
-    const float inverse_limit = WEIGHTED ? robust->inverse_limit : 0, least_move = WEIGHTED ? robust->least_move : 0;
-    Walk<const Input> heights = input.walk(top, column);
-    Walk<Output> means = all_means.walk(top, column), residuals = all_residuals.walk(top, column);
-    Walk<float> scaled = all_scaled.walk(top, column);
-    // Loads run a row ahead of their use.
-    Input height = *heights;
     int phase = y.phase(top, y_cell);
-    Spline down = y.spline<SPREAD_Y>(phase);
-    u32 moved = 0, largest_fit = 0;
+    Changes changes = {};
 
     for (; left > 0; node.next()) {
         UNROLL for (int n = 1; n < SPREAD_Y; n++) {
             UNROLL for (int i = 0; i < MOMENTS; i++) window.rows[n - 1][i] = window.rows[n][i];
         }
+        const int rows = SPREAD_Y == 1 ? 1 : min((y.step - phase + TICKS - 1) / TICKS, left);
+        left -= rows;
+        if (left > 0) prefetch_row(&node[1], x);
         interpolate(&*node, x, x_phase, window.rows[SPREAD_Y - 1]);
-        bool cell_ends;
+        RowSplines::Address row = splines.of_phase(phase);
+        const RowSplines::Address end = row + rows * (RowSplines::Address)splines.ROW_BYTES;
+        phase += rows * TICKS - y.step;
+#pragma unroll 1
         do {
-            const bool measured = is_measured(height);
-            const double z = convert<f64>(height);
-            const float before = WEIGHTED ? *scaled : 0;
-            // The first pass leaves NaN at the points that it did not admit, which frees the fences' registers.
-            const bool admitted = WEIGHTED ? !isnan(before) : fences.admit(height);
-            heights.next();
-            if (--left > 0) height = *heights;
-
-            Real moments[MOMENTS], coefficients[TERMS];
-            window.interpolate_down(down, moments);
-            phase += TICKS;
-            cell_ends = phase >= y.step;
-            if (cell_ends) phase -= y.step;
-            down = y.spline<SPREAD_Y>(phase);
-            solve(moments, (Real)LEAST_PIVOT, (Real)SOLID_WEIGHT, coefficients);
-
-            // With no weight around it, an admitted point keeps the residual that it had before, and a wild
-            // one is measured from the form.
-            const bool fits = moments[0] >= (Real)LEAST_WEIGHT;
-            const double base = form.next(), above = z - base;
-            const double unfitted = !ROBUST ? above : admitted ? above - before * unscale : 0;
-            const double fitted = fits ? coefficients[0] * unscale : unfitted;
-            const double not_a_number = __longlong_as_double(0x7ff8000000000000ll);
-            const double residual = (HANDS_OVER ? admitted : measured) ? above - fitted : not_a_number;
-            if (MEAN) *means = convert<Output>(measured || (FILL && fits) ? base + fitted : not_a_number);
-            if (RESIDUAL) *residuals = convert<Output>(residual);
-            if (HANDS_OVER) {
-                // Limits::hand_over of cpu/robust.rs.
-                float after = residual * scale;
-                if (closing && fabsf(after) < fabsf(before)) after = before;
-                *scaled = after;
-                const bool had_weight = fabsf(before) * inverse_limit < 1;
-                moved += fabsf(after - before) > least_move && (had_weight || !closing);
-                if (had_weight && admitted && fits)
-                    largest_fit = max(largest_fit, __float_as_uint(fabsf((float)coefficients[0])));
-            }
-            means.next();
-            residuals.next();
-            scaled.next();
-        } while (!cell_ends && left > 0);
+            if (left >= AHEAD) results.prefetch_point(AHEAD);
+            const Point point = results.point(0);
+            Real moments[MOMENTS];
+            window.interpolate_down(SPREAD_Y == 1 ? Spline{} : splines.at(row), moments);
+            results.finish(point, has_weight(moments), fitted_height(moments), changes);
+            row += splines.ROW_BYTES;
+        } while (row != end);
     }
-    if (HANDS_OVER && WEIGHTED && moved > 0) atomicAdd(&robust->moved, (u64)moved);
-    if (HANDS_OVER) atomicMax(&robust->largest_fit, largest_fit);
+    changes.add_to(targets.robusts + surface.number);
 }

@@ -9,8 +9,13 @@ __device__ int low_bit(int round) { return 20 - 10 * round; }
 __device__ int known_bit(int round) { return round == 0 ? 31 : low_bit(round - 1); }
 
 extern "C" __global__ void __launch_bounds__(MEDIAN_THREADS)
-regress_median_count(Span chunks, Span, const u32* residuals, i64 count, int round, Robust* robust) {
+regress_median_count(Slice slice, Planes<const u32> all_residuals, i64 count, int round, Robust* robusts) {
     await_earlier_launches();
+    const Surface surface = slice.surface();
+    Robust* robust = robusts + surface.number;
+    if (robust->settled) return;
+    const u32* residuals = &all_residuals.scratch_of(surface).at(0, 0);
+    const Span chunks = slice.rows;
     __shared__ u32 counts[2][MEDIAN_BINS];
     for (int bin = threadIdx.x; bin < MEDIAN_BINS; bin += MEDIAN_THREADS) counts[0][bin] = counts[1][bin] = 0;
     __syncthreads();
@@ -36,11 +41,13 @@ regress_median_count(Span chunks, Span, const u32* residuals, i64 count, int rou
     }
 }
 
-// One block. Finds the bin of each middle value and clears the counts. After the last round it
-// sets the next pass's limit and says whether pass `pass` left the surface settled.
+// A block for each surface. Finds the bin of each middle value and clears the counts. After the last
+// round it sets the next pass's limit and says whether pass `pass` left the surface settled.
 extern "C" __global__ void __launch_bounds__(MEDIAN_THREADS)
-regress_median_pick(int round, int pass, Robust* robust) {
+regress_median_pick(Slice slice, int round, int pass, int stops_early, Robust* robusts) {
     await_earlier_launches();
+    Robust* robust = robusts + slice.surface().number;
+    if (robust->settled) return;
     constexpr int OWN = MEDIAN_BINS / MEDIAN_THREADS;
     __shared__ u64 totals[2][MEDIAN_THREADS];
     __shared__ u32 found[2];
@@ -91,6 +98,7 @@ regress_median_pick(int round, int pass, Robust* robust) {
     const float limit = fmaxf((float)(LIMIT_PER_MEDIAN / 2) * (lower + upper), resolution);
     robust->inverse_limit = 1 / limit;
     robust->least_move = fmaxf((float)LEAST_MOVE * limit, resolution);
-    robust->settled = upper == 0 || (pass > 0 && robust->moved <= robust->measured / POINTS_PER_MOVE);
+    const bool still = pass > 0 && robust->moved <= robust->measured / POINTS_PER_MOVE;
+    robust->settled = stops_early && (upper == 0 || still);
     robust->moved = robust->largest_fit = 0;
 }

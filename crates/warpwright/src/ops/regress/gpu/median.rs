@@ -6,7 +6,7 @@ use super::memory::{SCRATCH, Window, window_bytes};
 use super::tuning::{BATCH, MEDIAN_BINS, MEDIAN_THREADS};
 use crate::Result;
 use crate::exec::Run;
-use crate::gpu::{Launch, Parameters};
+use crate::gpu::Launch;
 use crate::ops::regress::model::cut;
 use crate::stage::Cost;
 
@@ -20,33 +20,40 @@ impl Stages<'_> {
     /// Sets the biweight's limit from the residuals that pass `number` left.
     pub(super) fn median(&self, run: &Run, number: usize) -> Result<()> {
         let Some(residuals) = &self.residuals else { return Ok(()) };
-        let (kernels, queue, shape, robust) =
-            (&self.kernels, self.kernels.queue, residuals.shape(), self.state()[1]);
+        let (kernels, queue, shape) = (&self.kernels, self.kernels.queue, residuals.shape());
+        let (robust, stops_early) = (self.state()[1], kernels.model.stops_early);
         let [count, pick] =
             ["regress_median_count", "regress_median_pick"].map(|entry| kernels.get(&MEDIAN, entry));
         let cost = Cost { bytes: 4.0 * CHUNK as f64, operations: 20.0 * CHUNK as f64, f64_operations: 0.0 };
         for round in 0..ROUNDS {
             for rows in cut(shape.height, self.room(1, shape.width * window_bytes(residuals))) {
                 let window = Window::read(queue, residuals, SCRATCH, [rows.clone(), 0..shape.width])?;
-                let [origin, pitch, _] = window.plane;
-                let values = [origin.wrapping_add(rows.start * pitch), rows.len() * shape.width];
-                let chunks = 0..values[1].div_ceil(CHUNK);
-                kernels.launch_sliced(run, &count, [chunks, 0..1], cost, |slice, parameters| {
-                    let blocks = slice.rows.len().min(8 * queue.limits().multiprocessors);
-                    (
-                        Launch::linear(blocks, MEDIAN_THREADS),
-                        parameters.value(values).value(round).value(robust),
-                    )
-                })?;
+                let (mut planes, values) = (window.planes, rows.len() * shape.width);
+                planes[0] = planes[0].wrapping_add(rows.start * planes[1]);
+                kernels.launch_sliced(
+                    run,
+                    &count,
+                    [0..values.div_ceil(CHUNK), 0..1],
+                    cost,
+                    |slice, parameters| {
+                        let most = (8 * queue.limits().multiprocessors).div_ceil(slice.images.len());
+                        (
+                            Launch::linear(slice.rows.len().min(most), MEDIAN_THREADS),
+                            parameters.value(planes).value(values).value(round).value(robust),
+                        )
+                    },
+                )?;
             }
-            let parameters = Parameters::default().value([round, number as i32]).value(robust);
-            queue.launch(&pick, &Launch::linear(1, MEDIAN_THREADS), &parameters)?;
+            kernels.launch_for_each(run, &pick, MEDIAN_THREADS, |parameters| {
+                parameters.value([round, number as i32, stops_early.into()]).value(robust)
+            })?;
         }
         Ok(())
     }
 
-    /// Waits for the last median.
+    /// Whether the whole group has. It waits for the last median.
     pub(super) fn has_settled(&self) -> Result<bool> {
-        Ok(self.robust.crop(0..1, 0..1)?.to_vec::<i32>()? != [0])
+        let Some(robust) = &self.robust else { return Ok(true) };
+        Ok(!robust.crop(0..self.kernels.group.surfaces(), 0..1)?.to_vec::<i32>()?.contains(&0))
     }
 }

@@ -8,23 +8,24 @@ use crate::image::Region;
 use crate::ops::regress::model::Place;
 use crate::{Format, Image, Result, Shape};
 
-/// A `Plane` of `common.cuh`: the address of pixel (0, 0), and the bytes to the next row and column.
-pub(super) type Plane = [usize; 3];
+/// The `Planes` of `common.cuh`: the address of the first surface's pixel (0, 0), and the bytes to the next
+/// row, column, channel and image.
+pub(super) type Planes = [usize; 5];
 
 /// Rows and columns.
 pub(super) type Area = [Range<usize>; 2];
 
-/// The only surface of a scratch image.
+/// The first surface of a scratch image, whose batch has an image for each.
 pub(super) const SCRATCH: Place = Place { image: 0, plane: 0, offset: 0 };
 
-/// A plane whose pixel (`row`, `column`) is at `address`.
-pub(super) fn plane(address: usize, [row, column]: [usize; 2], steps: [usize; 2]) -> Plane {
-    [address.wrapping_sub(row * steps[0] + column * steps[1]), steps[0], steps[1]]
+/// Scratch planes that hold some `rows` of each surface from `address` on.
+pub(super) fn scratch(address: usize, rows: &Range<usize>, [row, column]: [usize; 2]) -> Planes {
+    [address.wrapping_sub(rows.start * row), row, column, 0, rows.len() * row]
 }
 
-/// A box of one surface, in device memory.
+/// A box of the surfaces from one on, in device memory. A window on a host image has only that one.
 pub(super) struct Window {
-    pub plane: Plane,
+    pub planes: Planes,
     region: Region,
     /// The box with all its channels, if the image is on the host.
     copy: Option<Image<'static>>,
@@ -49,13 +50,15 @@ impl Window {
         upload: bool,
     ) -> Result<Self> {
         let region = Region { images: place.image..place.image + 1, rows, columns };
-        let at = |image: &Image, index: usize, corner: [usize; 2]| {
-            let grid = *image.source().grid();
-            let address = grid.address(index, place.plane, 0, 0) + place.offset * image.dtype().size();
-            plane(address, corner, [grid.pitch.row, grid.format.pixel_bytes()])
+        let at = |image: &Image, index: usize, [row, column]: [usize; 2]| {
+            let (grid, size) = (*image.source().grid(), image.dtype().size());
+            let (pitch, pixel) = (grid.pitch, grid.format.pixel_bytes());
+            let address = grid.address(index, place.plane, 0, 0) + place.offset * size;
+            let channel = if image.shape().planes() > 1 { pitch.plane } else { size };
+            [address.wrapping_sub(row * pitch.row + column * pixel), pitch.row, pixel, channel, pitch.image]
         };
         if image.is_on_device() {
-            return Ok(Self { plane: at(image, place.image, [0, 0]), region, copy: None });
+            return Ok(Self { planes: at(image, place.image, [0, 0]), region, copy: None });
         }
         let shape =
             Shape { batch: 1, height: region.rows.len(), width: region.columns.len(), ..image.shape() };
@@ -63,7 +66,7 @@ impl Window {
         if upload {
             copy.copy_from(&image.reborrow().part_mut(region.clone())?)?;
         }
-        Ok(Self { plane: at(&copy, 0, [region.rows.start, region.columns.start]), region, copy: Some(copy) })
+        Ok(Self { planes: at(&copy, 0, [region.rows.start, region.columns.start]), region, copy: Some(copy) })
     }
 
     /// Returns what has been written to the image that the window was opened on.
@@ -72,9 +75,22 @@ impl Window {
     }
 }
 
-/// The plane of a window, or one that is never used.
-pub(super) fn plane_of(window: &Option<Window>) -> Plane {
-    window.as_ref().map_or([0; 3], |window| window.plane)
+/// The planes of a window, or some that are never used.
+pub(super) fn planes_of(window: &Option<Window>) -> Planes {
+    window.as_ref().map_or([0; 5], |window| window.planes)
+}
+
+/// The surfaces that share each launch.
+#[derive(Clone, Copy)]
+pub(super) struct Group {
+    pub images: usize,
+    pub channels: usize,
+}
+
+impl Group {
+    pub fn surfaces(self) -> usize {
+        self.images * self.channels
+    }
 }
 
 /// The device memory that an attempt counts on.
@@ -92,6 +108,16 @@ impl Allowance {
     pub fn new(bytes: usize) -> Self {
         let strip = (bytes / 3).min(Self::LARGEST_STRIP);
         Self { lasting: bytes / 8 * 7 - strip.min(bytes / 8 * 7), strip }
+    }
+
+    /// The most images and channels to filter together, if each surface needs `scratch` bytes and each image
+    /// `visiting` bytes for what comes from the host. Several go together only if all of it fits on the device,
+    /// and several images only with all their channels.
+    pub fn group(&self, shape: Shape, scratch: usize, visiting: usize) -> Group {
+        let evenly = |all: usize, most: usize| all.div_ceil(all.div_ceil(most.max(1)));
+        let images = evenly(shape.batch, self.strip / (shape.channels * scratch + visiting));
+        let room = self.strip.min(self.lasting.saturating_sub(visiting));
+        Group { images, channels: evenly(shape.channels, room / scratch) }
     }
 
     /// Takes room for a lasting image, if there is any.

@@ -72,6 +72,63 @@ fn wild_heights_and_the_limits_that_make_passes_settle() {
     }
 }
 
+/// Surfaces that differ in scale and in how many passes they take to settle.
+fn unlike_surfaces(shape: Shape) -> Image<'static> {
+    let mut random = Random::new(2);
+    image_of(Format::new(shape, DType::F32), |image, y, x, channel| {
+        let surface = (image * shape.channels + channel) as i32;
+        let z = if surface == 1 { 0.0 } else { random.signed().powi(1 + 2 * surface) + (x + y) as f64 };
+        if random.unit() < 0.05 { f64::NAN } else { z * 100f64.powi(surface) }
+    })
+}
+
+#[test]
+fn a_batch_takes_the_launches_of_one_surface() {
+    let gpu = gpu();
+    let count = |filter: &Regress, shape| {
+        let image = gpu.upload(&unlike_surfaces(shape)).unwrap();
+        let launches = launches(&gpu, |gpu| gpu.clone().with_verify(true).apply(filter, &image).map(drop));
+        launches.unwrap().len()
+    };
+    let one = Shape::new(33, 33, 1);
+    for (filter, alone) in [(Regress::new(33.0), 4), (Regress::new(9.0), 3)] {
+        assert_eq!(count(&filter, one), alone);
+        // Solving for several forms is a launch of its own.
+        assert_eq!(count(&filter, Shape { channels: 2, ..one }.with_batch(3)), alone + 1);
+    }
+}
+
+#[test]
+fn each_surface_of_a_batch_settles_as_it_would_alone() {
+    let image = unlike_surfaces(Shape::new(6, 40, 2).with_batch(2).with_layout(Layout::Planar));
+    for filter in [Regress::new(14.0), Regress::new(26.0).with_order(2)] {
+        let [actual, expected] =
+            [gpu(), Device::cpu()].map(|device| device.regress(&filter.with_robust(true), &image).unwrap());
+        assert_eq!(actual.passes, expected.passes);
+        assert!(expected.passes.count > 2, "the flat surface alone takes two");
+        assert_same_bits(&actual.residual, &expected.residual, "residual");
+    }
+}
+
+#[test]
+fn a_batch_goes_in_groups_that_fit_the_memory() {
+    let filter = Regress::new(33.0);
+    // Groups of images, then of channels, each with a smaller last one.
+    for shape in [Shape::new(12, 20, 1).with_batch(7), Shape::new(12, 20, 7)] {
+        let (capped, image) = (gpu().with_device_memory(200_000).with_verify(true), unlike_surfaces(shape));
+        let launches = launches(&capped, |gpu| gpu.apply(&filter, &image).map(drop)).unwrap();
+        let groups = launches.iter().filter(|(kernel, _)| *kernel == "regress_form_sums").count();
+        assert!((2..7).contains(&groups), "{groups} groups of {shape}");
+    }
+}
+
+#[test]
+fn wide_tiles_and_long_cells() {
+    same_at_every_launch_shape(&Regress::new(9.0), &holed(Shape::new(9, 530, 1)));
+    // The splines along y are too many for shared memory.
+    gpu().with_verify(true).apply(&Regress::from_widths(2.0, 2e5), &holed(Shape::new(4200, 2, 1))).unwrap();
+}
+
 #[test]
 fn a_job_ten_times_the_memory_cap() {
     let gpu = gpu();
@@ -91,9 +148,9 @@ fn a_job_ten_times_the_memory_cap() {
 
 #[test]
 fn a_missing_barrier_is_found() {
-    let (sound, damaged) = ("__syncthreads();\n    if (threadIdx.x >= width", "if (threadIdx.x >= width");
+    let (sound, damaged) = ("__syncthreads();  // before other threads read these columns", "");
     let report = finding_after_damage(&Regress::new(33.0), &holed(Shape::new(12, 90, 1)), sound, damaged);
-    assert!(report.contains("regress_grid.cu"), "{report}");
+    assert!(report.contains("regress_moments.cuh"), "{report}");
 }
 
 #[test]
