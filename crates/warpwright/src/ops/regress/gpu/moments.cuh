@@ -122,7 +122,8 @@ struct Tile {
             }
             line += 4;
         };
-        slide<DEGREE + 1, 0>(taps[0], {0, quads(2 * radius + 1)}, load, [&](int k, int j, int node, Real tap, Real value) {
+        const Span span = {0, quads(2 * radius + 1)};
+        slide<DEGREE + 1, 0>(taps[0], span, load, [&](int k, int j, int node, Real tap, Real value) {
             if (j + k > DEGREE) return;
             Real& sum = sums[node][FIRST + term(j, k)];
             sum = fused(tap, value, sum);

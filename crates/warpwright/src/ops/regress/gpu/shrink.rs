@@ -64,11 +64,13 @@ impl Stages<'_> {
         }
         let (kernel, [rows, _]) = (self.shrink_kernel("regress_shrink"), area);
         let (threads, row_bytes) = (x.pixels.next_multiple_of(32), 2 * x.pixels * real(model).size());
+        let table_bytes = kernels.shared_spline_bytes() + spline_bytes(model, x);
+        let room = NARROW_BYTES.min(kernels.queue.limits().shared_bytes_per_block - table_bytes);
         kernels.launch_sliced(run, &kernel, [rows, 0..1], self.shrink_cost(x.pixels), |slice, parameters| {
             let rows = slice.rows.len();
             let length = kernels.run_length(rows, threads * slice.images.len(), crowding, y.spread - 1);
-            let length = rows.div_ceil(rows.div_ceil(length.min(NARROW_BYTES / row_bytes)));
-            let shared_bytes = kernels.shared_spline_bytes() + length * row_bytes + spline_bytes(model, x);
+            let length = rows.div_ceil(rows.div_ceil(length.min(room / row_bytes)));
+            let shared_bytes = table_bytes + length * row_bytes;
             (
                 Launch { shared_bytes, ..Launch::linear(rows.div_ceil(length), threads) },
                 add_sources(parameters.value(length as i32)).value(self.axes()).value(out),
