@@ -316,6 +316,15 @@ fn histograms_on_the_gpu() {
 }
 
 #[test]
+fn a_histogram_that_is_large_for_its_card_keeps_copies_of_its_counts() {
+    let (device, histogram) = (Device::simulator("gtx1650").unwrap(), Histogram::new(100, 3.0..=250.0));
+    let input = Random::new(14).image(Format::new(Shape::new(1000, 1901, 1), U8));
+    let expected =
+        reference::histogram(&reference::values(&input, false, false)[0], &Vec::from_iter(histogram.edges()));
+    assert_eq!(device.reduce(&histogram, &device.upload(&input).unwrap()).unwrap(), [expected]);
+}
+
+#[test]
 fn bad_arguments_are_refused_by_name() {
     let (cpu, image) = (Device::cpu(), Random::new(11).image(Format::new(Shape::new(2, 2, 1), U8)));
     let refused = [

@@ -14,10 +14,10 @@ pub(crate) fn workloads() -> Vec<Workload> {
         Workload::new(Headline, "sum-small", Shape::new(512, 512, 1), F32, Sum::new()),
         Workload::new(Headline, "sum-large", large, F32, Sum::new()),
         Workload::new(Headline, "stats-large", large, F32, Statistics::new()),
+        Workload::new(Headline, "histogram-u8", large, U8, Histogram::new(256, 0.0..=256.0)),
         Workload::new(Tuning, "sum-medium", Shape::new(1536, 3072, 1), F32, Sum::new()),
         Workload::new(Tuning, "stats-medium", Shape::new(1536, 3072, 1), F32, Statistics::new()),
         Workload::new(Tuning, "stats-frame", Shape::new(1080, 1920, 3), U8, per_channel.clone()),
-        Workload::new(Tuning, "histogram-u8", sweep_shape(U8, 4096, 1), U8, Histogram::new(256, 0.0..=256.0)),
         Workload::new(
             Tuning,
             "histogram-f32",

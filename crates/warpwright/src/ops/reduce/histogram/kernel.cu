@@ -1,8 +1,9 @@
 // Several blocks count one plane of a band of rows. Further macros: SIDE_BY_SIDE (histograms that take turns
-// along a row), SHARED (a block counts in shared memory first) and BY_VALUE (it counts bytes there, not bins).
+// along a row), SHARED (a block counts in shared memory first), BY_VALUE (it counts bytes there, not bins) and COPIES
+// (of each count there, so that the lanes of a warp keep to banks of their own).
 #include "cursor.cuh"
 
-constexpr int THREADS = LANES / OWNED, IN_FLIGHT = 4;
+constexpr int THREADS = LANES / OWNED, IN_FLIGHT = sizeof(T) == 1 ? 8 : 4;
 
 // `Bins` in Rust.
 struct Bins {
@@ -36,7 +37,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting
     const i32 plane = blockIdx.x / counting.blocks, first_row = band * counting.band_rows;
     const i32 slots = BY_VALUE ? 256 : bins.count;
     u32* counts = counting.counts.row<u32>(image, 0, band) + (counting.per_channel ? 2 * plane * bins.count : 0);
-    for (i32 slot = threadIdx.x; slot < counting.shared_counts; slot += THREADS) shared[slot] = 0;
+    for (i32 slot = threadIdx.x; slot < counting.shared_counts * COPIES; slot += THREADS) shared[slot] = 0;
     __syncthreads();  // the counts are clear
 
     const u32 values = min(counting.band_rows, counting.input.height - first_row) * counting.row_values;
@@ -45,13 +46,14 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting
     i32 index = first + threadIdx.x * OWNED;
     const T* top = counting.input.row<T>(image, plane, first_row);
     Cursor cursor(top, counting.input.row_pitch, counting.row_values, index, end - index);
+    u32* own = shared + threadIdx.x % COPIES;
     const auto tally = [&](const Four& four, u32 first_index, i32 count) {
 #pragma unroll
         for (int i = 0; i < OWNED && i < count; ++i) {
             const i32 slot = BY_VALUE ? convert<i32>(four[i]) : bins.of(convert<f64>(four[i]));
             const i32 result = (first_index + i) % SIDE_BY_SIDE;
             if (slot < 0) continue;
-            if constexpr (SHARED) atomicAdd(shared + result * slots + slot, 1);
+            if constexpr (SHARED) atomicAdd(own + (result * slots + slot) * COPIES, 1);
             else add(counts, result * slots + slot, 1);
         }
     };
@@ -66,6 +68,8 @@ extern "C" __global__ void __launch_bounds__(THREADS) count_bands(const Counting
     __syncthreads();  // the counts are complete
     for (i32 slot = threadIdx.x; slot < counting.shared_counts; slot += THREADS) {
         const i32 bin = BY_VALUE ? bins.of(slot % 256) : slot;
-        if (shared[slot] > 0 && bin >= 0) add(counts, bin + (BY_VALUE ? slot / 256 * bins.count : 0), shared[slot]);
+        u32 count = 0;
+        for (int copy = 0; copy < COPIES; ++copy) count += shared[slot * COPIES + (slot + copy) % COPIES];
+        if (count > 0 && bin >= 0) add(counts, bin + (BY_VALUE ? slot / 256 * bins.count : 0), count);
     }
 }
