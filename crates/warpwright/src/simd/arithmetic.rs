@@ -116,6 +116,17 @@ operations! {
         U32: a.max(b), _mm512_max_epu32(a, b);
         U64: a.max(b), _mm512_max_epu64(a, b);
     }
+    /// Of each unsigned byte.
+    min_bytes(a, b) {
+        I32: a.bitcast::<S::u8s>().min(b.bitcast::<S::u8s>()), _mm512_min_epu8(a, b);
+    }
+    max_bytes(a, b) {
+        I32: a.bitcast::<S::u8s>().max(b.bitcast::<S::u8s>()), _mm512_max_epu8(a, b);
+    }
+    /// Of each 16 bits, modulo 2¹⁶.
+    mul_halves(a, b) {
+        I32: a.bitcast::<S::u16s>() * b.bitcast::<S::u16s>(), _mm512_mullo_epi16(a, b);
+    }
     if_less(a, b, yes, no) {
         F32: a.simd_lt(b).select(yes, no), _mm512_mask_blend_ps(_mm512_cmplt_ps_mask(a, b), no, yes);
         F64: a.simd_lt(b).select(yes, no), _mm512_mask_blend_pd(_mm512_cmplt_pd_mask(a, b), no, yes);

@@ -132,6 +132,9 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         min(other);
         /// As [`Self::min`].
         max(other);
+        min_bytes(other);
+        max_bytes(other);
+        mul_halves(other);
         if_less(other, yes, no);
         if_at_most(other, yes, no);
         if_equal(other, yes, no);

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::floats::{self, Float, MomentLanes, SumLanes, merge_twigs};
+use super::floats::{self, Float, MomentLanes, merge_twigs};
 use super::integers::{self, Integer, PowerLanes};
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines};
 use super::record::{Extreme, Moments, Powers, Sums};
+use super::sums::{SumLanes, sums};
 use super::tree::{CHAINS, LANES, TWIGS, Tree, halving};
 use super::{Kind, Record};
 use crate::DType;
@@ -82,7 +83,7 @@ fn side_by_side<'a>(
 /// Kept from leaf to leaf, since clearing it would take as long as reading a small one.
 #[derive(Default)]
 struct Scratch {
-    sums: [SumLanes; 3],
+    sums: SumLanes,
     moments: [MomentLanes; 3],
     totals: Vec<Powers>,
 }
@@ -125,12 +126,8 @@ impl Leaf<'_> {
 
     fn floats<T: Float, const SKIP_NAN: bool>(&self, scratch: &mut Scratch, records: &mut [Record]) {
         if self.tree.kind == Kind::Sum {
-            let sums = floats::sums::<T, SKIP_NAN>(
-                self.level,
-                self.lines(0..TWIGS),
-                records.len(),
-                &mut scratch.sums,
-            );
+            let sums =
+                sums::<T, SKIP_NAN>(self.level, self.lines(0..TWIGS), records.len(), &mut scratch.sums);
             for (record, &sum) in records.iter_mut().zip(sums) {
                 record.sums = Sums::Float(Moments { sum, ..Moments::default() });
             }

@@ -1,17 +1,12 @@
-//! The CPU's loops down the lanes of a twig of floats.
+//! The CPU's moments of a twig of floats.
 
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines, Padding, in_first_lanes};
 use super::record::{Moments, merged};
-use super::tree::{LANES, TWIGS, add, add_by_halving};
+use super::tree::{LANES, TWIGS};
 use crate::simd::{Lane, Simd, SimdLevel, Vector, with_simd};
 
-/// Enough independent sums to hide the latency of an addition.
-const SUMS: usize = 8;
-/// A sum is swept this many lines at a time, so that it reads memory almost in order.
-const BAND: usize = 16;
-
-type Wide<S> = Vector<S, f64>;
+pub(super) type Wide<S> = Vector<S, f64>;
 
 pub(super) trait Float: Keyed + Lane + Into<f64> {
     const NAN: Self;
@@ -26,7 +21,7 @@ impl Float for f64 {
 }
 
 #[inline(always)]
-fn widen<S: Simd, T: Float>(simd: S, values: &[T], vector: usize) -> Wide<S> {
+pub(super) fn widen<S: Simd, T: Float>(simd: S, values: &[T], vector: usize) -> Wide<S> {
     Wide::convert(simd, &values[vector * Wide::<S>::LEN..], T::into)
 }
 
@@ -45,7 +40,7 @@ fn keys<S: Simd, T: Float>(values: Vector<S, T>, skip_nan: bool) -> [Vector<S, T
 }
 
 #[inline(always)]
-fn or_zero<S: Simd>(values: Wide<S>, skipped: Wide<S>, skip_nan: bool) -> Wide<S> {
+pub(super) fn or_zero<S: Simd>(values: Wide<S>, skipped: Wide<S>, skip_nan: bool) -> Wide<S> {
     if skip_nan { skipped.if_nan(0.0, values) } else { values }
 }
 
@@ -67,70 +62,6 @@ pub(super) fn merge_twigs<L>(
         }
     }
     all
-}
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-pub(super) struct SumLanes([f64; LANES]);
-
-impl Default for SumLanes {
-    fn default() -> Self {
-        Self([0.0; LANES])
-    }
-}
-
-/// A whole leaf's sum for each of its `results`.
-pub(super) fn sums<'a, T: Float, const SKIP_NAN: bool>(
-    level: SimdLevel,
-    leaf: Lines<T>,
-    results: usize,
-    scratch: &'a mut [SumLanes; 3],
-) -> &'a [f64] {
-    let lines = leaf.count / TWIGS;
-    with_simd!(level, simd => {
-        let SumLanes(sums) = merge_twigs(
-            scratch,
-            #[inline(always)]
-            |twig, sums| sum_twig::<_, T, SKIP_NAN>(simd, leaf.part(twig * lines..(twig + 1) * lines), sums),
-            #[inline(always)]
-            |sums, more| add(&mut sums.0, &more.0),
-        );
-        add_by_halving(&mut sums[..leaf.width], results);
-        &sums[..results]
-    })
-}
-
-#[inline(always)]
-fn sum_twig<S: Simd, T: Float, const SKIP_NAN: bool>(
-    simd: S,
-    twig: Lines<T>,
-    SumLanes(lanes): &mut SumLanes,
-) {
-    let (vector, swept) = (Wide::<S>::LEN, SUMS * Wide::<S>::LEN);
-    for top in (0..twig.count).step_by(BAND) {
-        let band = twig.part(top..top + BAND);
-        for (index, lanes) in lanes.chunks_exact_mut(swept).enumerate().take(twig.width.div_ceil(swept)) {
-            let sweep = band.sweep(index * swept, swept, Padding::With(T::zeroed()));
-            let mut sums = [Wide::splat(simd, 0.0); SUMS];
-            if top > 0 {
-                for (index, sum) in sums.iter_mut().enumerate() {
-                    *sum = Wide::load(simd, &lanes[index * vector..]);
-                }
-            }
-            sweep.run::<true>(
-                #[inline(always)]
-                |values, _| {
-                    for (index, sum) in sums.iter_mut().enumerate() {
-                        let values = widen(simd, values, index);
-                        *sum = *sum + or_zero(values, values, SKIP_NAN);
-                    }
-                },
-            );
-            for (index, sum) in sums.iter().enumerate() {
-                sum.store(&mut lanes[index * vector..]);
-            }
-        }
-    }
 }
 
 /// [`Moments`] for each lane, field by field.
@@ -229,7 +160,7 @@ fn moments_in_vectors<S: Simd, T: Float, const SKIP_NAN: bool>(
                 *shift = widen(simd, sweep.top(), half);
             }
         }
-        sweep.run::<false>(
+        sweep.run(
             #[inline(always)]
             |addends, samples| {
                 for (half, [sum, count, shift, deviations, squares]) in

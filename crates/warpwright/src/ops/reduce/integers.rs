@@ -2,19 +2,20 @@
 
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines, Padding};
+use super::packed;
 use super::record::Powers;
 use super::tree::{LANES, add_by_halving};
+use crate::Element;
 use crate::simd::{Simd, SimdLevel, Vector, with_simd};
-use crate::{DType, Element};
 
-type Whole<S> = Vector<S, i32>;
+pub(super) type Whole<S> = Vector<S, i32>;
 
 pub(super) trait Integer: Element + Keyed<Key = i32> + Into<i32> {}
 impl<T: Element + Keyed<Key = i32> + Into<i32>> Integer for T {}
 
 /// What is summed: a value, and the three products of its upper and lower 16 bits.
-const VALUE: usize = 0;
-const LOW_LOW: usize = 1;
+pub(super) const VALUE: usize = 0;
+pub(super) const LOW_LOW: usize = 1;
 const LOW_HIGH: usize = 2;
 const HIGH_HIGH: usize = 3;
 
@@ -28,6 +29,12 @@ impl Default for PowerLanes {
 }
 
 impl PowerLanes {
+    /// The sums of a term that fit in 32 bits.
+    #[inline(always)]
+    pub fn of(&mut self, term: usize) -> &mut [i32; LANES] {
+        &mut self.0[term][0]
+    }
+
     /// Adds the sum, and the sum of squares, to each of the results that take turns along `width` lanes.
     pub fn add_totals<T: Integer>(
         &self,
@@ -43,6 +50,10 @@ impl PowerLanes {
             with_simd!(level, _simd => {
                 for ((exact, wrapped), &upper) in exact.iter_mut().zip(wrapped).zip(upper) {
                     *exact = (i64::from(upper) << 16) + i64::from(wrapped.wrapping_sub(upper << 16));
+                }
+                // A total of all the lanes does not need them in order.
+                if packed::serves::<T>(with_squares) && (width, results.len()) != (LANES, 1) {
+                    exact = std::array::from_fn(|lane| exact[packed::place::<T>(lane)]);
                 }
                 add_by_halving(&mut exact[..width], results.len());
             });
@@ -70,7 +81,11 @@ pub(super) fn powers<T: Integer, const STATISTICS: bool, const N: usize>(
     lanes: &mut PowerLanes,
     leaders: &mut Leaders<T>,
 ) {
-    with_simd!(level, simd => powers_in_vectors::<_, T, STATISTICS, N>(simd, lines, twig, lanes, leaders));
+    if const { packed::serves::<T>(STATISTICS) } {
+        packed::powers::<T, STATISTICS>(level, lines, twig, lanes, leaders);
+    } else {
+        with_simd!(level, simd => powers_in_vectors::<_, T, STATISTICS, N>(simd, lines, twig, lanes, leaders));
+    }
 }
 
 #[inline(always)]
@@ -85,7 +100,7 @@ fn powers_in_vectors<S: Simd, T: Integer, const STATISTICS: bool, const N: usize
     for first in (0..lines.width).step_by(N * vector) {
         let sweep = lines.sweep(first, N * vector, Padding::Top);
         let mut all = [Running::new(simd); N];
-        sweep.run::<false>(
+        sweep.run(
             #[inline(always)]
             |addends, samples| {
                 for (index, running) in all.iter_mut().enumerate() {
@@ -140,7 +155,7 @@ impl<S: Simd> Running<S> {
     #[inline(always)]
     fn add_to<T: Integer, const STATISTICS: bool>(&self, lanes: &mut PowerLanes, first: usize) {
         for term in 0..4 {
-            let fits_32_bits = T::DTYPE == DType::U8 || (term == VALUE && size_of::<T>() < 4);
+            let fits_32_bits = term == VALUE && size_of::<T>() < 4;
             for half in 0..2 {
                 if is_summed::<T>(term, STATISTICS) && (half == 0 || !fits_32_bits) {
                     let (totals, sums) = (&mut lanes.0[term][half][first..], self.sums[term][half]);

@@ -5,10 +5,8 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
-use crate::simd::{CACHE_LINE, Lane, Simd, Vector, prefetch, prefetch_early};
-
-/// In one sweep.
-const MOST_LANES: usize = 64;
+use super::tree::LANES;
+use crate::simd::{CACHE_LINE, Lane, Simd, Vector, prefetch_early};
 
 /// Some lines of one slice of a leaf.
 #[derive(Clone, Copy)]
@@ -20,7 +18,14 @@ pub(super) struct Lines<'a, T> {
     pub width: usize,
 }
 
-impl<T: Pod> Lines<'_, T> {
+impl<'a, T: Pod> Lines<'a, T> {
+    /// The lanes that a line has.
+    #[inline(always)]
+    pub fn line(&self, number: usize) -> &'a [T] {
+        let values = self.values.get(number * self.stride..).unwrap_or_default();
+        &values[..self.width.min(values.len())]
+    }
+
     #[inline(always)]
     pub fn part(&self, lines: Range<usize>) -> Self {
         let values = self.values.get(lines.start * self.stride..).unwrap_or_default();
@@ -44,10 +49,10 @@ impl<T: Pod> Lines<'_, T> {
     }
 
     #[cold]
-    fn end(&self, lanes: Range<usize>, padding: Padding<T>) -> (usize, Option<[[T; MOST_LANES]; 2]>) {
+    fn end(&self, lanes: Range<usize>, padding: Padding<T>) -> (usize, Option<[[T; LANES]; 2]>) {
         let whole = (self.values.len() + 1).saturating_sub(lanes.end).div_ceil(self.stride);
         let rest = self.values.get(lanes.start + whole * self.stride..).unwrap_or_default();
-        let mut short = [[T::zeroed(); MOST_LANES]; 2];
+        let mut short = [[T::zeroed(); LANES]; 2];
         match padding {
             Padding::With(value) => short[1].fill(value),
             Padding::Top if whole > 0 => short[1][..lanes.len()].copy_from_slice(&self.values[lanes]),
@@ -74,7 +79,7 @@ pub(super) struct Sweep<'a, T> {
     /// How many lines have all the lanes.
     whole: usize,
     /// The line after those, padded with zeros and with the padding.
-    short: Option<[[T; MOST_LANES]; 2]>,
+    short: Option<[[T; LANES]; 2]>,
 }
 
 impl<T: Pod> Sweep<'_, T> {
@@ -90,19 +95,14 @@ impl<T: Pod> Sweep<'_, T> {
     /// Calls `see` with the lanes of each line, twice over. Where the last line ends early, the first copy goes on
     /// with zeros, which change no sum, and the second with the padding.
     ///
-    /// The hardware cannot foresee this order, so each sweep fetches its share of as many lines again. They
-    /// go into the nearest cache if they are `FEW`.
+    /// The hardware cannot foresee this order, so each sweep fetches its share of as many lines again.
     #[inline(always)]
-    pub fn run<const FEW: bool>(&self, mut see: impl FnMut(&[T], &[T])) {
+    pub fn run(&self, mut see: impl FnMut(&[T], &[T])) {
         let (Lines { values, count, stride, .. }, lanes) = (*self.lines, self.lanes);
         let mut ahead = values.as_ptr().wrapping_add(count * (stride + self.first));
         for line in 0..self.whole {
             for offset in (0..lanes).step_by(CACHE_LINE / size_of::<T>()) {
-                if FEW {
-                    prefetch(ahead.wrapping_add(offset))
-                } else {
-                    prefetch_early(ahead.wrapping_add(offset))
-                }
+                prefetch_early(ahead.wrapping_add(offset));
             }
             let start = self.first + line * stride;
             // SAFETY: `Lines::sweep` counted the lines whose lanes all lie in `values`.

@@ -9,12 +9,14 @@ mod histogram;
 mod integers;
 mod leaders;
 mod lines;
+mod packed;
 mod record;
 #[cfg(test)]
 mod reference;
 mod spec;
 mod stage;
 mod stats;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod total;

@@ -159,7 +159,7 @@ pub(super) fn add_by_halving<T: Copy + AddAssign>(lanes: &mut [T], kept: usize) 
 }
 
 #[inline(always)]
-pub(super) fn add<T: Copy + AddAssign>(sums: &mut [T], more: &[T]) {
+fn add<T: Copy + AddAssign>(sums: &mut [T], more: &[T]) {
     for (sum, &more) in sums.iter_mut().zip(more) {
         *sum += more;
     }
