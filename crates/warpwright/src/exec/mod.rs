@@ -87,18 +87,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The GPU of this run, or `None` for the CPU. An automatic device has one only after [`Self::settled`].
+    /// The GPU of this run, or `None` for the CPU. An automatic device has one only within [`Self::settled`].
     pub(crate) fn queue(&self) -> Option<&Queue> {
         self.queue.as_ref()
-    }
-
-    /// Lets an automatic device choose, for `pixels` of `cost` whose input and output are `bytes` together.
-    pub(crate) fn settled(&self, cost: Cost, pixels: usize, bytes: usize) -> Self {
-        let choose = || automatic::choose(self.settings, self.operation, cost, pixels, bytes);
-        Self {
-            queue: self.queue.clone().or_else(|| self.settings.automatic.then(choose).flatten()),
-            ..self.clone()
-        }
     }
 
     /// A new image in the memory of this run's processor. On a GPU its values are undefined.
@@ -114,7 +105,7 @@ impl<'a> Run<'a> {
     /// The same for one or more stages in a row. Only the first may wrap.
     pub(crate) fn stencils(&self, stages: &[&dyn Stencil], input: Input, output: Output) -> Result<()> {
         let bytes = input.format().bytes() + stages[stages.len() - 1].output().bytes();
-        self.settled(Cost::of_all(stages.iter().copied()), 1, bytes).chain(stages, input, output)
+        self.settled(Cost::of_all(stages.iter().copied()), 1, bytes, |run| run.chain(stages, input, output))
     }
 
     /// Computes whole rows that are in host or device memory.

@@ -121,6 +121,27 @@ fn between(run: &Run, format: Format, resident: bool) -> Result<Image<'static>> 
     }
 }
 
+fn run_segments(
+    run: &Run,
+    earlier: &[Segment],
+    last: &Segment,
+    mut input: Input,
+    output: Output,
+) -> Result<()> {
+    let resident = matches!(&input, Input::Image(image) if image.is_on_device());
+    let share = |index: usize| index as f64 / (earlier.len() + 1) as f64;
+    for (index, segment) in earlier.iter().enumerate() {
+        let mut result = between(run, segment.output(), resident)?;
+        segment.run(
+            &run.part(share(index)..share(index + 1)),
+            input,
+            Output::Image(result.reborrow_mut()),
+        )?;
+        input = Input::Image(result);
+    }
+    last.run(&run.part(share(earlier.len())..1.0), input, output)
+}
+
 impl Execute for Pipeline {
     fn name(&self) -> &'static str {
         "pipeline"
@@ -140,25 +161,14 @@ impl Execute for Pipeline {
         effect
     }
 
-    fn execute(&self, run: &Run, mut input: Input, output: Output) -> Result<()> {
+    fn execute(&self, run: &Run, input: Input, output: Output) -> Result<()> {
         let segments = self.segments(input.format())?;
         let Some((last, earlier)) = segments.split_last() else {
             return Cast::new(input.format().dtype).execute(run, input, output);
         };
         let cost = Cost::of_all(segments.iter().flat_map(Segment::stages).map(|stage| &**stage as _));
-        let run = run.settled(cost, 1, input.format().bytes() + last.output().bytes());
-        let resident = matches!(&input, Input::Image(image) if image.is_on_device());
-        let share = |index: usize| index as f64 / segments.len() as f64;
-        for (index, segment) in earlier.iter().enumerate() {
-            let mut result = between(&run, segment.output(), resident)?;
-            segment.run(
-                &run.part(share(index)..share(index + 1)),
-                input,
-                Output::Image(result.reborrow_mut()),
-            )?;
-            input = Input::Image(result);
-        }
-        last.run(&run.part(share(earlier.len())..1.0), input, output)
+        let bytes = input.format().bytes() + last.output().bytes();
+        run.settled(cost, 1, bytes, |run| run_segments(run, earlier, last, input, output))
     }
 
     fn steps(&self, mut format: Format) -> Result<Option<Vec<Step<'_>>>> {

@@ -181,13 +181,12 @@ impl Regress {
         let (model, shape) = (self.model(input.shape()), input.shape());
         let bytes = input.format().bytes()
             + results.iter().flatten().map(|image| image.format().bytes()).sum::<usize>();
-        let run = run.settled(model.cost(), shape.values(), bytes);
-        let ends = match run.queue() {
-            Some(queue) => gpu::regress(&run, queue, &model, input, &mut results)?,
-            None => cpu::regress(&run, &model, input, &mut results)?,
-        };
+        let ends = run.settled(model.cost(), shape.values(), bytes, |run| match run.queue() {
+            Some(queue) => gpu::regress(run, queue, &model, input, &mut results),
+            None => cpu::regress(run, &model, input, &mut results),
+        })?;
         if run.settings.verify {
-            verify::against_cpu(&run, &model, input, &results)?;
+            verify::against_cpu(run, &model, input, &results)?;
         }
         let count = ends.iter().map(|end| end.count).max().unwrap_or(0);
         Ok(Passes {
