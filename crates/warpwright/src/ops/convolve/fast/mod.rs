@@ -124,11 +124,13 @@ impl OnNodes {
             return run.stencils(&all, input, output);
         }
         let bytes = input.format().bytes() + all[all.len() - 1].output().bytes();
-        let run = run.settled(Cost::of_all(all), 1, bytes);
-        let (mut spread, mut blurred) = (run.scratch(nodes)?, run.scratch(nodes)?);
-        run.part(0.0..0.4).chain(&shrinking, input, Output::Image(spread.reborrow_mut()))?;
-        run.part(0.4..0.6).chain(&blurring, Input::Image(spread), Output::Image(blurred.reborrow_mut()))?;
-        run.part(0.6..1.0).chain(&expanding, Input::Image(blurred), output)
+        run.settled(Cost::of_all(all), 1, bytes, |run| {
+            let (mut spread, mut blurred) = (run.scratch(nodes)?, run.scratch(nodes)?);
+            run.part(0.0..0.4).chain(&shrinking, input, Output::Image(spread.reborrow_mut()))?;
+            let blurred_output = Output::Image(blurred.reborrow_mut());
+            run.part(0.4..0.6).chain(&blurring, Input::Image(spread), blurred_output)?;
+            run.part(0.6..1.0).chain(&expanding, Input::Image(blurred), output)
+        })
     }
 }
 
