@@ -110,6 +110,16 @@ def test_dask_gives_the_bits_of_the_whole(border):
         (55, 4, 7),
         lambda x: ww.blur(x, (12, 0.6, 40), border=border, method="fast", layout="zyx"),
     )
+    check(noise((190, 301)), (53, 79), lambda x: ww.box(x, (35, 50), border))
+    check(noise((150, 40, 30)), (55, 9, 7), lambda x: ww.box(x, (41, 3, 44), border, layout="zyx"))
+
+
+@pytest.mark.parametrize("border", SCIPY_MODES)
+@pytest.mark.parametrize("size", [(1, 21, 21), (45, 2, 100), (3, 600, 401)])
+def test_long_boxes_agree_with_scipy(border, size):
+    x, constant = noise((50, 37, 210)), 0.5 if border == "constant" else 0.0
+    exact = ndimage.uniform_filter(x.astype(float), size, mode=SCIPY_MODES[border], cval=constant)
+    assert_rounds_to(ww.box(x, size, border, constant=constant, layout="zyx"), exact, 1e-5 * np.abs(x).max())
 
 
 def test_both_are_steps_of_a_pipeline():

@@ -1,4 +1,5 @@
-//! Convolution. This folder has the separable filters, [`general`] the other kernels, and [`fast`] the wide Gaussian.
+//! Convolution. This folder has the separable filters, [`general`] the other kernels, [`fast`] the wide Gaussian,
+//! and [`sliding`] long boxes.
 //!
 //! Every path does the same arithmetic. The columns are filtered first, then the rows. A pass takes its inputs
 //! from left to right or top to bottom, in chains of 32 fused multiply-adds; it adds up each 32 chains in
@@ -13,6 +14,7 @@ mod gpu;
 mod plan;
 #[cfg(test)]
 mod reference;
+mod sliding;
 mod spec;
 mod stage;
 mod strip;
@@ -221,6 +223,15 @@ impl Convolve {
         let [width, height, depth] = self.checked_taps()?.map(<[f64]>::len);
         let sides = self.kernel.as_ref().map_or([depth, height, width], |kernel| kernel.sides);
         Ok(sides.map(|side| side / 2))
+    }
+
+    /// A part of the input gives the whole's bits if it starts on multiples of these, along z, y and x.
+    fn grid_steps(&self) -> Result<[usize; 3]> {
+        let [along_x, along_y, along_z] = self.checked_taps()?;
+        Ok(match self.fast_sigmas() {
+            Some(sigmas) => sigmas.map(fast::step),
+            None => [along_z, along_y, along_x].map(sliding::step),
+        })
     }
 
     /// Along x, y and z, if all the options go together.

@@ -1,6 +1,9 @@
 //! The stages of an exact convolution.
 
+use std::iter::once;
+
 use super::general::General;
+use super::sliding::Sliding;
 use super::taps::Pass;
 use super::volume::{self, Volume};
 use super::{Border, Convolve, Filter};
@@ -15,8 +18,11 @@ pub(super) enum Stage {
 }
 
 impl Stage {
-    fn planes(filter: Filter) -> Self {
-        Self::Planes(Box::new(filter))
+    fn planes(filter: Filter) -> Vec<Self> {
+        match Sliding::suits(&filter) {
+            true => Sliding::stages(filter).into_iter().map(Self::other).collect(),
+            false => vec![Self::Planes(Box::new(filter))],
+        }
     }
 
     pub fn other(stage: impl Stencil + 'static) -> Self {
@@ -65,7 +71,7 @@ impl Convolve {
         };
         if along_z.is_identity() {
             let real = real_type(input, output, suits_f32);
-            return Ok(vec![Stage::planes(filter(input, output, real, [along_x, along_y], self.constant))]);
+            return Ok(Stage::planes(filter(input, output, real, [along_x, along_y], self.constant)));
         }
 
         let planes_first = self.border == Border::Wrap || volume::is_short([&along_x, &along_y, &along_z]);
@@ -75,7 +81,10 @@ impl Convolve {
         let depth = |from: Format, to: Format, constant| {
             let passes = [Pass::new(&[1.0], true), along_z.clone()];
             let turned = filter(on_its_side(from, stack), on_its_side(to, stack), real, passes, constant);
-            Stage::other(AlongDepth::new(turned, stack, input.shape))
+            match Sliding::suits(&turned) {
+                true => Stage::other(AlongDepth::new(Sliding::of_columns(turned), stack, input.shape)),
+                false => Stage::other(AlongDepth::new(turned, stack, input.shape)),
+            }
         };
         if along_x.is_identity() && along_y.is_identity() {
             return Ok(vec![depth(input, output, self.constant)]);
@@ -83,14 +92,17 @@ impl Convolve {
         // No slice is then filtered twice where the work is cut. But only a chain's first stage may wrap round the rows.
         if !planes_first {
             let planes = filter(between, output, real, [along_x, along_y], self.constant * along_z.sum());
-            return Ok(vec![depth(input, between, self.constant), Stage::planes(planes)]);
+            return Ok(once(depth(input, between, self.constant)).chain(Stage::planes(planes)).collect());
         }
         let outside_slice = self.constant * along_y.sum() * along_x.sum();
         let planes = filter(input, between, real, [along_x, along_y], self.constant);
         let volume = Volume { planes, along_z: along_z.clone(), stack, outside_slice, output };
         Ok(match volume.fits_one_kernel() {
             true => vec![Stage::other(volume)],
-            false => vec![Stage::planes(volume.planes), depth(between, output, outside_slice)],
+            false => Stage::planes(volume.planes)
+                .into_iter()
+                .chain([depth(between, output, outside_slice)])
+                .collect(),
         })
     }
 }

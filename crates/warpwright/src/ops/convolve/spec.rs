@@ -1,7 +1,7 @@
 //! The options of convolutions.
 
 use super::taps::{MOST, Taps};
-use super::{BlurMethod, Convolve, fast};
+use super::{BlurMethod, Convolve};
 use crate::names::Named;
 use crate::ops::spec::{self, BORDER, CONSTANT};
 use crate::ops::spec::{Array, Bound, Built, Command, Declaration, Family, Kind, Options, Parameter, Reach};
@@ -167,9 +167,9 @@ fn finish(filter: Convolve, options: &Options) -> Result<Built> {
     let (dtype, volumes) = (options.optional_choice("dtype")?, options.volumes().unwrap_or(Volumes::ONE));
     let filter = Convolve { border, constant, dtype, volumes, ..filter };
     let (pixels, wraps) = (filter.reach_in_a_volume()?, border == Border::Wrap);
-    let reach = match filter.fast_sigmas() {
-        Some(sigmas) => Reach::OnGrid { pixels, wraps, steps: sigmas.map(fast::step) },
-        None => Reach::Around { pixels, wraps },
+    let reach = match filter.grid_steps()? {
+        [1, 1, 1] => Reach::Around { pixels, wraps },
+        steps => Reach::OnGrid { pixels, wraps, steps },
     };
     Ok(Built::new(filter, reach.in_its_channel()))
 }

@@ -12,7 +12,7 @@ pub(super) const GROUP: usize = 32;
 pub(super) const PART: usize = 32 * GROUP;
 /// With 16 parts a value passes through at most 32 + 31 + 15 roundings in a pass, so two passes in f32 stay
 /// under 1e-5.
-const MOST_IN_F32: usize = 16 * PART;
+pub(super) const MOST_IN_F32: usize = 16 * PART;
 /// Gains outside this range could overflow or vanish in f32 between the passes.
 pub(super) const GAINS_IN_F32: Range<f64> = 1e-15..1e15;
 pub(super) const MOST: usize = (1 << 20) + 1;

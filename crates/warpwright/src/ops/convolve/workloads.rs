@@ -61,7 +61,25 @@ pub(crate) fn workloads() -> Vec<Workload> {
         Workload::new(SelfTest, "sep131-test", Shape::new(200, 300, 1), U16, arbitrary(131)),
     ];
     workloads.extend(sweep());
+    workloads.extend(window_sweep());
     workloads
+}
+
+/// Sizes on both sides of each change of method.
+fn window_sweep() -> Vec<Workload> {
+    let (image, thumbnails) = (Shape::new(4096, 4096, 1), Shape::new(32, 32, 1).with_batch(16_384));
+    let case = |name, filter| Workload::new(Suite::Sweep, name, image, DType::F32, filter);
+    let mut cases = Vec::new();
+    cases.extend(
+        [9, 19, 21, 101, 335, 337, 1001]
+            .map(|side| case(format!("box-{side}"), Convolve::box_filter(side, side))),
+    );
+    cases.extend([3, 15, 17].map(|side| case(format!("kernel-{side}"), arbitrary_kernel([1, side, side]))));
+    cases.extend([10, 12, 200].map(|sigma| case(format!("fast-blur-{sigma}"), fast_blur(sigma.into()))));
+    let batch =
+        Workload::new(Suite::Sweep, "box-9-thumbnails", thumbnails, DType::F32, Convolve::box_filter(9, 9));
+    cases.push(batch.beside("box-9"));
+    cases
 }
 
 /// Each awkward case has the bytes and the arithmetic of its neighbour, to within a percent.

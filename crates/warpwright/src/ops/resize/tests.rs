@@ -77,11 +77,16 @@ fn every_method_type_and_layout_gives_the_definition() {
 fn halving_gives_the_definition() {
     let mut random = Random::new(7);
     for (dtype, channels) in
-        [U8, U16].into_iter().flat_map(|dtype| (1..6).map(move |channels| (dtype, channels)))
+        [U8, U16, F32].into_iter().flat_map(|dtype| (1..6).map(move |channels| (dtype, channels)))
     {
         let shape = Shape::new(2 * random.within(1..5), 2 * random.within(1..700), channels);
         let input = random.image(Format::new(shape, dtype));
         assert_right(&same_on_cpus(&Resize::by(0.5).with_method(Area), &input), Area, &input);
+    }
+    let format = Format::new(Shape::new(20, 46, 1), F32);
+    for scale in [1e-38, 3e38] {
+        let extreme = image_of(format, |_, _, _, _| scale * random.signed());
+        same_everywhere(&Resize::by(0.5).with_method(Area), &extreme);
     }
 }
 

@@ -37,18 +37,36 @@ fn sum_together<S: Simd, W: Sum, const TOGETHER: usize>(
     for (column, x) in run.columns.clone().enumerate() {
         let (taps, weights) = weights.of(x);
         let window = &turned[(taps.first_input * channels - run.values.start) * lanes..];
-        let window = &window[..weights.len() * channels * lanes];
         for group in 0..channels / TOGETHER {
-            let mut sums = [Vector::splat(simd, W::EMPTY); TOGETHER];
-            for (pixel, &weight) in window.chunks_exact(channels * lanes).zip(weights) {
-                for (index, sum) in sums.iter_mut().enumerate() {
-                    let values = Vector::load(simd, &pixel[(group * TOGETHER + index) * lanes..]);
-                    *sum = W::add_products(*sum, values, weight);
-                }
-            }
+            // Enlarging has these few taps, whose loop would cost more than their arithmetic.
+            let sums = match weights.len() {
+                2 => weigh::<S, W, TOGETHER>(simd, window, &weights[..2], channels, group),
+                4 => weigh::<S, W, TOGETHER>(simd, window, &weights[..4], channels, group),
+                _ => weigh::<S, W, TOGETHER>(simd, window, weights, channels, group),
+            };
             for (index, sum) in sums.into_iter().enumerate() {
                 take(column, group * TOGETHER + index, taps.total, sum);
             }
         }
     }
+}
+
+#[inline(always)]
+fn weigh<S: Simd, W: Sum, const TOGETHER: usize>(
+    simd: S,
+    window: &[W],
+    weights: &[W],
+    channels: usize,
+    group: usize,
+) -> [Vector<S, W>; TOGETHER] {
+    let (lanes, mut sums) = (Vector::<S, W>::LEN, [Vector::splat(simd, W::EMPTY); TOGETHER]);
+    for (pixel, &weight) in
+        window[..weights.len() * channels * lanes].chunks_exact(channels * lanes).zip(weights)
+    {
+        for (index, sum) in sums.iter_mut().enumerate() {
+            let values = Vector::load(simd, &pixel[(group * TOGETHER + index) * lanes..]);
+            *sum = W::add_products(*sum, values, weight);
+        }
+    }
+    sums
 }

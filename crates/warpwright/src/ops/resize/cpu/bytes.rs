@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::along_x::sum_pixels;
 use super::along_y::add_rows;
-use super::turn::{bytes_to_lanes, lanes_to_bytes};
 use super::weights::Weights;
 use super::{Run, pieces, planes};
 use crate::image::{Region, Source, Target};
 use crate::ops::resize::axis::FRACTION_BITS;
 use crate::ops::resize::stage::ResizeStage;
+use crate::simd::turn::{bytes_to_lanes, lanes_to_bytes};
 use crate::simd::{Aligned, BLOCK, MOST_LANES, Simd, SimdLevel, Vector, lanes, with_simd};
 
 /// Sums along y that are made before they are rounded.

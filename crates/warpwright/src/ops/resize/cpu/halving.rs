@@ -1,10 +1,11 @@
-//! The mean of each 2×2 pixels of u8 or u16. With so few taps, turning rows would be most of the work.
+//! The mean of each 2×2 pixels of u8, u16 or f32. With so few taps, turning rows would be most of the work.
 
 use std::ops::{Add, BitAnd, Shr};
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
 
 use super::planes;
+use super::weights::Weights;
 use crate::image::{Region, Source, Target};
 use crate::ops::resize::axis::Filter;
 use crate::ops::resize::stage::ResizeStage;
@@ -17,8 +18,8 @@ const MOST_CHANNELS: usize = 4;
 
 pub(super) fn suits(stage: &ResizeStage) -> bool {
     let is_halved = [&stage.y, &stage.x].iter().all(|axis| axis.side.from == 2 * axis.side.to);
-    let is_narrow = matches!(stage.input.dtype, DType::U8 | DType::U16);
-    stage.filter == Filter::Box && is_halved && is_narrow && stage.input.shape.interleaved() <= MOST_CHANNELS
+    let has_loops = matches!(stage.input.dtype, DType::U8 | DType::U16 | DType::F32);
+    stage.filter == Filter::Box && is_halved && has_loops && stage.input.shape.interleaved() <= MOST_CHANNELS
 }
 
 /// A type whose `Pair` holds two values side by side, or the sum of four.
@@ -52,13 +53,32 @@ impl Narrow for u16 {
 }
 
 pub(super) fn run(stage: &ResizeStage, level: SimdLevel, source: &Source, target: &mut Target) {
+    let channels = stage.input.shape.interleaved();
     match stage.input.dtype {
-        DType::U8 => run_on::<u8>(stage, level, source, target),
-        _ => run_on::<u16>(stage, level, source, target),
+        DType::U8 => {
+            each_row::<u8>(stage, source, target, |pair, output| halve(level, channels, pair, output))
+        }
+        DType::U16 => {
+            each_row::<u16>(stage, source, target, |pair, output| halve(level, channels, pair, output))
+        }
+        _ => {
+            let weight = Weights::<f32>::new(&stage.y, 0..1).of(0).1[0];
+            each_row(stage, source, target, |pair, output| match channels {
+                1 => with_simd!(level, _simd => halve_floats::<1>(weight, pair, output)),
+                2 => with_simd!(level, _simd => halve_floats::<2>(weight, pair, output)),
+                3 => with_simd!(level, _simd => halve_floats::<3>(weight, pair, output)),
+                _ => with_simd!(level, _simd => halve_floats::<MOST_CHANNELS>(weight, pair, output)),
+            })
+        }
     }
 }
 
-fn run_on<T: Narrow>(stage: &ResizeStage, level: SimdLevel, source: &Source, target: &mut Target) {
+fn each_row<T: Element>(
+    stage: &ResizeStage,
+    source: &Source,
+    target: &mut Target,
+    halve: impl Fn([&[T]; 2], &mut [T]),
+) {
     let (Region { rows, columns, .. }, channels) = (target.region().clone(), stage.input.shape.interleaved());
     let inputs = stage.x.inputs(columns);
     for (image, plane) in planes(stage, target) {
@@ -66,13 +86,30 @@ fn run_on<T: Narrow>(stage: &ResizeStage, level: SimdLevel, source: &Source, tar
             let top = stage.y.window(y).start as isize;
             let pair = [top, top + 1]
                 .map(|y| &source.row::<T>(image, plane, y)[inputs.start * channels..inputs.end * channels]);
-            let output = target.row::<T>(image, plane, y);
-            match channels {
-                1 => with_simd!(level, _simd => halve_gray(pair, output)),
-                2 => with_simd!(level, _simd => halve_pixels::<T, 2>(pair, output)),
-                3 => with_simd!(level, _simd => halve_pixels::<T, 3>(pair, output)),
-                _ => with_simd!(level, _simd => halve_pixels::<T, MOST_CHANNELS>(pair, output)),
-            }
+            halve(pair, target.row::<T>(image, plane, y));
+        }
+    }
+}
+
+fn halve<T: Narrow>(level: SimdLevel, channels: usize, pair: [&[T]; 2], output: &mut [T]) {
+    match channels {
+        1 => with_simd!(level, _simd => halve_gray(pair, output)),
+        2 => with_simd!(level, _simd => halve_pixels::<T, 2>(pair, output)),
+        3 => with_simd!(level, _simd => halve_pixels::<T, 3>(pair, output)),
+        _ => with_simd!(level, _simd => halve_pixels::<T, MOST_CHANNELS>(pair, output)),
+    }
+}
+
+/// By the arithmetic of every other ratio. All taps have one `weight`, a power of two.
+#[inline(always)]
+fn halve_floats<const CHANNELS: usize>(weight: f32, rows: [&[f32]; 2], output: &mut [f32]) {
+    let inverse = (2.0 * weight).powi(-2);
+    let [upper, lower] = rows.map(|row| row.as_chunks::<CHANNELS>().0.as_chunks::<2>().0);
+    for (mean, (upper, lower)) in output.as_chunks_mut::<CHANNELS>().0.iter_mut().zip(upper.iter().zip(lower))
+    {
+        for channel in 0..CHANNELS {
+            let column = |side: usize| lower[side][channel].mul_add(weight, upper[side][channel] * weight);
+            mean[channel] = column(1).mul_add(weight, column(0) * weight) * inverse;
         }
     }
 }

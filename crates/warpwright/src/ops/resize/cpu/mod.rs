@@ -6,7 +6,6 @@ mod along_y;
 mod bytes;
 mod halving;
 mod real;
-mod turn;
 mod weights;
 
 use std::ops::Range;

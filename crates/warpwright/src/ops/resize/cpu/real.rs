@@ -6,14 +6,14 @@ use bytemuck::cast_slice;
 
 use super::along_x::sum_pixels;
 use super::along_y::add_rows;
-use super::turn::{WORDS, lanes_to_values, values_to_lanes};
 use super::weights::{Sum, Weights};
 use super::{Run, pieces, planes};
 use crate::image::{Region, Source, Target};
 use crate::ops::resize::axis::Weighting;
 use crate::ops::resize::stage::ResizeStage;
+use crate::simd::turn::{WORDS, lanes_to_values, values_to_lanes};
 use crate::simd::{
-    Aligned, MOST_LANES, Real, Simd, SimdLevel, Vector, lanes, load_row, store_row, with_simd,
+    Aligned, MOST_LANES, Real, Simd, SimdLevel, Vector, lanes, load_row, prefetch_early, store_row, with_simd,
 };
 use crate::{DType, Element};
 
@@ -72,6 +72,7 @@ fn run_on<T: Element, W: RealSum + From<T>>(
                         add_rows(level, sums, input == taps.first_input, (&rows, 0), &[weight]);
                     }
                 }
+                across.aim(run, (image, plane), group.clone(), target);
                 across.finish(run, plane);
                 across.store(run, (image, plane), group.clone(), target);
             }
@@ -94,6 +95,8 @@ struct Across<'a, W> {
     /// For a planar output, a row has one channel after another.
     results: Aligned<W>,
     results_pitch: usize,
+    /// Where each row's results will go.
+    destinations: [*const u8; MOST_LANES],
 }
 
 impl<'a, W: RealSum> Across<'a, W> {
@@ -115,6 +118,16 @@ impl<'a, W: RealSum> Across<'a, W> {
             turned_results: rows(results_pitch),
             results: rows(results_pitch),
             results_pitch,
+            destinations: [std::ptr::null(); MOST_LANES],
+        }
+    }
+
+    /// The processor does not foresee so many short runs of output, so they are fetched during the sums.
+    fn aim(&mut self, run: &Run, (image, plane): (usize, usize), rows: Range<usize>, target: &mut Target) {
+        let first_byte =
+            (run.columns.start - target.region().columns.start) * self.stage.output.pixel_bytes();
+        for (y, destination) in rows.zip(&mut self.destinations) {
+            *destination = target.row_bytes(image, plane, y)[first_byte..].as_ptr();
         }
     }
 
@@ -135,6 +148,7 @@ impl<'a, W: RealSum> Across<'a, W> {
         let (channels, scales) = (self.stage.input.shape.interleaved(), &self.stage.scales[..]);
         let (row_totals, results) = (Vector::load(simd, &self.row_totals), &mut self.turned_results[..]);
         let (width, divides) = (run.columns.len(), matches!(self.stage.x.weighting, Weighting::Trapezoid(_)));
+        let (destinations, value_bytes) = (self.destinations, self.stage.output.dtype.size());
         sum_pixels(
             simd,
             (run, channels),
@@ -142,6 +156,8 @@ impl<'a, W: RealSum> Across<'a, W> {
             &self.turned,
             #[inline(always)]
             |column, channel, total, sums| {
+                let ahead = (column * channels + channel) * value_bytes;
+                prefetch_early(destinations[column % Vector::<S, W>::LEN].wrapping_add(ahead));
                 let values = if divides { sums / (row_totals * total) } else { sums };
                 let (index, values) = match scales.get(plane + channel) {
                     None => (column * channels + channel, values),

@@ -2,10 +2,10 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use crate::simd::{BLOCK, Lane, MOST_LANES, Simd, Vector, prefetch_early};
+use super::{BLOCK, Lane, MOST_LANES, Simd, Vector, prefetch_early};
 
 /// Words of 32 bits in a block.
-pub(super) const WORDS: usize = BLOCK / size_of::<i32>();
+pub(crate) const WORDS: usize = BLOCK / size_of::<i32>();
 
 /// Transposes the four words of each block of four vectors.
 #[inline(always)]
@@ -42,7 +42,7 @@ fn store_columns<S: Simd>(columns: [Vector<S, i32>; WORDS], rows: &mut [[u8; BLO
 
 /// Fills `turned` from rows that lie `pitch` apart. Both have whole blocks.
 #[inline(always)]
-pub(super) fn values_to_lanes<S: Simd, W: Lane>(simd: S, rows: &[W], pitch: usize, turned: &mut [W]) {
+pub(crate) fn values_to_lanes<S: Simd, W: Lane>(simd: S, rows: &[W], pitch: usize, turned: &mut [W]) {
     let lanes = Vector::<S, W>::LEN;
     if size_of::<W>() != size_of::<i32>() {
         for (column, vector) in turned.chunks_exact_mut(lanes).enumerate() {
@@ -65,7 +65,7 @@ pub(super) fn values_to_lanes<S: Simd, W: Lane>(simd: S, rows: &[W], pitch: usiz
 
 /// The inverse of [`values_to_lanes`].
 #[inline(always)]
-pub(super) fn lanes_to_values<S: Simd, W: Lane>(simd: S, turned: &[W], rows: &mut [W], pitch: usize) {
+pub(crate) fn lanes_to_values<S: Simd, W: Lane>(simd: S, turned: &[W], rows: &mut [W], pitch: usize) {
     let lanes = Vector::<S, W>::LEN;
     if size_of::<W>() != size_of::<i32>() {
         for (column, vector) in turned.chunks_exact(lanes).enumerate() {
@@ -85,7 +85,7 @@ pub(super) fn lanes_to_values<S: Simd, W: Lane>(simd: S, turned: &[W], rows: &mu
 
 /// Gives each byte of the rows, which have one length, a lane of its own. `turned` has room for whole blocks.
 #[inline(always)]
-pub(super) fn bytes_to_lanes<S: Simd>(simd: S, rows: &[&[u8]; MOST_LANES], turned: &mut [i32]) {
+pub(crate) fn bytes_to_lanes<S: Simd>(simd: S, rows: &[&[u8]; MOST_LANES], turned: &mut [i32]) {
     #[inline(always)]
     fn spread<S: Simd>(words: [Vector<S, i32>; WORDS], turned: &mut [i32]) {
         for byte in 0..BLOCK {
@@ -122,7 +122,7 @@ pub(super) fn bytes_to_lanes<S: Simd>(simd: S, rows: &[&[u8]; MOST_LANES], turne
 
 /// The inverse for lanes from 0 to 255, into rows that lie `pitch` apart. Both have whole blocks.
 #[inline(always)]
-pub(super) fn lanes_to_bytes<S: Simd>(simd: S, turned: &[i32], rows: &mut [u8], pitch: usize) {
+pub(crate) fn lanes_to_bytes<S: Simd>(simd: S, turned: &[i32], rows: &mut [u8], pitch: usize) {
     let (lanes, blocks) = (Vector::<S, i32>::LEN, rows.as_chunks_mut().0);
     for (index, turned) in turned.chunks_exact(BLOCK * lanes).enumerate() {
         let mut words = [Vector::splat(simd, 0); WORDS];
