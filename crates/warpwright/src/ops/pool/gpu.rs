@@ -15,6 +15,8 @@ static UNROLLED: KernelFile =
     kernel_file!("unrolled.cu" as "pool_unrolled.cu", [&WINDOW, &EXTREME_HEADER, &volume::HEADER]);
 static STAGED: KernelFile = kernel_file!("staged.cu" as "pool_staged.cu", [&WINDOW, &EXTREME_HEADER]);
 static LOOPED: KernelFile = kernel_file!("looped.cu" as "pool_looped.cu", [&WINDOW, &EXTREME_HEADER]);
+static GATHERED: KernelFile = kernel_file!("gathered.cu" as "pool_gathered.cu", [&WINDOW, &EXTREME_HEADER]);
+static TALL: KernelFile = kernel_file!("tall.cu" as "pool_tall.cu", [&WINDOW, &EXTREME_HEADER]);
 static VOLUME: KernelFile =
     kernel_file!("volume.cu" as "pool_volume.cu", [&WINDOW, &EXTREME_HEADER, &volume::HEADER]);
 
@@ -32,6 +34,13 @@ const FEWEST_STAGED_COLUMNS: usize = 96;
 const WIDE_WINDOW: usize = 14;
 /// Values in a load of the staged kernel. Each needs a running result, which may be of f64.
 const MOST_STAGED_PACK: usize = 4;
+/// From this height on, a second launch pays for windows that would leave multiprocessors without a block.
+const TALL_WINDOW: usize = 256;
+/// Small blocks spread the few threads of tall windows over the card.
+const SPREAD: Tile = Tile { threads: 32, rows: 1 };
+/// The windows of such a block fit every card's shared memory, and a thread's share its registers.
+const GATHERING: Tile = Tile { threads: 128, rows: 1 };
+const MOST_GATHERED_TAPS: i64 = 81;
 
 pub(super) fn pool(pool: &PoolPart, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
     let plan = Plan { pool, queue, source, target };
@@ -43,8 +52,16 @@ pub(super) fn pool(pool: &PoolPart, queue: &Queue, source: &Source, target: &mut
     if pool.slices.is_some() {
         return plan.launch(plan.kernel(&VOLUME, "pool_volume"), SINGLE, 1, plan.parameters_with_depth());
     }
+    if plan.is_tall() {
+        return plan.tall();
+    }
     match plan.stretch() {
         Some(stretch) => plan.staged(stretch),
+        None if plan.gathers() => {
+            let kernel = plan.kernel(&GATHERED, "pool_gathered");
+            let kernel = kernel.define("WINDOW_Y", pool.y.window).define("WINDOW_X", pool.x.window);
+            plan.launch(kernel, GATHERING, 1, plan.parameters())
+        }
         None => plan.launch(plan.kernel(&LOOPED, "pool_looped"), SINGLE, 1, plan.parameters()),
     }
 }
@@ -112,6 +129,38 @@ impl Plan<'_> {
             .define("DILATION_Y", y.dilation)
             .define("DILATION_X", x.dilation);
         self.launch(kernel, tile, pack, self.parameters_with_depth())
+    }
+
+    fn gathers(&self) -> bool {
+        let (PoolPart { y, x, indices, .. }, input) = (self.pool, self.source.format());
+        let is_dense = y.dilation == 1 && x.dilation == 1 && input.shape.interleaved() == 1;
+        is_dense
+            && !indices
+            && y.window.saturating_mul(x.window) <= MOST_GATHERED_TAPS
+            && input.dtype.size() <= 4
+    }
+
+    fn is_tall(&self) -> bool {
+        let (region, shape) = (self.target.region(), self.source.format().shape);
+        let lines = region.images.len() * shape.planes() * region.rows.len();
+        !self.pool.indices
+            && self.pool.y.most_pixels() >= TALL_WINDOW
+            && lines < self.queue.limits().multiprocessors
+    }
+
+    fn tall(&self) -> Result<()> {
+        let (region, shape) = (self.target.region(), self.source.format().shape);
+        let (values, sheets) = (shape.width * shape.interleaved(), region.images.len() * shape.planes());
+        let combined = self.queue.allocate(sheets * region.rows.len() * values * size_of::<f64>())?;
+        let parameters = || self.parameters().value(combined.address());
+        let grid = [values.div_ceil(SPREAD.threads), region.rows.len(), sheets];
+        let columns = self.kernel(&TALL, "pool_columns").define("THREADS", SPREAD.threads);
+        self.queue.launch(
+            &columns,
+            &Launch { grid, block: [SPREAD.threads, 1, 1], shared_bytes: 0 },
+            &parameters(),
+        )?;
+        self.launch(self.kernel(&TALL, "pool_across"), SPREAD, 1, parameters())
     }
 
     /// `None` if a block would stage too few columns, or mostly ones that no window has.

@@ -164,6 +164,25 @@ fn large_windows_in_many_rows() {
 }
 
 #[test]
+fn tall_windows_and_whole_small_planes() {
+    let mut random = Random::new(21);
+    for (dtype, shape, pool) in [
+        (F32, Shape::new(330, 70, 1).with_batch(2), Pool::mean([330, 70])),
+        (
+            U8,
+            Shape::new(600, 9, 3),
+            Pool::max([260, 2]).with_dilation([2, 3]).with_padding([7, 1]).with_stride([40, 2]),
+        ),
+        (F32, Shape::new(7, 7, 1).with_batch(150), Pool::mean(7)),
+        (F16, Shape::new(13, 11, 1).with_batch(3), Pool::min([6, 8]).with_padding([2, 3]).with_ceil(true)),
+    ] {
+        let format = Format::new(shape, dtype);
+        check(same_everywhere, &pool, &random.image(format));
+        check(same_everywhere, &pool, &awkward(&mut random, format));
+    }
+}
+
+#[test]
 fn large_windows_that_overlap() {
     let mut random = Random::new(10);
     let pool = |op| Pool::new(op, [4, 9]).with_stride([2, 1]).with_padding([2, 4]).with_dilation([1, 2]);

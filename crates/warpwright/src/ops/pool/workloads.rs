@@ -80,5 +80,10 @@ fn sweep() -> Vec<Workload> {
         awkward.extend([1, 2, 3, 5].map(odd));
         cases.extend(awkward.into_iter().map(|workload| workload.beside(aligned(dtype))));
     }
+    for (side, window) in [(7, 7), (32, 2), (2048, 16), (2048, 2048)] {
+        let shape = Shape::new(side, side, 1).with_batch(SWEEP_BYTES / (4 * side * side));
+        let means = Workload::new(Sweep, format!("pool-{window}-of-{side}"), shape, F32, Pool::mean(window));
+        cases.push(means.beside(aligned(F32)));
+    }
     cases
 }
