@@ -14,6 +14,7 @@ pub use tune::{Tuned, store_tuning, tune};
 pub(crate) use workload::noise;
 pub use workload::{Suite, Workload};
 
+use crate::exec::Stores;
 use crate::gpu::{LaunchLog, Queue, lock};
 use crate::{DType, Device, Error, Format, Result, Shape};
 
@@ -78,7 +79,7 @@ pub fn copy_rate(device: &Device) -> Result<f64> {
         if from.is_on_device() {
             to.copy_from(&from)
         } else {
-            run.copy_on_threads(&from.source(), &mut to.target()?)
+            run.copy_on_threads(&from.source(), &mut to.target()?, Stores::Cached)
         }
     };
     Ok(2.0 * format.bytes() as f64 / time(device, copy)?.as_secs_f64())

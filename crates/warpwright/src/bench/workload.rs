@@ -15,7 +15,7 @@ pub enum Suite {
     Headline,
     /// Further cases whose launch shapes [`tune`](super::tune) chooses.
     Tuning,
-    /// Awkward cases, each beside an aligned neighbour with the same work.
+    /// Other windows and batches, and awkward cases beside an aligned neighbour with the same work.
     Sweep,
     /// Small cases that [`doctor`](crate::doctor) repeats.
     SelfTest,

@@ -27,8 +27,8 @@ const TRIALS: u32 = 3;
 type Kind = (&'static str, usize, [i32; 2]);
 
 static HISTORIES: Mutex<BTreeMap<Kind, History>> = Mutex::new(BTreeMap::new());
-/// For each operation, the seconds that a running GPU would have saved so far.
-static FORGONE: Mutex<BTreeMap<&str, f64>> = Mutex::new(BTreeMap::new());
+/// The seconds that a running GPU would have saved so far.
+static FORGONE: Mutex<f64> = Mutex::new(0.0);
 
 impl Run<'_> {
     /// Does `work` on a run whose processor is chosen, for `pixels` of `cost` whose input and output are `bytes`.
@@ -53,7 +53,7 @@ impl Run<'_> {
         let kind =
             (self.operation, threads, [bytes as f64, guess.cpu].map(|size| (2.0 * size.log2()) as i32));
         let saving = lock(&HISTORIES).get(&kind).copied().unwrap_or_default().saving(guess);
-        let card = (saving > 0.0 && self.has_earned_start_up(saving)).then(|| Card::cuda(0).ok()).flatten();
+        let card = (saving > 0.0 && has_earned_start_up(saving)).then(|| Card::cuda(0).ok()).flatten();
         let (run, start) =
             (Self { queue: card.map(|card| self.settings.queue(card)), ..self.clone() }, Instant::now());
         let result = work(&run)?;
@@ -63,12 +63,12 @@ impl Run<'_> {
         }
         Ok(result)
     }
+}
 
-    fn has_earned_start_up(&self, saving: f64) -> bool {
-        let forgone =
-            *lock(&FORGONE).entry(self.operation).and_modify(|total| *total += saving).or_insert(saving);
-        forgone > COMPILE_SECONDS + if Card::is_open(0) { 0.0 } else { CONTEXT_SECONDS }
-    }
+fn has_earned_start_up(saving: f64) -> bool {
+    let mut forgone = lock(&FORGONE);
+    *forgone += saving;
+    *forgone > CONTEXT_SECONDS + COMPILE_SECONDS || Card::is_open(0)
 }
 
 /// A call's seconds on each processor of a modest machine.

@@ -4,13 +4,23 @@ use super::Run;
 use crate::Result;
 use crate::gpu::{Queue, Rows, Transfer};
 use crate::image::{Grid, Memory, Region, Source, Target};
+use crate::simd::copy_past_cache;
 use crate::stage::Cost;
+
+/// How a copy on the host writes.
+#[derive(Clone, Copy)]
+pub(crate) enum Stores {
+    /// For what is read next, if only by a GPU's link.
+    Cached,
+    /// Saves reading the target from memory first.
+    PastCache,
+}
 
 /// Copies a whole image. It waits unless both sides are on the device, which then needs `queue`.
 pub(crate) fn copy(queue: Option<&Queue>, source: &Source, target: &mut Target) -> Result<()> {
     let on_device = [source.grid(), target.grid()].map(|grid| grid.memory == Memory::Device);
     let Some(queue) = queue.filter(|_| on_device.contains(&true)) else {
-        copy_on_host(source, target);
+        copy_on_host(source, target, Stores::Cached);
         return Ok(());
     };
     // SAFETY: if a side is on the host, the queue is synchronised before the borrows end.
@@ -18,15 +28,18 @@ pub(crate) fn copy(queue: Option<&Queue>, source: &Source, target: &mut Target) 
     if on_device == [true; 2] { enqueued } else { enqueued.and(queue.synchronize()) }
 }
 
-fn copy_on_host(source: &Source, target: &mut Target) {
+fn copy_on_host(source: &Source, target: &mut Target, stores: Stores) {
     let (Region { images, rows, columns }, format) = (target.region().clone(), target.format());
     let bytes = columns.start * format.pixel_bytes()..columns.end * format.pixel_bytes();
     for image in images.filter(|_| !bytes.is_empty()) {
         for plane in 0..format.shape.planes() {
             for row in rows.clone() {
-                target
-                    .row_bytes(image, plane, row)
-                    .copy_from_slice(&source.row_bytes(image, plane, row as isize)[bytes.clone()]);
+                let from = &source.row_bytes(image, plane, row as isize)[bytes.clone()];
+                let to = target.row_bytes(image, plane, row);
+                match stores {
+                    Stores::Cached => to.copy_from_slice(from),
+                    Stores::PastCache => copy_past_cache(from, to),
+                }
             }
         }
     }
@@ -34,11 +47,14 @@ fn copy_on_host(source: &Source, target: &mut Target) {
 
 impl Run<'_> {
     /// Copies between host images on several threads: one core cannot keep up with a GPU's link.
-    pub(crate) fn copy_on_threads(&self, source: &Source, target: &mut Target) -> Result<()> {
+    pub(crate) fn copy_on_threads(&self, source: &Source, target: &mut Target, stores: Stores) -> Result<()> {
         let format = target.format();
         let cost =
             Cost { bytes: (2 * format.shape.channels * format.dtype.size()) as f64, ..Cost::default() };
-        self.tiled(target, cost, 0, &|tile| copy(None, source, tile))
+        self.tiled(target, cost, 0, &|tile| {
+            copy_on_host(source, tile, stores);
+            Ok(())
+        })
     }
 }
 

@@ -15,7 +15,7 @@ mod walk;
 
 use std::ops::Range;
 
-pub(crate) use copy::copy;
+pub(crate) use copy::{Stores, copy};
 pub(crate) use strips::CheckedSource;
 pub use strips::{StripSink, StripSource};
 pub(crate) use verify::first_difference;

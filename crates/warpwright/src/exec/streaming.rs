@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::Run;
-use super::copy::enqueue_copy;
+use super::copy::{Stores, enqueue_copy};
 use super::walk::{StripWalk, band, strip_format, unwrapped};
 use crate::gpu::{Event, Lane, Queue};
 use crate::image::{Memory, Region, Source, StripBuffer, Target};
@@ -142,6 +142,7 @@ impl Flight {
         run.copy_on_threads(
             &lane.download.image(rows.format(), |size| Image::pinned(&self.queue, size))?.source(),
             &mut rows,
+            Stores::PastCache,
         )
     }
 }
@@ -163,7 +164,9 @@ fn upload(
         gather(source, images, band, &mut uploaded.target()?, send)?;
     } else {
         let mut staged = staging.image(format, |size| Image::pinned(queue, size))?;
-        gather(source, images, band, &mut staged.target()?, |from, to| run.copy_on_threads(from, to))?;
+        gather(source, images, band, &mut staged.target()?, |from, to| {
+            run.copy_on_threads(from, to, Stores::Cached)
+        })?;
         send(&staged.source(), &mut uploaded.target()?)?;
     }
     Ok(uploaded)

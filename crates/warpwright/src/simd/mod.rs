@@ -9,8 +9,10 @@ mod arithmetic;
 mod avx512;
 mod convert;
 mod portable;
+mod stream;
 #[cfg(test)]
 mod tests;
+pub(crate) mod turn;
 mod vector;
 
 pub(crate) use aligned::Aligned;
@@ -22,6 +24,7 @@ use fearless_simd::Level;
 #[cfg(target_arch = "x86_64")]
 use fearless_simd::x86::{Avx2, Sse2};
 pub(crate) use portable::Portable;
+pub(crate) use stream::copy_past_cache;
 pub(crate) use vector::{Lane, MOST_LANES, Vector};
 
 /// The bytes of a register that a shuffle picks from.
@@ -58,6 +61,8 @@ pub(crate) trait Simd: Arithmetic {
     fn round_to_bytes(self, floats: [Self::Register; 4]) -> Self::Register;
     /// Reorders the result of [`Self::round_to_bytes`] so that one register's bytes follow another's.
     fn in_order(self, bytes: Self::Register) -> Self::Register;
+    /// 32-bit lanes that add up to the sum of the unsigned bytes. None is over that of eight.
+    fn sum_bytes(self, bytes: Self::Register) -> Self::Register;
 }
 
 /// An instruction set that this processor is known to have.
@@ -119,10 +124,12 @@ impl SimdLevel {
 
 /// How many of `T` a vector has.
 pub(crate) fn lanes<T: Lane>(level: SimdLevel) -> usize {
-    fn of<S: Simd, T: Lane>(_: S) -> usize {
-        Vector::<S, T>::LEN
-    }
-    with_simd!(level, simd => of::<_, T>(simd))
+    with_simd!(level, simd => lanes_of::<_, T>(simd))
+}
+
+#[inline(always)]
+pub(crate) fn lanes_of<S: Simd, T: Lane>(_: S) -> usize {
+    Vector::<S, T>::LEN
 }
 
 /// Asks for the cache line that holds `address`, which need not exist. The processor's own fetching stops at the
