@@ -118,4 +118,9 @@ impl Simd for Avx512 {
         const ORDER: [i32; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
         proven!(self, _mm512_permutexvar_epi32(must_cast(ORDER), bytes))
     }
+
+    #[inline(always)]
+    fn sum_bytes(self, bytes: __m512i) -> __m512i {
+        proven!(self, _mm512_sad_epu8(bytes, _mm512_setzero_si512()))
+    }
 }

@@ -106,6 +106,18 @@ impl<S: Simd> super::Simd for Portable<S> {
         }
         bytes
     }
+
+    #[inline(always)]
+    fn sum_bytes(self, bytes: S::u8s) -> S::u8s {
+        #[cfg(target_arch = "x86_64")]
+        if const { Self::BYTES > BLOCK } {
+            let avx2 = self.0.level().as_avx2().expect("wide registers come with AVX2");
+            return self.load(&avx2::sum_bytes(avx2, bytes.as_slice()));
+        }
+        let words: S::u32s = bytes.bitcast();
+        let halves = (words & 0x00ff_00ff) + (words >> 8 & 0x00ff_00ff);
+        ((halves & 0xffff) + (halves >> 16)).bitcast()
+    }
 }
 
 impl<S: Simd> Portable<S> {
@@ -144,6 +156,13 @@ mod avx2 {
             let (low, high) =
                 (_mm256_packs_epi32(whole(0), whole(1)), _mm256_packs_epi32(whole(2), whole(3)));
             must_cast(_mm256_packus_epi16(low, high))
+        }
+    );
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub fn sum_bytes(_avx2: Avx2, bytes: &[u8]) -> [u8; 32] {
+            must_cast(_mm256_sad_epu8(pod_read_unaligned(bytes), _mm256_setzero_si256()))
         }
     );
 

@@ -210,6 +210,12 @@ impl<S: Simd> Vector<S, i32> {
         Self::new(a.simd, a.simd.round_to_bytes([a.register, b.register, c.register, d.register]))
     }
 
+    /// See [`Simd::sum_bytes`].
+    #[inline(always)]
+    pub fn sum_bytes(self) -> Self {
+        Self::new(self.simd, self.simd.sum_bytes(self.register))
+    }
+
     /// See [`Simd::in_order`].
     #[inline(always)]
     pub fn in_order(self) -> Self {

@@ -11,7 +11,7 @@ use super::lines::{Keyed, Lines};
 use super::record::{Extreme, Moments, Powers, Sums};
 use super::sums::{SumLanes, sums};
 use super::tree::{CHAINS, LANES, TWIGS, Tree, halving};
-use super::{Kind, Record};
+use super::{Kind, Record, plain};
 use crate::DType;
 use crate::image::{Region, Source, Target};
 use crate::simd::{SimdLevel, load_row, with_simd};
@@ -166,8 +166,17 @@ impl Leaf<'_> {
     }
 
     fn integers<T: Integer>(&self, totals: &mut Vec<Powers>, records: &mut [Record]) {
-        let (mut lanes, mut leaders) = (PowerLanes::default(), Leaders::<T>::default());
         let statistics = self.tree.kind == Kind::Statistics;
+        if let ([record], false, DType::U8 | DType::U16) =
+            (&mut *records, statistics || self.tree.side_by_side > 1, T::DTYPE)
+        {
+            let sum = if T::DTYPE == DType::U8 { plain::sum::<1> } else { plain::sum::<2> };
+            let (count, sum) =
+                ((self.bytes.len() / size_of::<T>()) as i64, sum(self.level, self.bytes).into());
+            record.sums = Sums::Integer(Powers { count, sum, ..Powers::default() });
+            return;
+        }
+        let (mut lanes, mut leaders) = (PowerLanes::default(), Leaders::<T>::default());
         let powers =
             if statistics { integers::powers::<T, true, 2> } else { integers::powers::<T, false, 4> };
         // Integers sum exactly in any order, so small twigs are taken together.

@@ -10,6 +10,7 @@ mod integers;
 mod leaders;
 mod lines;
 mod packed;
+mod plain;
 mod record;
 #[cfg(test)]
 mod reference;

@@ -1,15 +1,15 @@
 //! The CPU's sums of a leaf of floats.
 //!
-//! Each twig is read in order, two lines at a time, with its lanes' sums in memory. Going down a few lanes at a time
-//! would keep those in registers, but AMD's cores then read main memory a third more slowly.
+//! Each twig is read strictly in order, with its lanes' sums in memory. Going down a few lanes at a time would keep
+//! those in registers, but even with two lines in turn, AMD's cores read main memory at 60% of the rate.
 
 use super::floats::{Float, Wide, or_zero, widen};
 use super::lines::Lines;
 use super::tree::{LANES, TWIGS, add_by_halving};
-use crate::simd::{Simd, SimdLevel, prefetch, with_simd};
+use crate::simd::{CACHE_LINE, Simd, SimdLevel, prefetch, with_simd};
 
 /// Twigs that are read side by side. One core gets more from memory with several streams than with one.
-const STREAMS: usize = 1;
+const STREAMS: usize = 4;
 /// The lines of a twig of f32 in a small image, which are summed in one go.
 const SHORT: usize = 4;
 /// The width of a line of three channels.
@@ -17,7 +17,7 @@ const RGB_LANES: usize = 120;
 /// Both widths are multiples of this, and it of every vector.
 const PIECE: usize = 8;
 /// How far each stream is fetched ahead.
-const AHEAD_BYTES: usize = 4 << 10;
+const AHEAD_BYTES: usize = 1 << 10;
 
 /// The sums of each twig's lanes.
 #[repr(align(64))]
@@ -42,8 +42,8 @@ pub(super) fn sums<'a, T: Float, const SKIP_NAN: bool>(
         let values = leaf.values;
         match (leaf.width, lines) {
             (LANES, SHORT) if is_whole => add_twigs::<_, T, SKIP_NAN, LANES, SHORT, 1>(simd, values, twigs),
-            (LANES, 2..) if is_whole => add_twigs::<_, T, SKIP_NAN, LANES, 2, STREAMS>(simd, values, twigs),
-            (RGB_LANES, 2..) if is_whole => add_twigs::<_, T, SKIP_NAN, RGB_LANES, 2, STREAMS>(simd, values, twigs),
+            (LANES, _) if is_whole => add_twigs::<_, T, SKIP_NAN, LANES, 1, STREAMS>(simd, values, twigs),
+            (RGB_LANES, _) if is_whole => add_twigs::<_, T, SKIP_NAN, RGB_LANES, 1, STREAMS>(simd, values, twigs),
             _ => add_any_twigs::<T, SKIP_NAN>(leaf, twigs),
         }
         for lane in 0..LANES {
@@ -106,7 +106,7 @@ fn add_band<S: Simd, T: Float, const SKIP_NAN: bool, const WIDTH: usize, const F
 ) {
     let vector = Wide::<S>::LEN;
     for piece in 0..WIDTH / PIECE {
-        for line in band {
+        for line in band.iter().filter(|_| (piece * PIECE * size_of::<T>()).is_multiple_of(CACHE_LINE)) {
             prefetch(line[piece * PIECE..].as_ptr().wrapping_byte_add(AHEAD_BYTES));
         }
         for index in piece * PIECE / vector..(piece + 1) * PIECE / vector {

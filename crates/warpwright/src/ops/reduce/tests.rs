@@ -279,6 +279,16 @@ fn check_histogram(runner: Runner, input: &Image, histogram: Histogram, per_chan
 }
 
 #[test]
+fn the_greatest_narrow_integers_sum_without_overflow() {
+    for (dtype, greatest) in [(U8, 255.0), (U16, 65_535.0)] {
+        let input = image_of(Format::new(Shape::new(1001, 1103, 1), dtype), |_, _, _, _| greatest);
+        for cpu in cpus() {
+            assert_eq!(cpu.reduce(&Sum::new(), &input).unwrap()[0].to_f64(), greatest * 1001.0 * 1103.0);
+        }
+    }
+}
+
+#[test]
 fn histograms_follow_their_edges() {
     let mut random = Random::new(9);
     for _ in 0..60 {
@@ -290,6 +300,11 @@ fn histograms_follow_their_edges() {
         };
         let histogram = Histogram::new(random.pick(&[1, 7, 255, 256]), range);
         check_histogram(same_on_cpus, &awkward(&mut random, format), histogram, random.pick(&[false, true]));
+    }
+    // Enough values for a table of each pattern's bin.
+    for (dtype, per_channel, range) in [(I16, true, -3e4..=2e4), (F16, false, -0.7..=1.0)] {
+        let input = awkward(&mut random, Format::new(Shape::new(150, 301, 3), dtype));
+        check_histogram(same_on_cpus, &input, Histogram::new(77, range), per_channel);
     }
     let histogram = Histogram::new(1000, 0.1..=0.7);
     let near_edges =

@@ -51,12 +51,13 @@ impl Program {
         }
     }
 
-    /// As [`Self::with_known_input`].
+    /// As [`Self::with_known_input`], and for gray of f32.
     #[inline(always)]
     pub fn with_known_output(self, mut store: impl FnMut(Self)) {
         let known = |to, output_blocks| Self { to, output_blocks, output_alpha: false, ..self };
         match self {
             _ if self == known(F32, 3) => store(known(F32, 3)),
+            _ if self == known(F32, 1) => store(known(F32, 1)),
             _ if self == known(U8, 1) => store(known(U8, 1)),
             _ => store(self),
         }

@@ -28,7 +28,7 @@ pub(super) fn count(
     counts: &Grid,
     bands: &Region,
 ) -> Result<()> {
-    let Counting { bins, scope, input, band_rows } = counting;
+    let Counting { bins, scope, input, band_rows, .. } = counting;
     let (side_by_side, row_values) =
         (scope.side_by_side(input.shape), input.shape.width * input.shape.interleaved());
     let by_value = input.dtype == DType::U8 && side_by_side * 256 <= MOST_SHARED_COUNTS;

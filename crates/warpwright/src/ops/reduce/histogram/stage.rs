@@ -1,6 +1,7 @@
 //! A histogram as a stage whose output rows hold the counts of bands of input rows.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::{Bins, Histogram, cpu, gpu};
 use crate::exec::{Input, Output, Run};
@@ -13,6 +14,8 @@ use crate::{DType, Format, Image, Result, Shape, StripSink};
 
 const FEWEST_BANDS: usize = 64;
 const LARGEST_BAND_BYTES: usize = 1 << 20;
+/// Less would take a CPU as long to start and to merge as to count.
+const SMALLEST_CPU_BAND_BYTES: usize = 64 << 10;
 /// A band is at least this many times as large as its counts.
 const BAND_TO_COUNTS: usize = 8;
 /// With pixels of this many words, a row of counts is too narrow to be cut between columns.
@@ -23,6 +26,8 @@ pub(super) struct Counting {
     pub scope: Scope,
     pub input: Format,
     pub band_rows: usize,
+    /// The bin of every 16-bit pattern, which the CPU's first band finds for all.
+    pub table: OnceLock<Vec<u16>>,
 }
 
 /// `record` is on the device if and only if the input is.
@@ -30,8 +35,15 @@ pub(super) fn count(run: &Run, histogram: &Histogram, input: Input, record: &mut
     let format = input.format();
     let band_bytes =
         (format.bytes() / FEWEST_BANDS).min(LARGEST_BAND_BYTES).max(BAND_TO_COUNTS * record.format().bytes());
+    let band_bytes = band_bytes.max(if run.queue().is_none() { SMALLEST_CPU_BAND_BYTES } else { 0 });
     let band_rows = band_bytes.div_ceil(format.row_bytes() * format.shape.planes()).min(format.shape.height);
-    let counting = Counting { bins: histogram.bins, scope: histogram.scope, input: format, band_rows };
+    let counting = Counting {
+        bins: histogram.bins,
+        scope: histogram.scope,
+        input: format,
+        band_rows,
+        table: OnceLock::new(),
+    };
     match (run.queue(), input) {
         (Some(queue), Input::Image(image)) if image.is_on_device() => {
             // Every band adds to the record itself.
