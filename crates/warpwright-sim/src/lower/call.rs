@@ -138,6 +138,8 @@ impl<'a> Lowering<'a> {
         if !function.defined {
             return self.call_builtin(&function.name, results, arguments);
         }
+        // Numba calls a C function that returns nothing as if it had a result. That stays undefined.
+        let results = if function.results.is_empty() { &[] } else { results };
         if !self.fits(function, results, arguments) {
             return Err(Reject::Malformed("the arguments do not match the function"));
         }

@@ -99,3 +99,23 @@ fn faults_of_matrix_instructions() {
     let half = optimized([1, 32], "@leads movmatrix.sync.aligned.m8n8.trans.b16 r2, tid; bar.sync 0;");
     assert_eq!(half, [Cause::PartOfWarp { arrived: 0xffff }]);
 }
+
+#[test]
+fn a_result_that_a_function_does_not_give_is_undefined() {
+    let errors_of = |usage: &str| {
+        let mut card = Card::from_ptx(&format!(
+            ".version 8.0\n.target sm_80\n.address_size 64
+            .func mark(.param .b64 place) {{ .reg .b64 to; ld.param.b64 to, [place]; st.u32 [to], 42; ret; }}
+            .entry k(.param .u64 first) {{
+            .reg .b64 data, result; ld.param.u64 data, [first];
+            {{ .param .b64 given; .param .b64 taken; st.param.b64 [given], data;
+            call.uni (taken), mark, (given); ld.param.b64 result, [taken]; }}
+            {usage}\n}}"
+        ));
+        let data = card.allocate(1);
+        card.launch_with("k", [1, 1], &[data], |_| {});
+        card.gpu.take_findings().len()
+    };
+    assert_eq!(errors_of(""), 0);
+    assert_ne!(errors_of("st.u32 [result], 1;"), 0);
+}
