@@ -27,9 +27,10 @@ class Case:
     output_shape: tuple[int, ...] | None
     ours: Call
     peers: dict[str, Call]
-    # The least speed-up over the fastest peer, or the least share of the memory floor.
+    # The least speed-up over the fastest peer, the least share of the memory floor, or the most seconds.
     peer_target: float | None = None
     floor_target: float | None = None
+    time_target: float | None = None
     # How far a peer's values may lie from ours, in all but `outliers` of the places.
     tolerance: float = 0.0
     outliers: float = 0.0

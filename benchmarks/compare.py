@@ -52,13 +52,14 @@ def measure(processor: ModuleType, case: Case, copy_rate: float) -> dict[str, An
         "floor": case.least_bytes() / copy_rate,
         "peer_target": case.peer_target,
         "floor_target": case.floor_target,
+        "time_target": case.time_target,
     }
 
 
-def run(processor: ModuleType, words: list[str]) -> dict[str, Any]:
+def run(processor: ModuleType, suite: ModuleType, words: list[str]) -> dict[str, Any]:
     copy_rate = processor.copy_rate()
     rows, failures = [], []
-    for case in processor.cases():
+    for case in suite.cases():
         if words and not any(word in case.name for word in words):
             continue
         try:
@@ -77,17 +78,19 @@ def main() -> None:
     parser.add_argument(
         "words", nargs="*", help="time only workloads whose names contain one; publishes nothing"
     )
+    parser.add_argument("--sweep", action="store_true", help="other window sizes, types and shapes")
     parser.add_argument("--results", type=Path, help="where the figures go (default: results/PROCESSOR.json)")
     arguments = parser.parse_args()
 
     processor = importlib.import_module(f"{arguments.processor}_cases")
+    suite = importlib.import_module(f"{arguments.processor}_sweep") if arguments.sweep else processor
     runs = []
     for threads in sorted({1, len(os.sched_getaffinity(0))}) if arguments.processor == "cpu" else [None]:
         if threads:
             processor.use_threads(threads)
-        runs.append(run(processor, arguments.words))
+        runs.append(run(processor, suite, arguments.words))
     if not arguments.words:
-        path = arguments.results or publish.RESULTS / f"{arguments.processor}.json"
+        path = arguments.results or publish.RESULTS / f"{arguments.processor}{'-sweep' * arguments.sweep}.json"
         path.write_text(json.dumps(runs, indent=1) + "\n")
         if not arguments.results:
             publish.main()

@@ -75,6 +75,11 @@ def copy_rate() -> float:
         return 2 * x.nbytes / seconds(lambda: list(pool.map(np.copyto, out, x)))
 
 
+def opencv_statistics(x: Array, _: Array) -> list[float]:
+    mean, deviation = cv2.meanStdDev(x)
+    return [mean[0, 0], deviation[0, 0], *cv2.minMaxLoc(x)[:2]]
+
+
 def beside_opencv() -> Iterator[Case]:
     def case(name: str, shape: Any, result: Any, ours: Call, peer: Call, **rest: Any) -> Case:
         return Case(
@@ -98,10 +103,6 @@ def beside_opencv() -> Iterator[Case]:
             lambda x, out: cv2.cvtColor(x, code, out),
             **rest,
         )
-
-    def opencv_statistics(x: Array, _: Array) -> list[float]:
-        mean, deviation = cv2.meanStdDev(x)
-        return [mean[0, 0], deviation[0, 0], *cv2.minMaxLoc(x)[:2]]
 
     yield convert("gray", cv2.COLOR_RGB2GRAY, tolerance=1)
     # A hue just under a turn wraps to zero.

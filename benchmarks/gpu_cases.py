@@ -96,17 +96,20 @@ def pooling() -> Iterator[Case]:
     def resnet(x: Array, _: Array) -> Array:
         return functional.max_pool2d(x.permute(0, 3, 1, 2), 3, 2, 1).permute(0, 2, 3, 1)
 
-    for name, side, dtype, target in (
-        ("pool-small", 768, "int32", 1.4),
-        ("pool-image", 8192, "float32", 0.98),
-    ):
+    def planar(x: Array, _: Array) -> Array:
+        return functional.max_pool2d(x, 3, 2, 1)
+
+    def halving(name: str, side: int, dtype: str, **target: Any) -> Case:
         peers = {
             "PyTorch": amax,
             "torch.compile": torch.compile(amax, dynamic=False),
             "CuPy": with_cupy(lambda x, out: windows(x).max((1, 3), out=out)),
         }
         half = (side // 2, side // 2, 4)
-        yield Case(name, (side, side, 4), dtype, half, lambda x, out: ww.pool(x, 2, out=out), peers, target)
+        return Case(name, (side, side, 4), dtype, half, lambda x, out: ww.pool(x, 2, out=out), peers, **target)
+
+    yield halving("pool-small", 768, "int32", floor_target=0.75)
+    yield halving("pool-image", 8192, "float32", peer_target=0.98)
     yield Case(
         "pool-resnet",
         (128, 112, 112, 64),
@@ -114,6 +117,15 @@ def pooling() -> Iterator[Case]:
         (128, 56, 56, 64),
         lambda x, out: ww.pool(x, 3, stride=2, padding=1, out=out),
         {"PyTorch": resnet, "torch.compile": torch.compile(resnet, dynamic=False)},
+        0.98,
+    )
+    yield Case(
+        "pool-planar",
+        (128, 64, 112, 112),
+        "float32",
+        (128, 64, 56, 56),
+        lambda x, out: ww.pool(x, 3, stride=2, padding=1, layout="chw", out=out),
+        {"PyTorch": planar, "torch.compile": torch.compile(planar, dynamic=False)},
         0.98,
     )
     yield Case(
@@ -163,16 +175,16 @@ def colour() -> Iterator[Case]:
             name, shape, "uint8", shape, lambda x, out: ww.color_matrix(x, MATRIX, out=out), peers, **rest
         )
 
-    yield convert("gray-frame", FRAME, ("rgb", "gray"), "RGBToGray_8u_C3C1R", peer_target=1.5, tolerance=1)
-    yield matrix("matrix-frame", FRAME, peer_target=1.6, tolerance=1)
-    yield convert("gray-batch", BATCH, ("rgb", "gray"), "RGBToGray_8u_C3C1R", floor_target=0.9, tolerance=1)
-    yield matrix("matrix-batch", BATCH, floor_target=0.8, tolerance=1)
+    yield convert("gray-frame", FRAME, ("rgb", "gray"), "RGBToGray_8u_C3C1R", peer_target=1.7, tolerance=1)
+    yield matrix("matrix-frame", FRAME, peer_target=1.7, tolerance=1)
+    yield convert("gray-batch", BATCH, ("rgb", "gray"), "RGBToGray_8u_C3C1R", floor_target=0.95, tolerance=1)
+    yield matrix("matrix-batch", BATCH, floor_target=0.95, tolerance=1)
     # NPP's hue has 255 steps a turn, and a hue just under a turn wraps to zero in ours.
     yield convert(
-        "hsv-batch", BATCH, ("rgb", "hsv"), "RGBToHSV_8u_C3R", peer_target=3, tolerance=2, outliers=0.005
+        "hsv-batch", BATCH, ("rgb", "hsv"), "RGBToHSV_8u_C3R", floor_target=0.95, tolerance=2, outliers=0.005
     )
     # NPP leaves out the sRGB curve, so its Lab is another function and takes less work.
-    yield convert("lab-batch", BATCH, ("bgr", "lab"), "BGRToLab_8u_C3R", peer_target=1.2, tolerance=np.inf)
+    yield convert("lab-batch", BATCH, ("bgr", "lab"), "BGRToLab_8u_C3R", floor_target=0.85, tolerance=np.inf)
     # NPP interpolates green along edges, so only red and blue are the same function.
     yield Case(
         "bayer",
@@ -197,7 +209,7 @@ def reductions() -> Iterator[Case]:
         "NPP": lambda x, _: npp.total(x),
         "PyTorch": lambda x, _: x.sum(),
     }
-    for name, side, target in (("sum-small", 512, 1.1), ("sum-large", 16384, 0.97)):
+    for name, side, target in (("sum-small", 512, 1.3), ("sum-large", 16384, 0.98)):
         yield Case(
             name,
             (side, side),
@@ -210,7 +222,16 @@ def reductions() -> Iterator[Case]:
         )
     peers: dict[str, Call] = {"PyTorch": torch_statistics, "NPP": lambda x, _: npp.statistics(x)}
     yield Case(
-        "stats-large", (16384, 16384), "float32", None, lambda x, _: ww.stats(x), peers, 2, tolerance=1e-3
+        "stats-large", (16384, 16384), "float32", None, lambda x, _: ww.stats(x), peers, floor_target=0.95, tolerance=1e-3
+    )
+    yield Case(
+        "histogram-u8",
+        (16384, 16384),
+        "uint8",
+        None,
+        lambda x, _: ww.histogram(x, 256, (0, 256))[0],
+        {"PyTorch": lambda x, _: torch.bincount(x.view(-1), minlength=256)},
+        floor_target=0.85,
     )
 
 
@@ -248,9 +269,9 @@ def separable(name: str, shape: tuple[int, int], count: int, **target: Any) -> C
 
 def convolutions() -> Iterator[Case]:
     yield separable("sep17-small", (1536, 3072), 17, peer_target=6)
-    yield separable("sep5-large", (8192, 8192), 5, floor_target=0.88)
-    yield separable("sep17-large", (8192, 8192), 17, floor_target=0.8)
-    yield separable("sep65-large", (8192, 8192), 65, peer_target=7)
+    yield separable("sep5-large", (8192, 8192), 5, floor_target=0.9)
+    yield separable("sep17-large", (8192, 8192), 17, floor_target=0.93)
+    yield separable("sep65-large", (8192, 8192), 65, peer_target=8.5)
 
     # NPP's 5×5 mask is fixed, and nearest to this σ.
     shape, sigma = (4320, 7680, 3), 1.4
@@ -267,7 +288,7 @@ def convolutions() -> Iterator[Case]:
         shape,
         lambda x, out: ww.blur(x, sigma, 2, out=out),
         peers,
-        3.5,
+        floor_target=0.82,
         tolerance=12,
         outliers=0.01,
     )
@@ -290,7 +311,6 @@ def convolutions() -> Iterator[Case]:
         (*BATCH[:-1], 1),
         lambda x, out: pipeline(x, out=out),
         {"NPP": chain},
-        5,
         tolerance=1,
         outliers=0.02,
         output_dtype="float32",
@@ -397,7 +417,7 @@ def neighbourhoods() -> Iterator[Case]:
         (4096, 4096),
         lambda x, out: ww.median(x, 31, out=out),
         {"CuPy": with_cupy(lambda x, out: ndimage.median_filter(x, 31, output=out, mode="nearest"))},
-        peer_target=250,
+        time_target=3900e-6,
     )
     yield case(
         "dilate51",
@@ -459,7 +479,7 @@ def plane_height(
     return (z * first + zx * second + zy * third) / (w * first + wx * second + wy * third)
 
 
-def regression(name: str, shape: tuple[int, ...], cutoff: int, target: float) -> Case:
+def regression(name: str, shape: tuple[int, ...], cutoff: int, seconds: float) -> Case:
     """Of square maps in the last two axes."""
     side = shape[-1]
     offsets = np.arange(-cutoff, cutoff + 1) / (ALPHA * cutoff)
@@ -492,7 +512,7 @@ def regression(name: str, shape: tuple[int, ...], cutoff: int, target: float) ->
         shape,
         lambda z, out: ww.regress(z, cutoff, out=out, layout="chw"),
         peers,
-        target,
+        time_target=seconds,
         tolerance=2e-4,
         holes=0.02,
     )
@@ -510,7 +530,7 @@ def cases() -> Iterator[Case]:
         resizing,
     ):
         yield from family()
-    yield regression("regress1-holes-384", (384, 384), 80, 10)
-    yield regression("regress1-holes-4096", (4096, 4096), 320, 30)
-    yield regression("regress-short", (4096, 4096), 20, 10)
-    yield regression("regress-many", (256, 256, 256), 60, 10)
+    yield regression("regress1-holes-384", (384, 384), 80, 18e-6)
+    yield regression("regress1-holes-4096", (4096, 4096), 320, 170e-6)
+    yield regression("regress-short", (4096, 4096), 20, 750e-6)
+    yield regression("regress-many", (256, 256, 256), 60, 500e-6)

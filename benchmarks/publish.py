@@ -35,6 +35,8 @@ def table_row(row: Row) -> str:
         target, met = f"{row['peer_target']}× peer", speed_up(row) >= row["peer_target"]
     elif row["floor_target"]:
         target, met = f"{row['floor_target']:.0%} of floor", share >= row["floor_target"]
+    elif row["time_target"]:
+        target, met = f"{row['time_target'] * 1e6:,.0f} µs", row["ours"] <= row["time_target"]
     else:
         target, met = "", True
     cells = [

@@ -21,7 +21,7 @@ pub struct Arguments {
     /// CPU threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<usize>,
-    /// Time awkward sizes, types and layouts, each against its aligned neighbour
+    /// Time other windows, cutoffs and batches, and awkward sizes against their aligned neighbours
     #[arg(long)]
     sweep: bool,
     /// Time host-to-host streaming through the GPU against the link's rate
