@@ -5,6 +5,7 @@ import importlib
 import itertools
 import json
 import os
+import re
 import statistics
 import sys
 from pathlib import Path
@@ -25,7 +26,7 @@ def disagreement(processor: ModuleType, case: Case, ours: Any, theirs: Any) -> f
     return float(wrong.sum() + max(0, (~measured).sum() - 2 * case.holes * len(ours))) / len(ours)
 
 
-def measure(processor: ModuleType, case: Case, copy_rate: float) -> dict[str, Any]:
+def measure(processor: ModuleType, case: Case, copy_rate: float, turn_count: int) -> dict[str, Any]:
     arrays = processor.arrays(case)
     rotation = itertools.cycle(arrays)
 
@@ -43,7 +44,7 @@ def measure(processor: ModuleType, case: Case, copy_rate: float) -> dict[str, An
                     f"{case.name}: {share:.2%} of {peer}'s values differ from ours by over {case.tolerance}"
                 )
     # In turns, so that a slow spell of the machine falls on all alike.
-    turns = [[seconds(call) for call in (case.ours, *case.peers.values())] for _ in range(processor.TURNS)]
+    turns = [[seconds(call) for call in (case.ours, *case.peers.values())] for _ in range(turn_count)]
     our_time, *their_times = (statistics.median(times) for times in zip(*turns, strict=True))
     return {
         "name": case.name,
@@ -63,13 +64,18 @@ def run(processor: ModuleType, suite: ModuleType, words: list[str]) -> dict[str,
         if words and not any(word in case.name for word in words):
             continue
         try:
-            rows.append(measure(processor, case, copy_rate))
+            rows.append(measure(processor, case, copy_rate, suite.TURNS))
             print(publish.table_row(rows[-1]), flush=True)
         except ValueError as failure:
             failures.append(str(failure))
     if failures:
         sys.exit("\n".join(failures))
     return {**processor.describe(), "copy_rate": copy_rate, "rows": rows}
+
+
+def file_name(hardware: str) -> str:
+    """Each kind of processor keeps its own record."""
+    return "-".join(re.findall(r"\w\w+", hardware.split(",")[0].lower()))
 
 
 def main() -> None:
@@ -79,7 +85,7 @@ def main() -> None:
         "words", nargs="*", help="time only workloads whose names contain one; publishes nothing"
     )
     parser.add_argument("--sweep", action="store_true", help="other window sizes, types and shapes")
-    parser.add_argument("--results", type=Path, help="where the figures go (default: results/PROCESSOR.json)")
+    parser.add_argument("--results", type=Path, help="where the figures go (default: under results/)")
     arguments = parser.parse_args()
 
     processor = importlib.import_module(f"{arguments.processor}_cases")
@@ -90,7 +96,8 @@ def main() -> None:
             processor.use_threads(threads)
         runs.append(run(processor, suite, arguments.words))
     if not arguments.words:
-        path = arguments.results or publish.RESULTS / f"{arguments.processor}{'-sweep' * arguments.sweep}.json"
+        name = f"{arguments.processor}-sweep" if arguments.sweep else arguments.processor
+        path = arguments.results or publish.RESULTS / name / f"{file_name(runs[0]['hardware'])}.json"
         path.write_text(json.dumps(runs, indent=1) + "\n")
         if not arguments.results:
             publish.main()

@@ -106,7 +106,9 @@ def pooling() -> Iterator[Case]:
             "CuPy": with_cupy(lambda x, out: windows(x).max((1, 3), out=out)),
         }
         half = (side // 2, side // 2, 4)
-        return Case(name, (side, side, 4), dtype, half, lambda x, out: ww.pool(x, 2, out=out), peers, **target)
+        return Case(
+            name, (side, side, 4), dtype, half, lambda x, out: ww.pool(x, 2, out=out), peers, **target
+        )
 
     yield halving("pool-small", 768, "int32", floor_target=0.75)
     yield halving("pool-image", 8192, "float32", peer_target=0.98)
@@ -222,7 +224,14 @@ def reductions() -> Iterator[Case]:
         )
     peers: dict[str, Call] = {"PyTorch": torch_statistics, "NPP": lambda x, _: npp.statistics(x)}
     yield Case(
-        "stats-large", (16384, 16384), "float32", None, lambda x, _: ww.stats(x), peers, floor_target=0.95, tolerance=1e-3
+        "stats-large",
+        (16384, 16384),
+        "float32",
+        None,
+        lambda x, _: ww.stats(x),
+        peers,
+        floor_target=0.95,
+        tolerance=1e-3,
     )
     yield Case(
         "histogram-u8",

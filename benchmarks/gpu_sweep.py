@@ -14,6 +14,7 @@ import warpwright as ww
 from case import Array, Call, Case, arbitrary_kernel, disk
 from gpu_cases import separable, with_cupy
 
+TURNS = 1
 IMAGE = (4096, 4096)
 
 

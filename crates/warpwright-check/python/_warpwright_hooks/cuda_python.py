@@ -29,7 +29,7 @@ def load_compilers() -> None:
 
 
 def replace_runtime(module: ModuleType) -> None:
-    """NVIDIA's runtime is linked into this module. The others call it through pointers that Cython exports."""
+    """NVIDIA's runtime is linked into this module. The others call it through Cython's pointers."""
     version = ctypes.c_int()
     runtime().cudaRuntimeGetVersion(ctypes.byref(version))
     # Another version's structures differ. Left as it is, the runtime is named when the program reaches it.
