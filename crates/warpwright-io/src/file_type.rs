@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::error::{Parsed, Result, ensure, invalid};
 
 /// A file format.
+// New ones go last: a program may have cast the others to numbers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileType {
@@ -24,6 +25,10 @@ pub enum FileType {
     Sdf,
     /// A Digital Surf file.
     Sur,
+    /// A Gwyddion Simple Field.
+    Gsf,
+    /// Numbers as text: a matrix, x y z points or an x z profile.
+    Text,
     /// Zygo MetroPro's `.dat`.
     Zygo,
     /// Wyko's `.opd`.
@@ -38,10 +43,6 @@ pub enum FileType {
     Frt,
     /// Gwyddion's `.gwy`.
     Gwyddion,
-    /// A Gwyddion Simple Field.
-    Gsf,
-    /// Numbers as text: a matrix, x y z points or an x z profile.
-    Text,
     /// A Windows bitmap.
     Bmp,
     /// Netpbm: PBM, PGM, PPM or PAM.
