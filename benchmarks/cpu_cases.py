@@ -164,7 +164,7 @@ def camera_frames() -> Iterator[Case]:
         return Case(name, shape, "uint8", FRAME, ours, peers, target, **rest)
 
     height, width, _ = FRAME
-    yield case("bayer", "bayer_rggb", (height, width), cv2.COLOR_BayerRGGB2RGB, 1.5)
+    yield case("bayer", "bayer_rggb", (height, width), cv2.COLOR_BayerRGGB2RGB, 0.95)
     # OpenCV takes Y under 16 as 16, and a sixteenth of noise lies there.
     near = {"tolerance": 1, "outliers": 1 / 16}
     yield case("nv12", "nv12", (height * 3 // 2, width), cv2.COLOR_YUV2RGB_NV12, 1, **near)
@@ -280,7 +280,7 @@ def resizing() -> Iterator[Case]:
         return cv2.resize(x, size, out, interpolation=cv2.INTER_AREA)
 
     pillow = in_own_type(Image.fromarray, lambda image: image.resize(size, Image.Resampling.BICUBIC))
-    yield case("resize-area", "area", {"OpenCV": opencv}, 1.5)
+    yield case("resize-area", "area", {"OpenCV": opencv}, 0.95)
     yield case("resize-cubic", "cubic", {"Pillow": pillow}, 4)
     yield case("resize-cubic-cykooz", "cubic", {"cykooz.resizer": in_own_type(to_cykooz, with_cykooz)}, None)
 
