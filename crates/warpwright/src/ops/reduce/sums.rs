@@ -46,9 +46,12 @@ pub(super) fn sums<'a, T: Float, const SKIP_NAN: bool>(
             (RGB_LANES, _) if is_whole => add_twigs::<_, T, SKIP_NAN, RGB_LANES, 1, STREAMS>(simd, values, twigs),
             _ => add_any_twigs::<T, SKIP_NAN>(leaf, twigs),
         }
-        for lane in 0..LANES {
-            let pair = |first: usize| twigs[first][lane] + twigs[first + 1][lane];
-            twigs[0][lane] = (2..TWIGS).step_by(2).fold(pair(0), |all, first| all + pair(first));
+        let [first, second, others @ ..] = &mut *twigs;
+        for (lane, sum) in first.iter_mut().enumerate() {
+            *sum += second[lane];
+            for [one, other] in others.as_chunks().0 {
+                *sum += one[lane] + other[lane];
+            }
         }
         add_by_halving(&mut twigs[0][..leaf.width], results);
     });
