@@ -86,6 +86,11 @@ impl Simd for Avx512 {
         proven!(self, [_mm512_unpacklo_epi32(first, second), _mm512_unpackhi_epi32(first, second)])
     }
 
+    #[inline(always)]
+    fn permute(self, register: __m512i, indices: __m512i) -> __m512i {
+        proven!(self, _mm512_permutexvar_epi32(indices, register))
+    }
+
     /// Picks from each 32 entries, and then by the upper three bits. Microcode makes a gather slow on many processors.
     #[inline(always)]
     fn look_up(self, indices: __m512i, table: &[f32; 256]) -> __m512i {
@@ -117,6 +122,16 @@ impl Simd for Avx512 {
     fn in_order(self, bytes: __m512i) -> __m512i {
         const ORDER: [i32; 16] = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15];
         proven!(self, _mm512_permutexvar_epi32(must_cast(ORDER), bytes))
+    }
+
+    #[inline(always)]
+    fn round_to_halves(self, [a, b]: [__m512i; 2]) -> __m512i {
+        const ORDER: [i64; 8] = [0, 2, 4, 6, 1, 3, 5, 7];
+        proven!(self, {
+            let halves =
+                _mm512_packus_epi32(_mm512_cvtps_epi32(must_cast(a)), _mm512_cvtps_epi32(must_cast(b)));
+            _mm512_permutexvar_epi64(must_cast(ORDER), halves)
+        })
     }
 
     #[inline(always)]

@@ -51,6 +51,7 @@ pub(crate) fn store_row<R: Real>(level: SimdLevel, values: &[R], dtype: DType, b
     with_simd!(level, simd => match dtype {
         DType::U8 if R::DTYPE == DType::F32 => store_bytes(simd, cast_slice(values), bytes),
         DType::U8 => map(values, bytes, |value| value.round_within(0, 255) as u8),
+        DType::U16 if R::DTYPE == DType::F32 => store_halves(simd, cast_slice(values), bytes),
         DType::U16 => map(values, cast_slice_mut(bytes), |value| value.round_within(0, 65_535) as u16),
         DType::I16 => map(values, cast_slice_mut(bytes), |value| value.round_within(-32_768, 32_767) as i16),
         DType::I32 => map(values, cast_slice_mut(bytes), |value| value.to_f64().round_within(i32::MIN, i32::MAX)),
@@ -75,14 +76,29 @@ fn store_bytes<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
     map(from.remainder(), to.into_remainder(), |value| value.round_within(0, 255) as u8);
 }
 
+/// The same to u16.
+#[inline(always)]
+fn store_halves<S: Simd>(simd: S, values: &[f32], bytes: &mut [u8]) {
+    let (mut from, mut to) = (values.chunks_exact(S::BYTES / 2), bytes.chunks_exact_mut(S::BYTES));
+    for (from, to) in from.by_ref().zip(to.by_ref()) {
+        let (first, second) = (Vector::load(simd, from), Vector::load(simd, &from[S::BYTES / 4..]));
+        Vector::round_to_halves([at_most(65_535.0, first), at_most(65_535.0, second)]).store_bytes(to);
+    }
+    map(from.remainder(), cast_slice_mut(to.into_remainder()), |value| value.round_within(0, 65_535) as u16);
+}
+
+/// Keeps floats from overflowing their conversion, which only x86's wide one does. Its minimum keeps a NaN that comes
+/// second.
+#[inline(always)]
+fn at_most<S: Simd>(top: f32, floats: Vector<S, f32>) -> Vector<S, f32> {
+    if S::BYTES > BLOCK { Vector::splat(floats.simd, top).min(floats) } else { floats }
+}
+
 /// Four vectors in turn, as u8.
 #[inline(always)]
 pub(crate) fn nearest_bytes<S: Simd>(mut floats: [Vector<S, f32>; 4]) -> Vector<S, i32> {
-    // Only x86's wide conversion overflows. Its minimum keeps a NaN that comes second.
-    if S::BYTES > BLOCK {
-        for floats in &mut floats {
-            *floats = Vector::splat(floats.simd, 255.0).min(*floats);
-        }
+    for floats in &mut floats {
+        *floats = at_most(255.0, *floats);
     }
     Vector::round_to_bytes(floats).in_order()
 }

@@ -25,7 +25,7 @@ use fearless_simd::Level;
 use fearless_simd::x86::{Avx2, Sse2};
 pub(crate) use portable::Portable;
 pub(crate) use stream::copy_past_cache;
-pub(crate) use vector::{Lane, MOST_LANES, Vector};
+pub(crate) use vector::{Lane, MOST_LANES, Operand, Vector};
 
 /// The bytes of a register that a shuffle picks from.
 pub(crate) const BLOCK: usize = 16;
@@ -54,6 +54,8 @@ pub(crate) trait Simd: Arithmetic {
     fn shuffle(self, register: Self::Register, indices: &[u8; BLOCK]) -> Self::Register;
     /// Within each block, the 32-bit lanes of both registers in turn: those of the low halves, and of the high ones.
     fn zip(self, first: Self::Register, second: Self::Register) -> [Self::Register; 2];
+    /// Picks 32-bit lanes from anywhere in a register, by their numbers.
+    fn permute(self, register: Self::Register, indices: Self::Register) -> Self::Register;
     /// The table's entry for each 32-bit lane, which must be under 256.
     fn look_up(self, indices: Self::Register, table: &[f32; 256]) -> Self::Register;
     /// Rounds and saturates f32s under 2³¹, and takes NaN as zero. Each block of the result has four bytes from
@@ -61,6 +63,8 @@ pub(crate) trait Simd: Arithmetic {
     fn round_to_bytes(self, floats: [Self::Register; 4]) -> Self::Register;
     /// Reorders the result of [`Self::round_to_bytes`] so that one register's bytes follow another's.
     fn in_order(self, bytes: Self::Register) -> Self::Register;
+    /// Rounds and saturates f32s under 2³¹ to u16, one register's after the other's. Takes NaN as zero.
+    fn round_to_halves(self, floats: [Self::Register; 2]) -> Self::Register;
     /// 32-bit lanes that add up to the sum of the unsigned bytes. None is over that of eight.
     fn sum_bytes(self, bytes: Self::Register) -> Self::Register;
 }

@@ -72,6 +72,17 @@ impl<S: Simd> super::Simd for Portable<S> {
     }
 
     #[inline(always)]
+    fn permute(self, register: S::u8s, indices: S::u8s) -> S::u8s {
+        #[cfg(target_arch = "x86_64")]
+        if const { Self::BYTES > BLOCK } {
+            let avx2 = self.0.level().as_avx2().expect("wide registers come with AVX2");
+            return self.load(&avx2::permute(avx2, register.as_slice(), indices.as_slice()));
+        }
+        let bytes: S::u8s = (indices.bitcast::<S::u32s>() * 0x0404_0404 + 0x0302_0100).bitcast();
+        self.shuffle(register, bytes.as_slice().first_chunk().expect("a register has a block"))
+    }
+
+    #[inline(always)]
     fn look_up(self, indices: S::u8s, table: &[f32; 256]) -> S::u8s {
         // From memory, each index is one load. Taking it out of a register costs more.
         let bytes = std::hint::black_box(indices);
@@ -105,6 +116,16 @@ impl<S: Simd> super::Simd for Portable<S> {
             return self.load(&avx2::in_order(avx2, bytes.as_slice()));
         }
         bytes
+    }
+
+    #[inline(always)]
+    fn round_to_halves(self, [a, b]: [S::u8s; 2]) -> S::u8s {
+        #[cfg(target_arch = "x86_64")]
+        if const { Self::BYTES > BLOCK } {
+            let avx2 = self.0.level().as_avx2().expect("wide registers come with AVX2");
+            return self.load(&avx2::round_to_halves(avx2, a.as_slice(), b.as_slice()));
+        }
+        self.whole(a).bitcast::<S::u32s>().saturating_narrow(self.whole(b).bitcast()).bitcast()
     }
 
     #[inline(always)]
@@ -151,11 +172,29 @@ mod avx2 {
 
     fearless_simd::kernel!(
         #[inline(always)]
+        pub fn permute(_avx2: Avx2, register: &[u8], indices: &[u8]) -> [u8; 32] {
+            must_cast(_mm256_permutevar8x32_epi32(pod_read_unaligned(register), pod_read_unaligned(indices)))
+        }
+    );
+
+    fearless_simd::kernel!(
+        #[inline(always)]
         pub fn round_to_bytes(_avx2: Avx2, floats: [&[u8]; 4]) -> [u8; 32] {
             let whole = |index: usize| _mm256_cvtps_epi32(pod_read_unaligned(floats[index]));
             let (low, high) =
                 (_mm256_packs_epi32(whole(0), whole(1)), _mm256_packs_epi32(whole(2), whole(3)));
             must_cast(_mm256_packus_epi16(low, high))
+        }
+    );
+
+    fearless_simd::kernel!(
+        #[inline(always)]
+        pub fn round_to_halves(_avx2: Avx2, first: &[u8], second: &[u8]) -> [u8; 32] {
+            let whole = |floats: &[u8]| _mm256_cvtps_epi32(pod_read_unaligned(floats));
+            must_cast(_mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(
+                whole(first),
+                whole(second),
+            )))
         }
     );
 

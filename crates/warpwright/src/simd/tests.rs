@@ -56,6 +56,12 @@ fn check_bytes<S: Simd>(simd: S, floats: &[f32; COUNT], picks: &[u8; BLOCK]) {
         assert_eq!(block, picks.map(|pick| from.get(usize::from(pick)).map_or(0, |&byte| byte)));
     });
 
+    let (places, mut picked) = (picks.map(|pick| usize::from(pick) % lanes), [0.0; COUNT]);
+    Vector::load(simd, floats)
+        .permute(Vector::convert(simd, &places, |place| place as i32))
+        .store(&mut picked);
+    assert_eq!(picked.map(f32::to_bits)[..lanes], places.map(|place| floats[place].to_bits())[..lanes]);
+
     let (table, mut found) = (std::array::from_fn(|index| 0.25 - index as f32), [0.0; COUNT]);
     Vector::convert(simd, &expected, i32::from).look_up(&table).store(&mut found);
     assert_eq!(found[..lanes], expected.map(|byte| table[usize::from(byte)])[..lanes]);

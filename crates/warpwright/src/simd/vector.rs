@@ -109,6 +109,12 @@ impl<S: Simd, T: Lane> Vector<S, T> {
         Vector::new(self.simd, self.register)
     }
 
+    /// See [`Simd::permute`].
+    #[inline(always)]
+    pub fn permute(self, indices: Vector<S, i32>) -> Self {
+        Self::new(self.simd, self.simd.permute(self.register, indices.register))
+    }
+
     /// `self * factor + term`, with one rounding.
     #[inline(always)]
     pub fn fma(self, factor: impl Operand<S, T>, term: impl Operand<S, T>) -> Self {
@@ -208,6 +214,12 @@ impl<S: Simd> Vector<S, i32> {
     #[inline(always)]
     pub fn round_to_bytes([a, b, c, d]: [Vector<S, f32>; 4]) -> Self {
         Self::new(a.simd, a.simd.round_to_bytes([a.register, b.register, c.register, d.register]))
+    }
+
+    /// See [`Simd::round_to_halves`].
+    #[inline(always)]
+    pub fn round_to_halves([a, b]: [Vector<S, f32>; 2]) -> Self {
+        Self::new(a.simd, a.simd.round_to_halves([a.register, b.register]))
     }
 
     /// See [`Simd::sum_bytes`].
