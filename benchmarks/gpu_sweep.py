@@ -90,10 +90,11 @@ def resize(shape: tuple[int, int, int, int], side: int) -> Case:
     )
 
 
-def project(shape: tuple[int, int, int]) -> Case:
-    peers: dict[str, Call] = {"PyTorch": lambda x, out: torch.amax(x, 0, out=out)}
-    name = f"project-{'x'.join(map(str, shape))}"
-    return Case(name, shape, "float32", shape[1:], lambda x, _: ww.project(x), peers)
+def project(shape: tuple[int, int, int], op: ww._types.ProjectOp) -> Case:
+    function = torch.amax if op == "max" else torch.mean
+    peers: dict[str, Call] = {"PyTorch": lambda x, _: function(x, 0)}
+    name = f"project-{op}-{'x'.join(map(str, shape))}"
+    return Case(name, shape, "float32", shape[1:], lambda x, _: ww.project(x, op), peers, tolerance=1e-5)
 
 
 def cases() -> Iterator[Case]:
@@ -108,4 +109,5 @@ def cases() -> Iterator[Case]:
     yield pool((4, 3, 2048, 2048), 16, "max")
     yield pool((4, 3, 2048, 2048), 2048, "mean")
     yield from (resize(*sizes) for sizes in [((4096, 3, 32, 32), 64), ((64, 3, 512, 512), 224)])
-    yield from map(project, [(4, 4096, 4096), (4096, 128, 128)])
+    for shape in [(4, 4096, 4096), (1024, 256, 256), (4096, 128, 128), (100_000, 16, 16)]:
+        yield from (project(shape, op) for op in ("max", "mean"))

@@ -44,6 +44,9 @@ pub(crate) static FAMILIES: &[&Family] = &[
 ];
 
 static EXTREME_HEADER: KernelFile = kernel_file!("extreme.cuh");
+static RELAY_HEADER: KernelFile = kernel_file!("relay.cuh");
+/// The block that `relay.cuh` runs in.
+const RELAY_BLOCK: [usize; 3] = [32, 4, 1];
 
 /// Something that [`Device::apply`](crate::Device::apply) can run: an image in, an image out.
 /// Only this crate implements it.

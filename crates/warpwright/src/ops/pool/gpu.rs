@@ -7,7 +7,7 @@ use super::{Axis, PoolPart};
 use crate::Result;
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Source, Target};
-use crate::ops::EXTREME_HEADER;
+use crate::ops::{EXTREME_HEADER, RELAY_BLOCK, RELAY_HEADER};
 use crate::stage::{Stack, volume};
 
 static WINDOW: KernelFile = kernel_file!("window.cuh");
@@ -16,7 +16,8 @@ static UNROLLED: KernelFile =
 static STAGED: KernelFile = kernel_file!("staged.cu" as "pool_staged.cu", [&WINDOW, &EXTREME_HEADER]);
 static LOOPED: KernelFile = kernel_file!("looped.cu" as "pool_looped.cu", [&WINDOW, &EXTREME_HEADER]);
 static GATHERED: KernelFile = kernel_file!("gathered.cu" as "pool_gathered.cu", [&WINDOW, &EXTREME_HEADER]);
-static TALL: KernelFile = kernel_file!("tall.cu" as "pool_tall.cu", [&WINDOW, &EXTREME_HEADER]);
+static TALL: KernelFile =
+    kernel_file!("tall.cu" as "pool_tall.cu", [&WINDOW, &EXTREME_HEADER, &RELAY_HEADER]);
 static VOLUME: KernelFile =
     kernel_file!("volume.cu" as "pool_volume.cu", [&WINDOW, &EXTREME_HEADER, &volume::HEADER]);
 
@@ -36,8 +37,6 @@ const WIDE_WINDOW: usize = 14;
 const MOST_STAGED_PACK: usize = 4;
 /// From this height on, a second launch pays for windows that would leave multiprocessors without a block.
 const TALL_WINDOW: usize = 256;
-/// Small blocks spread the few threads of tall windows over the card.
-const SPREAD: Tile = Tile { threads: 32, rows: 1 };
 /// The windows of such a block fit every card's shared memory, and a thread's share its registers.
 const GATHERING: Tile = Tile { threads: 128, rows: 1 };
 const MOST_GATHERED_TAPS: i64 = 81;
@@ -152,15 +151,18 @@ impl Plan<'_> {
         let (region, shape) = (self.target.region(), self.source.format().shape);
         let (values, sheets) = (shape.width * shape.interleaved(), region.images.len() * shape.planes());
         let combined = self.queue.allocate(sheets * region.rows.len() * values * size_of::<f64>())?;
-        let parameters = || self.parameters().value(combined.address());
-        let grid = [values.div_ceil(SPREAD.threads), region.rows.len(), sheets];
-        let columns = self.kernel(&TALL, "pool_columns").define("THREADS", SPREAD.threads);
-        self.queue.launch(
-            &columns,
-            &Launch { grid, block: [SPREAD.threads, 1, 1], shared_bytes: 0 },
-            &parameters(),
-        )?;
-        self.launch(self.kernel(&TALL, "pool_across"), SPREAD, 1, parameters())
+        let (parameters, [lanes, warps, _]) = (self.parameters().value(combined.address()), RELAY_BLOCK);
+        let windows = region.columns.len() * shape.interleaved().div_ceil(lanes);
+        for (entry, across) in [("pool_columns", values.div_ceil(lanes)), ("pool_across", windows)] {
+            let launch =
+                Launch { grid: [across, region.rows.len(), sheets], block: RELAY_BLOCK, shared_bytes: 0 };
+            self.queue.launch(
+                &self.kernel(&TALL, entry).define("RELAY_WARPS", warps),
+                &launch,
+                &parameters,
+            )?;
+        }
+        Ok(())
     }
 
     /// `None` if a block would stage too few columns, or mostly ones that no window has.

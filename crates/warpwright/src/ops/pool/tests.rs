@@ -173,6 +173,7 @@ fn tall_windows_and_whole_small_planes() {
             Shape::new(600, 9, 3),
             Pool::max([260, 2]).with_dilation([2, 3]).with_padding([7, 1]).with_stride([40, 2]),
         ),
+        (I16, Shape::new(256, 3, 35), Pool::mean([256, 2]).with_stride(1)),
         (F32, Shape::new(7, 7, 1).with_batch(150), Pool::mean(7)),
         (F16, Shape::new(13, 11, 1).with_batch(3), Pool::min([6, 8]).with_padding([2, 3]).with_ceil(true)),
     ] {

@@ -41,6 +41,11 @@ fn the_gpu_gives_the_same_bits() {
         (Mean, F32, 10, Shape::new(5, 12, 1)),
         (Max, F64, 1, Shape::new(2, 6, 1)),
         (Sum, I32, 4, Shape::new(1, 1, 1)),
+        (Mean, F32, 300, Shape::new(2, 37, 1)),
+        (Max, U8, 129, Shape::new(1, 44, 3)),
+        (Mean, I16, 201, Shape::new(2, 3, 2).with_layout(Layout::Planar)),
+        (Sum, F32, 135, Shape::new(3, 5, 1)),
+        (Min, F16, 4200, Shape::new(1, 4, 1)),
     ] {
         let input = random.image(Format::new(shape.with_batch(2 * depth), dtype));
         assert_right(&same_everywhere(&Project::new(op).with_depth(depth), &input), op, depth, &input);
