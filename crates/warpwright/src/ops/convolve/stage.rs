@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::taps::Pass;
-use super::{Border, cpu, gpu, tiling};
+use super::{Border, cpu, gpu, sliding, tiling};
 use crate::gpu::Queue;
 use crate::image::{Source, Target};
 use crate::simd::SimdLevel;
@@ -86,6 +86,10 @@ impl Stencil for Filter {
 
     fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
         match self.real {
+            DType::F32 if sliding::rounds_alike(self) => {
+                sliding::run_whole(self, level, source, target);
+                Ok(())
+            }
             DType::F32 => cpu::run::<f32>(self, level, source, target),
             _ => cpu::run::<f64>(self, level, source, target),
         }

@@ -1,13 +1,14 @@
 //! The launches of `tiled.cu` and `one_axis.cu`.
 
-use super::{CHAIN, GROUP, Window, groups};
+use std::ops::Range;
+
+use super::{CHAIN, GROUP, Window, by_axis, groups, takes_one_kernel, whole};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
-use crate::image::{Source, Target};
+use crate::image::{Region, Source, Target};
 use crate::ops::convolve::Filter;
 use crate::ops::convolve::gpu::rows;
-use crate::simd::Real;
 use crate::stage::border;
-use crate::{Border, Result};
+use crate::{Border, DType, Error, Format, Image, Result, Shape};
 
 static SUMS: KernelFile = kernel_file!("sums.cuh" as "sliding_sums.cuh");
 static TILED: KernelFile = kernel_file!("tiled.cu" as "sliding_tiled.cu", [&SUMS, &border::HEADER]);
@@ -18,6 +19,8 @@ const LINE_BYTES: [usize; 3] = [2048, 1024, 512];
 /// With more totals than this in a thread's registers, a multiprocessor holds half the threads.
 const FEW_TOTALS: usize = 10;
 const THREADS_OF_ONE_AXIS: usize = 128;
+/// The most between two axes, unless memory is short.
+const SCRATCH_BYTES: usize = 256 << 20;
 
 /// The groups that a strip makes from a line of `threads` values, if they are at least a third of it.
 fn strip_groups(filter: &Filter, threads: usize) -> Option<usize> {
@@ -30,11 +33,46 @@ pub(super) fn fits_a_tile(filter: &Filter) -> bool {
         && strip_groups(filter, LINE_BYTES[0] / filter.real.size()).is_some()
 }
 
-pub(super) fn run<R: Real>(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+pub(super) fn run(filter: &Filter, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
+    if takes_one_kernel(filter) {
+        return one_kernel(filter, queue, source, target);
+    }
+    // Bands of whole sums pass from one axis to the other unscaled, as i32.
+    let ([down, across], Region { images, rows, columns }) = (by_axis(filter), target.region().clone());
+    let (between, mut pending) = (down.writer.output(), vec![(images, rows)]);
+    while let Some((images, rows)) = pending.pop() {
+        let format =
+            Format::new(Shape { batch: images.len(), height: rows.len(), ..between.shape }, between.dtype);
+        let is_least = images.len() * rows.len() == 1;
+        let sums = (is_least || format.bytes() <= SCRATCH_BYTES).then(|| Image::on_device(queue, format));
+        match sums.filter(|sums| is_least || !matches!(sums, Err(Error::OutOfMemory(_)))).transpose()? {
+            Some(mut sums) => {
+                one_kernel(&down, queue, source, &sums.target()?.placed(between, images.start, rows.start))?;
+                let sums = sums.source().placed(between, images.start, rows.start as isize);
+                one_kernel(
+                    &across,
+                    queue,
+                    &sums,
+                    &target.part(Region { images, rows, columns: columns.clone() }),
+                )?;
+            }
+            None if images.len() > 1 => pending.extend(halves(images).map(|images| (images, rows.clone()))),
+            None => pending.extend(halves(rows).map(|rows| (images.clone(), rows))),
+        }
+    }
+    Ok(())
+}
+
+fn halves(range: Range<usize>) -> [Range<usize>; 2] {
+    let middle = range.start.midpoint(range.end);
+    [range.start..middle, middle..range.end]
+}
+
+fn one_kernel(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
     if fits_a_tile(filter) {
-        tiled::<R>(filter, queue, source, target)
+        tiled(filter, queue, source, target)
     } else {
-        one_axis::<R>(filter, queue, source, target)
+        one_axis(filter, queue, source, target)
     }
 }
 
@@ -49,16 +87,29 @@ fn kernel(filter: &Filter, file: &'static KernelFile, entry: &'static str, threa
         .define("THREADS", threads)
 }
 
-fn tiled<R: Real>(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+/// Adds a `Window` for each of the `weights`, and the border's constant.
+fn add_numbers(parameters: Parameters, filter: &Filter, weights: &[f64]) -> Parameters {
+    match filter.real {
+        DType::I32 => {
+            parameters.array(&vec![whole::scale(filter); weights.len()]).value(filter.constant as i32)
+        }
+        DType::F32 => {
+            weights.iter().chain([&filter.constant]).fold(parameters, |all, &number| all.value(number as f32))
+        }
+        _ => parameters.array(weights).value(filter.constant),
+    }
+}
+
+fn tiled(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
     let (region, shape, Filter { along_x, along_y, .. }) = (target.region(), filter.shape(), filter);
     let (across, down) = (groups(&region.columns).len(), groups(&region.rows).len());
-    let lines = LINE_BYTES.into_iter().map(|bytes| bytes / size_of::<R>());
+    let lines = LINE_BYTES.into_iter().map(|bytes| bytes / filter.real.size());
     let (threads, strip) = lines
         .filter_map(|threads| Some((threads, strip_groups(filter, threads)?)))
         .min_by_key(|&(threads, strip)| across.div_ceil(strip) * threads)
         .expect("the longest line fits");
     let blocks = Window::of(along_y).blocks;
-    let resident = LINE_BYTES[0] / size_of::<R>() / threads * if blocks <= FEW_TOTALS { 2 } else { 1 };
+    let resident = LINE_BYTES[0] / filter.real.size() / threads * if blocks <= FEW_TOTALS { 2 } else { 1 };
 
     // Blocks run in waves, and each starts by summing the rows above it.
     let (strips, planes) =
@@ -79,13 +130,13 @@ fn tiled<R: Real>(filter: &Filter, queue: &Queue, source: &Source, target: &Targ
         .image(target.grid())
         .region(region)
         .value(rows(filter.border, along_y, region.rows.end, &source.held_rows()))
-        .value([along_x.before, block_groups, shape.interleaved(), shape.planes()].map(|value| value as i32))
-        .value([along_y.taps[0], along_x.taps[0], filter.constant].map(R::from_f64));
+        .value([along_x.before, block_groups, shape.interleaved(), shape.planes()].map(|value| value as i32));
+    let parameters = add_numbers(parameters, filter, &[along_y.taps[0], along_x.taps[0]]);
     let grid = [strips, down.div_ceil(block_groups), planes];
     queue.launch(&kernel, &Launch { grid, block: [threads, 1, 1], shared_bytes: 0 }, &parameters)
 }
 
-fn one_axis<R: Real>(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+fn one_axis(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
     let (region, shape, is_down) = (target.region(), filter.shape(), filter.along_x.is_identity());
     let (pass, outputs, lines, held) = match is_down {
         true => (&filter.along_y, &region.rows, region.columns.len(), source.held_rows()),
@@ -93,15 +144,14 @@ fn one_axis<R: Real>(filter: &Filter, queue: &Queue, source: &Source, target: &T
     };
     let (channels, planes) = (shape.interleaved(), region.images.len() * shape.planes());
     let blocks = groups(outputs).len() + Window::of(pass).blocks - 1;
-    let totals = queue.allocate(planes * lines * channels * blocks * size_of::<R>())?;
+    let totals = queue.allocate(planes * lines * channels * blocks * filter.real.size())?;
     let parameters = Parameters::default()
         .image(source.grid())
         .image(target.grid())
         .region(region)
         .value(rows(filter.border, pass, outputs.end, &held))
-        .value([channels as i32, shape.planes() as i32, blocks as i32])
-        .value([pass.taps[0], filter.constant].map(R::from_f64))
-        .value(totals.address());
+        .value([channels as i32, shape.planes() as i32, blocks as i32]);
+    let parameters = add_numbers(parameters, filter, &[pass.taps[0]]).value(totals.address());
     for (entry, count) in [("sliding_totals", blocks), ("sliding_groups", groups(outputs).len())] {
         let kernel = kernel(filter, &ONE_AXIS, entry, THREADS_OF_ONE_AXIS)
             .define("TAPS", pass.taps.len())

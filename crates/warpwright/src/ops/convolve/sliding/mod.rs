@@ -9,13 +9,19 @@
 //! - the part of the next block that its window covers.
 //!
 //! Nothing is subtracted, so a NaN or a huge value leaves no trail. An axis with fewer taps than a group is one chain.
+//!
+//! Integers whose windows add up within an i32 are summed as integers, and then scaled once in f32. Their order cannot
+//! matter, so the CPU keeps running sums of them.
 
 mod cpu;
 mod gpu;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 use std::ops::Range;
+
+pub(super) use whole::{rounds_alike, run as run_whole};
 
 use super::taps::{MOST_IN_F32, Pass};
 use super::{Border, Filter};
@@ -42,7 +48,7 @@ fn are_alike(taps: &[f64]) -> bool {
     taps.len() <= MOST_IN_F32 && taps.iter().all(|&tap| tap == taps[0])
 }
 
-/// A filter without conversions. One kernel must be able to do it, or it must have one axis.
+/// A filter without conversions. Its `real` type is i32 for whole sums. Any other must take one kernel.
 pub(super) struct Sliding(Filter);
 
 impl Sliding {
@@ -53,20 +59,34 @@ impl Sliding {
 
     pub fn of_columns(filter: Filter) -> Self {
         debug_assert!(filter.along_x.is_identity());
-        Self(filter)
+        Self(whole::if_possible(filter))
     }
 
     /// One stage, or one for each axis.
     pub fn stages(filter: Filter) -> Vec<Self> {
-        let has_one_axis = filter.along_x.is_identity() || filter.along_y.is_identity();
-        if has_one_axis || gpu::fits_a_tile(&filter) {
-            return vec![Self(filter)];
+        let filter = whole::if_possible(filter);
+        match filter.real == DType::I32 || takes_one_kernel(&filter) {
+            true => vec![Self(filter)],
+            false => by_axis(&filter).map(Self).into(),
         }
-        let between = Conversion::none(Format::new(filter.shape(), filter.real));
-        let (identity, constant) = (Pass::new(&[1.0], true), filter.constant * filter.along_y.sum());
-        let columns = Filter { writer: between.clone(), along_x: identity.clone(), ..filter.clone() };
-        vec![Self(columns), Self(Filter { reader: between, along_y: identity, constant, ..filter })]
     }
+}
+
+fn takes_one_kernel(filter: &Filter) -> bool {
+    filter.along_x.is_identity() || filter.along_y.is_identity() || gpu::fits_a_tile(filter)
+}
+
+/// The filter down the columns, and the one along the rows of that.
+fn by_axis(filter: &Filter) -> [Filter; 2] {
+    let (between, along_y) = (Conversion::none(Format::new(filter.shape(), filter.real)), &filter.along_y);
+    let (weight, constant) = match filter.real {
+        DType::I32 => (along_y.taps[0], filter.constant * along_y.taps.len() as f64),
+        _ => (1.0, filter.constant * along_y.sum()),
+    };
+    [
+        Filter { writer: between.clone(), along_x: Pass::new(&[1.0], true), ..filter.clone() },
+        Filter { reader: between, along_y: Pass::new(&[weight], true), constant, ..filter.clone() },
+    ]
 }
 
 /// How an axis's window lies on the blocks.
@@ -118,22 +138,23 @@ impl Stencil for Sliding {
         let sums = self.0.shape().channels as f64 * (of_pass(&self.0.along_x) + of_pass(&self.0.along_y));
         let bytes = self.0.cost().bytes;
         match self.0.real {
-            DType::F32 => Cost { bytes, operations: sums, f64_operations: 0.0 },
-            _ => Cost { bytes, operations: 0.0, f64_operations: sums },
+            DType::F64 => Cost { bytes, operations: 0.0, f64_operations: sums },
+            _ => Cost { bytes, operations: sums, f64_operations: 0.0 },
         }
     }
 
     fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
         match self.0.real {
+            DType::I32 => {
+                whole::run(&self.0, level, source, target);
+                Ok(())
+            }
             DType::F32 => cpu::run::<f32>(&self.0, level, source, target),
             _ => cpu::run::<f64>(&self.0, level, source, target),
         }
     }
 
     fn run_gpu(&self, queue: &Queue, source: &Source, target: &mut Target) -> Result<()> {
-        match self.0.real {
-            DType::F32 => gpu::run::<f32>(&self.0, queue, source, target),
-            _ => gpu::run::<f64>(&self.0, queue, source, target),
-        }
+        gpu::run(&self.0, queue, source, target)
     }
 }

@@ -69,6 +69,6 @@ extern "C" __global__ void __launch_bounds__(THREADS) sliding_groups(const Pass 
 #pragma unroll
     for (int i = 0; i < GROUP; ++i) {
         OUT* const to = reinterpret_cast<OUT*>(place.target + (start + i) * place.target_pitch);
-        if (u32(start + i - place.first_output) < u32(place.outputs)) *to = convert<OUT>(sums[i]);
+        if (u32(start + i - place.first_output) < u32(place.outputs)) *to = pass.window.result(sums[i]);
     }
 }

@@ -3,11 +3,23 @@
 #include "border.cuh"
 
 typedef REAL Real;
-constexpr Real NOTHING = -0.0;
+constexpr bool WHOLE = same_type<Real, i32>;
+constexpr Real NOTHING = Real(-0.0);
 
 template <int LENGTH> struct Window {
     static constexpr int BLOCKS = LENGTH / GROUP, OFFSET = LENGTH % GROUP;
-    Real weight;
+    // Of each value, or for whole sums that of both axes, which comes last.
+    decltype(Real() * 1.0f) weight;
+
+    INLINE Real add(Real value, Real sum) const {
+        if constexpr (WHOLE) return sum + value;
+        else return fma(value, weight, sum);
+    }
+
+    INLINE OUT result(Real sum) const {
+        if constexpr (WHOLE && !same_type<OUT, i32>) return convert<OUT>(f32(sum) * weight);
+        else return convert<OUT>(sum);
+    }
 
     // Leaves in `sums` what comes before each value of a block, and returns its total.
     INLINE Real prefixes(const Real* block, Real (&sums)[GROUP]) const {
@@ -15,7 +27,7 @@ template <int LENGTH> struct Window {
 #pragma unroll
         for (int i = 0; i < GROUP; ++i) {
             sums[i] = sum;
-            sum = fma(block[i], weight, sum);
+            sum = add(block[i], sum);
         }
         return sum;
     }
@@ -38,7 +50,7 @@ template <int LENGTH> struct Window {
     // Adds to the middle's sum the OFFSET inputs that lie before its blocks.
     INLINE Real extended(Real sum, const Real* values) const {
 #pragma unroll
-        for (int i = OFFSET - 1; i >= 0; --i) sum = fma(values[i], weight, sum);
+        for (int i = OFFSET - 1; i >= 0; --i) sum = add(values[i], sum);
         return sum;
     }
 
@@ -46,7 +58,7 @@ template <int LENGTH> struct Window {
     INLINE void finish(Real sum, const Real* own, Real (&sums)[GROUP]) const {
 #pragma unroll
         for (int i = GROUP - 1; i >= 0; --i) {
-            sum = fma(own[i], weight, sum);
+            sum = add(own[i], sum);
             sums[i] = sum + sums[i];
         }
     }
@@ -57,7 +69,7 @@ template <int LENGTH> struct Window {
         for (int i = 0; i < GROUP; ++i) {
             sums[i] = NOTHING;
 #pragma unroll
-            for (int k = 0; k < LENGTH; ++k) sums[i] = fma(near[i + k], weight, sums[i]);
+            for (int k = 0; k < LENGTH; ++k) sums[i] = add(near[i + k], sums[i]);
         }
     }
 };

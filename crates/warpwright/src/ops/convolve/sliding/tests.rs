@@ -2,17 +2,14 @@ use crate::ops::convolve::reference::Definition;
 use crate::testing::*;
 use crate::{Border, Convolve, DType, Device, Format, Image, Layout, Operation, Shape};
 
+type Apply = fn(&dyn Operation, &Image) -> Image<'static>;
+
 fn constant(border: Border) -> f64 {
     if border == Border::Constant { 0.75 } else { 0.0 }
 }
 
 /// Holds a sample of a box's values to the accuracy contract.
-fn check(
-    format: Format,
-    [height, width]: [usize; 2],
-    border: Border,
-    apply: fn(&dyn Operation, &Image) -> Image<'static>,
-) {
+fn check(format: Format, [height, width]: [usize; 2], border: Border, apply: Apply) {
     let is_wide = matches!(format.dtype, DType::I32 | DType::F64);
     let filter = Convolve::box_filter(height, width).with_border(border).with_constant(constant(border));
     let input = Random::new(1).image(format);
@@ -60,6 +57,50 @@ fn the_kernels_give_the_same_bits() {
     ];
     for (shape, dtype, sides, border) in cases {
         check(Format::new(shape, dtype), sides, border, same_everywhere);
+    }
+}
+
+#[test]
+fn a_box_of_integers_is_its_exact_mean_rounded() {
+    let mut random = Random::new(5);
+    let small = (0..12).map(|case| (DType::U8, [[7, 9], [19, 19], [3, 35]][case % 3], same_on_cpus as Apply));
+    let large =
+        (0..15).map(|case| ([DType::U8, DType::I16, DType::U16][case % 3], [41, 23], same_on_cpus as Apply));
+    let on_the_gpu =
+        [(DType::U8, [9, 11]), (DType::I16, [33, 21]), (DType::U8, [3, 401]), (DType::U16, [601, 5])];
+    let cases =
+        small.chain(large).chain(on_the_gpu.map(|(dtype, sides)| (dtype, sides, same_everywhere as Apply)));
+    for (case, (dtype, [height, width], apply)) in cases.enumerate() {
+        let shape = Shape::new(random.within(1..24), random.within(1..60), random.pick(&[1, 2, 3]));
+        let (input, border) = (random.image(Format::new(shape, dtype)), Border::ALL[(case + 2) % 5]);
+        let constant = if border == Border::Constant { 200.0 } else { 0.0 };
+        let result =
+            apply(&Convolve::box_filter(height, width).with_border(border).with_constant(constant), &input);
+
+        let [rows, columns] = [width, height].map(|taps| vec![1.0; taps]);
+        let sums = Definition { rows: &rows, columns: &columns, border, constant, correlation: true };
+        for _ in 0..40 {
+            let [y, x, channel] =
+                [shape.height, shape.width, shape.channels].map(|size| random.within(0..size));
+            let mean = sums.at(&input, 0, y, x, channel) / (height * width) as f64;
+            // Three roundings in f32 come before the last.
+            let error = (value_at(&result, 0, y, x, channel) - mean).abs() - 2e-7 * mean.abs();
+            assert!(error <= 0.5, "{mean} at {y}, {x}: {height}×{width}, {border}, {}", input.format());
+        }
+    }
+}
+
+#[test]
+fn the_largest_whole_sums_do_not_overflow() {
+    for (dtype, value, side) in
+        [(DType::U16, 65_535.0, 181), (DType::U16, 65_535.0, 183), (DType::I16, -32_768.0, 255)]
+    {
+        let flat = image_of(Format::new(Shape::new(2, 9000, 1), dtype), |_, _, _, _| value);
+        assert_same_bits(
+            &Device::cpu().apply(&Convolve::box_filter(side, side), &flat).unwrap(),
+            &flat,
+            "flat",
+        );
     }
 }
 

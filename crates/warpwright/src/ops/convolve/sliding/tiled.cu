@@ -99,7 +99,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT) sliding_tiled(
         char* address = target + top * output.row_pitch;
 #pragma unroll
         for (int i = 0; i < GROUP; ++i, step(address, output.row_pitch)) {
-            if (top + i >= region.first_row && top + i < bottom) *reinterpret_cast<OUT*>(address) = convert<OUT>(lines.values[i][thread]);
+            if (top + i >= region.first_row && top + i < bottom) *reinterpret_cast<OUT*>(address) = across.result(lines.values[i][thread]);
         }
     }
 }
