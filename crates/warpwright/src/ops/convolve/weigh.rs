@@ -147,7 +147,7 @@ fn lanes<S: Simd, R: Real>(_: S) -> usize {
 
 /// The last block overlaps the one before it, so there is no scalar tail.
 #[inline(always)]
-fn block_starts(length: usize, block: usize) -> impl Iterator<Item = usize> {
+pub(super) fn block_starts(length: usize, block: usize) -> impl Iterator<Item = usize> {
     assert!(length >= block);
     (0..length.div_ceil(block)).map(move |index| (index * block).min(length - block))
 }

@@ -8,6 +8,7 @@ mod cpu;
 mod gpu;
 #[cfg(test)]
 mod reference;
+mod small;
 #[cfg(test)]
 mod tests;
 
@@ -171,8 +172,10 @@ impl Stencil for General {
     }
 
     fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
-        match self.real {
-            DType::F32 => cpu::run::<f32>(self, level, source, target),
+        match (self.real, small::suits(self, target.region())) {
+            (DType::F32, true) => small::run::<f32>(self, level, source, target),
+            (_, true) => small::run::<f64>(self, level, source, target),
+            (DType::F32, _) => cpu::run::<f32>(self, level, source, target),
             _ => cpu::run::<f64>(self, level, source, target),
         }
     }

@@ -70,6 +70,21 @@ fn random_kernels_match_the_definition() {
 }
 
 #[test]
+fn small_kernels_on_long_rows_match_the_definition() {
+    let mut random = Random::new(19);
+    for case in 0..20 {
+        let (dtype, channels) = (random.pick(DType::ALL), random.pick(&[1, 3, 3, 700, 2500]));
+        let (volumes, mut format) = random.volumes(1..2, dtype);
+        let width = random.within(128..4500).div_ceil(channels);
+        format.shape = Shape::new(random.within(1..7), width, channels).with_batch(volumes.count());
+        let sides = random.pick(&[[1, 3, 3], [1, 3, 3], [1, 2, 4], [1, 9, 1], [1, 1, 1]]);
+        let kernel = random_kernel(&mut random, sides, Border::ALL[case % 5]);
+        let result = if case % 2 == 0 { dtype } else { random.pick(DType::ALL) };
+        check(&kernel, volumes, &random.image(format), result, same_on_cpus);
+    }
+}
+
+#[test]
 fn the_kernels_give_the_same_bits() {
     use DType::*;
     let planar = Shape::new(3, 5, 2).with_layout(Layout::Planar).with_batch(6);
