@@ -74,6 +74,27 @@ fn every_method_type_and_layout_gives_the_definition() {
 }
 
 #[test]
+fn enlarging_gives_the_definition_and_a_nan_only_to_its_windows() {
+    let mut random = Random::new(8);
+    for (method, dtype) in [Area, Linear, Cubic, Lanczos]
+        .into_iter()
+        .flat_map(|method| [U8, U16, F16, F32, F64].map(|dtype| (method, dtype)))
+    {
+        let shape = Shape::new(random.within(1..9), random.within(1..70), random.within(1..5));
+        let resize =
+            Resize::new(random.within(1..20), shape.width * random.within(10..45) / 10).with_method(method);
+        let input = random.image(Format::new(shape, dtype));
+        assert_right(&same_on_cpus(&resize, &input), method, &input);
+    }
+    let spoilt = image_of(
+        Format::new(Shape::new(1, 40, 1), F32),
+        |_, _, x, _| if x % 37 == 1 { f64::NAN } else { 1.0 },
+    );
+    let result = same_everywhere(&Resize::new(1, 80).with_method(Linear), &spoilt).to_vec::<f32>().unwrap();
+    assert_eq!(Vec::from_iter((0..80).filter(|&x| result[x].is_nan())), [1, 2, 3, 4, 75, 76, 77, 78]);
+}
+
+#[test]
 fn halving_gives_the_definition() {
     let mut random = Random::new(7);
     for (dtype, channels) in

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::along_x::sum_pixels;
 use super::along_y::add_rows;
 use super::weights::Weights;
+use super::widening::Part;
 use super::{Run, pieces, planes};
 use crate::image::{Region, Source, Target};
 use crate::ops::resize::axis::FRACTION_BITS;
@@ -116,6 +117,8 @@ fn round_to_bytes(level: SimdLevel, sums: &[i32], bytes: &mut [u8]) {
 struct Across<'a> {
     stage: &'a ResizeStage,
     level: SimdLevel,
+    /// Takes the place of the runs, if the rows grow.
+    widening: Option<Part<'a, i32>>,
     runs: Vec<Run>,
     lanes: usize,
     turned: Aligned<i32>,
@@ -133,17 +136,21 @@ impl<'a> Across<'a> {
         Self {
             stage,
             level,
+            widening: Part::new(stage, level, columns),
             runs,
             lanes,
             turned,
             turned_results,
-            results: vec![0; outputs * lanes],
+            results: vec![0; (outputs * lanes).max(columns.len() * stage.input.shape.interleaved())],
             results_pitch: outputs,
         }
     }
 
     /// Those of an input row that it reads.
     fn values(&self) -> Range<usize> {
+        if let Some(part) = &self.widening {
+            return part.values.clone();
+        }
         self.runs[0].values.start..self.runs.iter().map(|run| run.values.end).fold(0, usize::max)
     }
 
@@ -155,6 +162,18 @@ impl<'a> Across<'a> {
         skipped: usize,
         mut take: impl FnMut(usize, usize, &[u8]),
     ) {
+        if let Some(part) = &mut self.widening {
+            for (lane, row) in rows.enumerate() {
+                let row = &row[part.values.start - skipped..part.values.end - skipped];
+                let sums = with_simd!(self.level, simd => {
+                    part.line.iter_mut().zip(row).for_each(|(value, &byte)| *value = byte.into());
+                    part.sum(simd, &self.results[..0], #[inline(always)] |sums, _, _| sums)
+                });
+                round_to_bytes(self.level, sums, &mut self.results);
+                take(lane, 0, &self.results[..sums.len()]);
+            }
+            return;
+        }
         let (rows, channels) = (Vec::from_iter(rows), self.stage.input.shape.interleaved());
         let mut done = 0;
         for index in 0..self.runs.len() {

@@ -1,5 +1,5 @@
 //! Resizing on the CPU. Both passes are sums of whole vectors: along y a vector's lanes are neighbouring values,
-//! and along x they are neighbouring rows, which are turned on their side for it.
+//! and along x they are neighbouring rows, which are turned on their side for it, unless they grow.
 
 mod along_x;
 mod along_y;
@@ -7,6 +7,7 @@ mod bytes;
 mod halving;
 mod real;
 mod weights;
+mod widening;
 
 use std::ops::Range;
 

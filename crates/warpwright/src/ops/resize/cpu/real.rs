@@ -1,4 +1,4 @@
-//! Sums in f32 or f64: along y into a vector's worth of rows, and then along those.
+//! Sums in f32 or f64: along y, and then along x.
 
 use std::ops::Range;
 
@@ -7,6 +7,7 @@ use bytemuck::cast_slice;
 use super::along_x::sum_pixels;
 use super::along_y::add_rows;
 use super::weights::{Sum, Weights};
+use super::widening::Part;
 use super::{Run, pieces, planes};
 use crate::image::{Region, Source, Target};
 use crate::ops::resize::axis::Weighting;
@@ -17,8 +18,11 @@ use crate::simd::{
 };
 use crate::{DType, Element};
 
+/// The bits of an f64 above its fraction.
+const EXPONENT_AND_SIGN: u32 = 12;
+
 /// The types that are summed as they are loaded. Others are widened first.
-pub(super) trait RealSum: Real + Sum + From<u8> + From<u16> + From<i16> + From<f32> {}
+pub(super) trait RealSum: Real + Sum + From<u16> + From<i16> + From<f32> {}
 
 impl RealSum for f32 {}
 impl RealSum for f64 {}
@@ -41,42 +45,111 @@ fn run_on<T: Element, W: RealSum + From<T>>(
     target: &mut Target,
 ) {
     let Region { rows, columns, .. } = target.region().clone();
-    let (runs, weights) = (Run::all(stage, level, &columns), Weights::<W>::new(&stage.y, rows.clone()));
-    let mut across = Across::<W>::new(stage, level, &runs);
-    let (dtype, pitch) = (stage.input.dtype, across.summed_pitch);
-    let mut widened = vec![W::zeroed(); if dtype == T::DTYPE { 0 } else { pitch }];
-    let mut typed: Vec<&[T]> = Vec::new();
-
-    for (image, plane) in planes(stage, target) {
-        for group in pieces(rows.clone(), across.lanes) {
-            let inputs = stage.y.inputs(group.clone());
-            if dtype == T::DTYPE {
-                typed.clear();
-                typed.extend(inputs.clone().map(|y| source.row::<T>(image, plane, y as isize)));
-            }
-            for run in &runs {
-                for (lane, y) in group.clone().enumerate() {
-                    let (taps, weights) = weights.of(y);
-                    let sums = &mut across.summed[lane * pitch..][..run.values.len()];
-                    across.row_totals[lane] = taps.total;
-                    if dtype == T::DTYPE {
-                        let rows = &typed[taps.first_input - inputs.start..][..weights.len()];
-                        add_rows(level, sums, true, (rows, run.values.start), weights);
-                        continue;
-                    }
-                    for (input, &weight) in taps.inputs().zip(weights) {
-                        let row = &source.row_bytes(image, plane, input as isize)
-                            [run.values.start * dtype.size()..];
-                        load_row(level, dtype, &row[..sums.len() * dtype.size()], &mut widened[..sums.len()]);
-                        let rows = [cast_slice::<W, T>(&widened)];
-                        add_rows(level, sums, input == taps.first_input, (&rows, 0), &[weight]);
-                    }
-                }
-                across.aim(run, (image, plane), group.clone(), target);
-                across.finish(run, plane);
-                across.store(run, (image, plane), group.clone(), target);
+    let weights = Weights::<W>::new(&stage.y, rows.clone());
+    let mut down = Down::<T, W> {
+        stage,
+        level,
+        source,
+        weights,
+        typed: Vec::new(),
+        first_typed: 0,
+        widened: Vec::new(),
+    };
+    let is_plain = stage.scales.is_empty() && stage.output.shape.planes() == stage.input.shape.planes();
+    if let Some(mut part) = is_plain.then(|| Part::new(stage, level, &columns)).flatten() {
+        for place @ (image, plane) in planes(stage, target) {
+            down.find_rows(place, rows.clone());
+            for y in rows.clone() {
+                let total = down.sum(place, y, part.values.start, &mut part.line[..part.values.len()]);
+                widen(stage, level, &mut part, total, target.row_bytes(image, plane, y));
             }
         }
+        return;
+    }
+
+    let runs = Run::all(stage, level, &columns);
+    let mut across = Across::<W>::new(stage, level, &runs);
+    for place in planes(stage, target) {
+        for group in pieces(rows.clone(), across.lanes) {
+            down.find_rows(place, group.clone());
+            for run in &runs {
+                for (lane, y) in group.clone().enumerate() {
+                    let sums = &mut across.summed[lane * across.summed_pitch..][..run.values.len()];
+                    across.row_totals[lane] = down.sum(place, y, run.values.start, sums);
+                }
+                across.aim(run, place, group.clone(), target);
+                across.finish(run, place.1);
+                across.store(run, place, group.clone(), target);
+            }
+        }
+    }
+}
+
+fn divides(stage: &ResizeStage) -> bool {
+    matches!(stage.x.weighting, Weighting::Trapezoid(_))
+}
+
+/// Makes a row of the output from the part's line, whose weights along y had this total.
+fn widen<W: RealSum>(
+    stage: &ResizeStage,
+    level: SimdLevel,
+    part: &mut Part<W>,
+    row_total: W,
+    row: &mut [u8],
+) {
+    // Dividing by a power of two is multiplying by its inverse, which is quicker.
+    let usual = part.usual_total().map(|total| total.to_f64() * row_total.to_f64());
+    let inverse =
+        usual.filter(|total| total.to_bits() << EXPONENT_AND_SIGN == 0).map(|total| W::from_f64(1.0 / total));
+    let results = with_simd!(level, simd => match (divides(stage), inverse) {
+        (false, _) => part.sum(simd, row, #[inline(always)] |sums, _, _| sums),
+        (true, None) => part.sum(simd, row, #[inline(always)] |sums, totals, _| sums / (totals * row_total)),
+        (true, Some(inverse)) => part.sum(simd, row, #[inline(always)] |sums, totals, is_unusual| {
+            if is_unusual { sums / (totals * row_total) } else { sums * inverse }
+        }),
+    });
+    store_row(level, results, stage.output.dtype, row);
+}
+
+/// The pass along y.
+struct Down<'a, T, W> {
+    stage: &'a ResizeStage,
+    level: SimdLevel,
+    source: &'a Source<'a>,
+    weights: Weights<W>,
+    /// The input's rows from `first_typed` on, if they are of `T`.
+    typed: Vec<&'a [T]>,
+    first_typed: usize,
+    widened: Vec<W>,
+}
+
+impl<T: Element, W: RealSum + From<T>> Down<'_, T, W> {
+    /// Comes before the sums of these rows.
+    fn find_rows(&mut self, (image, plane): (usize, usize), rows: Range<usize>) {
+        if self.stage.input.dtype == T::DTYPE {
+            let (inputs, source) = (self.stage.y.inputs(rows), self.source);
+            self.first_typed = inputs.start;
+            self.typed.clear();
+            self.typed.extend(inputs.map(|y| source.row::<T>(image, plane, y as isize)));
+        }
+    }
+
+    /// Makes the `sums` of row `y` from value `first` on. Returns their weights' total.
+    fn sum(&mut self, (image, plane): (usize, usize), y: usize, first: usize, sums: &mut [W]) -> W {
+        let ((taps, weights), dtype) = (self.weights.of(y), self.stage.input.dtype);
+        if dtype == T::DTYPE {
+            let rows = &self.typed[taps.first_input - self.first_typed..][..weights.len()];
+            add_rows(self.level, sums, true, (rows, first), weights);
+            return taps.total;
+        }
+        self.widened.resize(sums.len(), W::zeroed());
+        for (input, &weight) in taps.inputs().zip(weights) {
+            let row = &self.source.row_bytes(image, plane, input as isize)[first * dtype.size()..];
+            load_row(self.level, dtype, &row[..sums.len() * dtype.size()], &mut self.widened);
+            let rows = [cast_slice::<W, T>(&self.widened)];
+            add_rows(self.level, sums, input == taps.first_input, (&rows, 0), &[weight]);
+        }
+        taps.total
     }
 }
 
@@ -147,7 +220,7 @@ impl<'a, W: RealSum> Across<'a, W> {
     fn sum<S: Simd>(&mut self, simd: S, run: &Run, plane: usize) {
         let (channels, scales) = (self.stage.input.shape.interleaved(), &self.stage.scales[..]);
         let (row_totals, results) = (Vector::load(simd, &self.row_totals), &mut self.turned_results[..]);
-        let (width, divides) = (run.columns.len(), matches!(self.stage.x.weighting, Weighting::Trapezoid(_)));
+        let (width, divides) = (run.columns.len(), divides(self.stage));
         let (destinations, value_bytes) = (self.destinations, self.stage.output.dtype.size());
         sum_pixels(
             simd,

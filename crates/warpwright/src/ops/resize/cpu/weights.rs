@@ -4,18 +4,23 @@ use std::any::Any;
 use std::ops::{AddAssign, Range};
 use std::sync::OnceLock;
 
+use super::widening::Widening;
 use crate::ops::resize::axis::{Axis, FRACTION_BITS};
-use crate::simd::{Lane, Simd, Vector};
+use crate::ops::resize::stage::ResizeStage;
+use crate::simd::{Lane, Operand, Simd, Vector};
 
 /// f32, f64, or i32 for Pillow's fixed point.
-pub(super) trait Sum: Lane + AddAssign + Send + Sync {
+pub(super) trait Sum: Lane + AddAssign + From<u8> + Send + Sync {
     /// Half of a fixed-point sum's last place, or the zero that leaves a −0 as it is.
     const EMPTY: Self;
 
     fn of_weight(weight: f64) -> Self;
     fn add_product(self, value: Self, weight: Self) -> Self;
-    fn add_products<S: Simd>(sums: Vector<S, Self>, values: Vector<S, Self>, weight: Self)
-    -> Vector<S, Self>;
+    fn add_products<S: Simd>(
+        sums: Vector<S, Self>,
+        values: Vector<S, Self>,
+        weight: impl Operand<S, Self>,
+    ) -> Vector<S, Self>;
 }
 
 impl Sum for i32 {
@@ -34,7 +39,7 @@ impl Sum for i32 {
     fn add_products<S: Simd>(
         sums: Vector<S, Self>,
         values: Vector<S, Self>,
-        weight: Self,
+        weight: impl Operand<S, Self>,
     ) -> Vector<S, Self> {
         sums + values * weight
     }
@@ -55,7 +60,11 @@ macro_rules! real_sums {
             }
 
             #[inline(always)]
-            fn add_products<S: Simd>(sums: Vector<S, Self>, values: Vector<S, Self>, weight: Self) -> Vector<S, Self> {
+            fn add_products<S: Simd>(
+                sums: Vector<S, Self>,
+                values: Vector<S, Self>,
+                weight: impl Operand<S, Self>,
+            ) -> Vector<S, Self> {
                 values.fma(weight, sums)
             }
         }
@@ -107,11 +116,24 @@ impl<W: Sum> Weights<W> {
 
 /// The weights along x, which the first tile of a call makes for all.
 #[derive(Default)]
-pub(in crate::ops::resize) struct SharedWeights(OnceLock<Box<dyn Any + Send + Sync>>);
+pub(in crate::ops::resize) struct SharedWeights {
+    plain: OnceLock<Box<dyn Any + Send + Sync>>,
+    widening: OnceLock<Option<Box<dyn Any + Send + Sync>>>,
+}
 
 impl SharedWeights {
     pub(super) fn get<W: Sum>(&self, axis: &Axis) -> &Weights<W> {
-        let weights = self.0.get_or_init(|| Box::new(Weights::<W>::new(axis, 0..axis.outputs())));
+        let weights = self.plain.get_or_init(|| Box::new(Weights::<W>::new(axis, 0..axis.outputs())));
         weights.downcast_ref().expect("a stage sums in one type")
+    }
+
+    pub(super) fn widening<W: Sum>(&self, stage: &ResizeStage, lanes: usize) -> Option<&Widening<W>> {
+        if stage.x.side.ratio() > 1.0 {
+            return None;
+        }
+        let table = self
+            .widening
+            .get_or_init(|| Some(Box::new(Widening::<W>::new(stage, lanes, self.get(&stage.x))?)));
+        table.as_ref()?.downcast_ref()
     }
 }
