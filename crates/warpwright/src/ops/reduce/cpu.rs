@@ -10,7 +10,7 @@ use super::leaders::Leaders;
 use super::lines::{Keyed, Lines};
 use super::record::{Extreme, Moments, Powers, Sums};
 use super::sums::{SumLanes, sums};
-use super::tree::{CHAINS, LANES, TWIGS, Tree, halving};
+use super::tree::{CHAINS, LANES, SHORT, TWIGS, Tree, halving};
 use super::{Kind, Record, plain};
 use crate::DType;
 use crate::image::{Region, Source, Target};
@@ -124,6 +124,12 @@ impl Leaf<'_> {
         leaf.part(twigs.start * self.tree.lines..twigs.end * self.tree.lines)
     }
 
+    /// The leaf, if it is whole and of short twigs.
+    fn short_twigs<T: Keyed>(&self) -> Option<&[[[T; LANES]; SHORT]; TWIGS]> {
+        let twigs = cast_slice::<u8, T>(self.bytes).as_chunks().0.as_chunks().0;
+        twigs.first_chunk().filter(|_| (self.tree.lanes, self.tree.lines) == (LANES, SHORT))
+    }
+
     fn floats<T: Float, const SKIP_NAN: bool>(&self, scratch: &mut Scratch, records: &mut [Record]) {
         if self.tree.kind == Kind::Sum {
             let sums =
@@ -136,18 +142,21 @@ impl Leaf<'_> {
 
         let rounds = halving(self.lanes.len(), records.len());
         let mut leaders = Leaders::<T>::default();
-        let twig = |twig, lanes: &mut _| {
-            floats::moments::<T, SKIP_NAN>(
-                self.level,
-                self.lines(twig..twig + 1),
-                twig as u8,
-                lanes,
-                &mut leaders,
-            )
+        let lanes = match self.short_twigs::<T>().filter(|_| !SKIP_NAN) {
+            Some(twigs) => {
+                floats::moments_of_short_leaf(self.level, twigs, &mut scratch.moments[0], &mut leaders);
+                &mut scratch.moments[0]
+            }
+            None => {
+                let twig = |twig, lanes: &mut _| {
+                    let lines = self.lines(twig..twig + 1);
+                    floats::moments::<T, SKIP_NAN>(self.level, lines, twig as u8, lanes, &mut leaders)
+                };
+                merge_twigs(&mut scratch.moments, twig, |lanes, more| {
+                    lanes.merge(self.level, Some(more), LANES, 0)
+                })
+            }
         };
-        let lanes = merge_twigs(&mut scratch.moments, twig, |lanes, more| {
-            lanes.merge(self.level, Some(more), LANES, 0)
-        });
         rounds.for_each(|(count, step)| lanes.merge(self.level, None, count, step));
         for (result, record) in records.iter_mut().enumerate() {
             let moments = lanes.get(result).centred();
@@ -208,22 +217,16 @@ impl Leaf<'_> {
         })
     }
 
-    /// Searches whole lines, from the first twig that holds the extreme.
+    /// Searches from the first twig that holds the extreme: down its lane if only one has it, and else whole lines.
     fn extreme_of_all_lanes<T: Keyed>(&self, leaders: &Leaders<T>, side: usize) -> Extreme {
         with_simd!(self.level, _simd => {
             let (key, twig) = leaders.best(side);
-            let mut index = self.first_index + twig * self.tree.lines * LANES;
-            for line in self.lines::<T>(twig..TWIGS).values.chunks(LANES) {
-                let mut holds = false;
-                for value in line {
-                    holds |= value.key() == key;
-                }
-                if holds {
-                    index += line.iter().take_while(|value| value.key() != key).count();
-                    break;
-                }
-                index += LANES;
-            }
+            let values = self.lines::<T>(twig..TWIGS).values;
+            let within = match leaders.only_lane(side, key) {
+                Some(lane) => lane + LANES * values[lane..].iter().step_by(LANES).take_while(|value| value.key() != key).count(),
+                None => position_of(key, values),
+            };
+            let index = self.first_index + twig * self.tree.lines * LANES + within;
             Extreme { key: key.into() ^ -(side as i64), index: index as i64 }
         })
     }
@@ -260,6 +263,21 @@ impl Leaf<'_> {
         }
         None
     }
+}
+
+/// Of the first value with this key. Whole lines are tested in vectors.
+#[inline(always)]
+fn position_of<T: Keyed>(key: T::Key, values: &[T]) -> usize {
+    for (number, line) in values.chunks(LANES).enumerate() {
+        let mut holds = false;
+        for value in line {
+            holds |= value.key() == key;
+        }
+        if holds {
+            return number * LANES + line.iter().take_while(|value| value.key() != key).count();
+        }
+    }
+    values.len()
 }
 
 /// Merges packed partial results into one record for each result.

@@ -3,8 +3,8 @@
 use super::leaders::Leaders;
 use super::lines::{Keyed, Lines, Padding, in_first_lanes};
 use super::record::{Moments, merged};
-use super::tree::{LANES, TWIGS};
-use crate::simd::{Lane, Simd, SimdLevel, Vector, with_simd};
+use super::tree::{LANES, SHORT, TWIGS};
+use crate::simd::{Lane, Simd, SimdLevel, Vector, lanes_of, prefetch_early, with_simd};
 
 pub(super) type Wide<S> = Vector<S, f64>;
 
@@ -191,4 +191,62 @@ fn moments_in_vectors<S: Simd, T: Float, const SKIP_NAN: bool>(
         }
         leaders.take_in(twig, lines.length(), first, [low, high]);
     }
+}
+
+/// Sets `lanes` to the merged moments of a leaf whose twigs have all of their [`SHORT`] lines, with no NaN skipped.
+/// Merging such twigs through memory would cost more than reading them. All extremes count as the first twig's.
+pub(super) fn moments_of_short_leaf<T: Float>(
+    level: SimdLevel,
+    leaf: &[[[T; LANES]; SHORT]; TWIGS],
+    lanes: &mut MomentLanes,
+    leaders: &mut Leaders<T>,
+) {
+    with_simd!(level, simd => {
+        for first in (0..LANES).step_by(lanes_of::<_, f64>(simd)) {
+            let mut all = pair_of_twigs(simd, &leaf[0], &leaf[1], first);
+            for pair in 1..TWIGS / 2 {
+                let more = pair_of_twigs(simd, &leaf[2 * pair], &leaf[2 * pair + 1], first);
+                all = merged(all, more, #[inline(always)] |own, _| own);
+            }
+            lanes.store(first, all);
+        }
+        for first in (0..LANES).step_by(lanes_of::<_, T>(simd)) {
+            let [mut low, mut high] = keys(Vector::splat(simd, T::NAN), true);
+            for (number, line) in leaf.as_flattened().iter().enumerate() {
+                let [keys, _] = keys(Vector::load(simd, &line[first..]), false);
+                (low, high) = (low.min(keys), high.max(keys));
+                prefetch_early(leaf.as_ptr().wrapping_add(TWIGS).cast::<T>().wrapping_add(first * TWIGS * SHORT + number * lanes_of::<_, T>(simd)));
+            }
+            leaders.take_in(0, LANES, first, [low, high]);
+        }
+    });
+}
+
+#[inline(always)]
+fn pair_of_twigs<S: Simd, T: Float>(
+    simd: S,
+    one: &[[T; LANES]; SHORT],
+    other: &[[T; LANES]; SHORT],
+    first: usize,
+) -> [Wide<S>; 5] {
+    merged(
+        short_twig(simd, one, first),
+        short_twig(simd, other, first),
+        #[inline(always)]
+        |own, _| own,
+    )
+}
+
+/// As [`moments`] makes them, for one vector of lanes.
+#[inline(always)]
+fn short_twig<S: Simd, T: Float>(simd: S, twig: &[[T; LANES]; SHORT], first: usize) -> [Wide<S>; 5] {
+    let (shift, count) = (widen(simd, &twig[0][first..], 0), Wide::splat(simd, SHORT as f64));
+    let [mut sum, mut deviations, mut squares] = [Wide::splat(simd, 0.0); 3];
+    for line in twig {
+        let wide = widen(simd, &line[first..], 0);
+        let deviation = wide - shift;
+        (sum, deviations, squares) = (sum + wide, deviations + deviation, deviation.fma(deviation, squares));
+    }
+    let deviations = if size_of::<T>() == size_of::<f64>() { deviations } else { sum - count * shift };
+    [sum, count, shift, deviations, squares]
 }

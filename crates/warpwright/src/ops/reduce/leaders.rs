@@ -31,6 +31,17 @@ impl<T: Keyed> Leaders<T> {
         (best, first.into() as usize)
     }
 
+    /// The lane whose extreme is `key`, if there is just one.
+    #[inline(always)]
+    pub fn only_lane(&self, side: usize, key: T::Key) -> Option<usize> {
+        let (mut count, mut lanes) = (0u32, 0u32);
+        for (lane, &own) in self.keys[side].iter().enumerate() {
+            count += u32::from(own == key);
+            lanes |= if own == key { lane as u32 } else { 0 };
+        }
+        (count == 1).then_some(lanes as usize)
+    }
+
     /// Takes in the least and the greatest keys that some lanes have in a later twig of `values`. Lanes past
     /// that many have none.
     #[inline(always)]

@@ -5,13 +5,11 @@
 
 use super::floats::{Float, Wide, or_zero, widen};
 use super::lines::Lines;
-use super::tree::{LANES, TWIGS, add_by_halving};
+use super::tree::{LANES, SHORT, TWIGS, add_by_halving};
 use crate::simd::{CACHE_LINE, Simd, SimdLevel, prefetch, with_simd};
 
 /// Twigs that are read side by side. One core gets more from memory with several streams than with one.
 const STREAMS: usize = 4;
-/// The lines of a twig of f32 in a small image, which are summed in one go.
-const SHORT: usize = 4;
 /// The width of a line of three channels.
 const RGB_LANES: usize = 120;
 /// Both widths are multiples of this, and it of every vector.

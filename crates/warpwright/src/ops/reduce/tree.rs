@@ -18,6 +18,8 @@ use crate::{Format, Shape};
 pub(super) const LANES: usize = 128;
 pub(super) const TWIGS: usize = 8;
 pub(super) const CHAINS: usize = 256;
+/// The lines of a twig of f32 in a small image, which the CPU takes in one go.
+pub(super) const SHORT: usize = SMALLEST_LEAF_BYTES / (TWIGS * LANES * size_of::<f32>());
 
 /// A twig grows up to each of these sizes in bytes, as long as the image still has that many leaves. Fewer
 /// leaves would leave much of a GPU idle, and smaller ones cost more to merge.
