@@ -230,6 +230,10 @@ impl Stencil for Stage {
         }
     }
 
+    fn repeated_rows(&self) -> usize {
+        if self.sampling.has_chroma_below() { 0 } else { self.halo() }
+    }
+
     fn cost(&self) -> Cost {
         self.conversion.cost()
     }

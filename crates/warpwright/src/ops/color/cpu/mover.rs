@@ -39,6 +39,12 @@ impl Program {
         }
     }
 
+    /// From three channels of f32 to f32 with no alpha.
+    #[inline(always)]
+    pub fn of_floats(output_blocks: usize) -> Self {
+        Self { from: F32, to: F32, output_blocks, bounded: false, ..Self::of_bytes(3, false) }
+    }
+
     /// Gives `load` a copy of its own, with no choices in it, for three channels of f32 and for interleaved u8.
     #[inline(always)]
     pub fn with_known_input(self, mut load: impl FnMut(Self)) {

@@ -72,6 +72,9 @@ impl<'a> Groups<'a> {
         if const { S::MODERN } && program.is_of_bytes() && self.convert_bytes(simd, program, table) {
             return;
         }
+        if const { S::MODERN } && self.convert_floats(simd, program, table) {
+            return;
+        }
         apart!(simd, self.convert_in_batches(simd, program, table));
     }
 
@@ -147,6 +150,37 @@ impl<'a> Groups<'a> {
                     &lab
                 ))
             }
+            _ => return false,
+        }
+        true
+    }
+
+    /// The same for three channels of f32, to gray or to HSV.
+    #[inline(always)]
+    fn convert_floats<S: Simd>(&self, simd: S, program: Program, table: &[f32; 256]) -> bool {
+        let (to_gray, to_colour) = (Program::of_floats(1), Program::of_floats(3));
+        let numbers = &self.conversion.numbers.steps[0];
+        match self.conversion.steps[..] {
+            [Step::Matrix] if program == to_gray => apart!(simd, {
+                let k = steps::factors(simd, numbers);
+                self.each(
+                    simd,
+                    Program::of_floats(1),
+                    table,
+                    #[inline(always)]
+                    |pixel| [steps::matrix(pixel, &k)[0]; 3],
+                )
+            }),
+            [Step::ToHsv] if program == to_colour => apart!(simd, {
+                let k = steps::factors(simd, numbers);
+                self.each(
+                    simd,
+                    Program::of_floats(3),
+                    table,
+                    #[inline(always)]
+                    |pixel| steps::to_hue(pixel, &k, false, false),
+                )
+            }),
             _ => return false,
         }
         true
