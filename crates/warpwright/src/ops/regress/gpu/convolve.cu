@@ -12,7 +12,6 @@ regress_convolve(Slice slice, int width, int pitch, Planes<const Pair> grid, Axi
     const int row = tile.rows.start + Tile::own_row();
     for (int patch = tile.first_patch(); patch < tile.columns.end; patch += blockDim.x) {
         const int column = patch + Tile::own_column();
-        if (row >= tile.rows.end || column >= tile.columns.end) return;
         Real sums[RUN][MOMENTS] = {};
         Quad* line = &out.scratch_of(surface).at(row, column);
         const auto store = [&](int first_quad, int end_quad) {
@@ -20,7 +19,7 @@ regress_convolve(Slice slice, int width, int pitch, Planes<const Pair> grid, Axi
                 UNROLL for (int node = 0; node < RUN; node++) {
                     Quad quad = {};
                     UNROLL for (int i = 0; i < 4 && 4 * q + i < MOMENTS; i++) quad.v[i] = sums[node][4 * q + i];
-                    if (column + node < tile.columns.end) line[(i64)q * x.nodes + node] = quad;
+                    if (row < tile.rows.end && column + node < tile.columns.end) line[(i64)q * x.nodes + node] = quad;
                 }
             }
         };

@@ -1,9 +1,9 @@
-// From the moments at the nodes to the fit at each pixel. The host also defines SPREAD_X and FIT_BLOCKS.
+// From the moments at the nodes to the fit at each pixel. The host also defines SPREAD_X, FIT_BLOCKS and FIT_ROWS.
 #include "regress_results.cuh"
 #include "regress_runs.cuh"
 
 // How many rows before their use pixels are prefetched. On an H200, 2 to 8 do equally well.
-constexpr int AHEAD = 4;
+constexpr int AHEAD = 3 + FIT_ROWS;
 
 // Interpolates one row of nodes at a column whose first node is `nodes[0]`.
 __device__ void interpolate(const Quad* nodes, const Axis& x, int phase, Real (&out)[MOMENTS]) {
@@ -32,6 +32,28 @@ struct Window {
 // Neighbouring threads share their nodes, and each asks for a different one.
 __device__ void prefetch_row(const Quad* nodes, const Axis& x) {
     UNROLL for (int q = 0; q < quads(MOMENTS); q++) prefetch(nodes + q * x.nodes + threadIdx.x % SPREAD_X);
+}
+
+// Fits the next N of the rows that are `left` in a column, which lie in one cell.
+template <int N>
+INLINE void fit_rows(const Window& window, RowSplines::Address row, int left, ResultColumn& results, Changes& changes) {
+    const int ahead = AHEAD + threadIdx.x % N;
+    if (ahead < left) results.prefetch_point(ahead);
+    Point points[N];
+    Real moments[N][MOMENTS], fits[N];
+    UNROLL for (int i = 0; i < N; i++) points[i] = results.point(i);
+    UNROLL for (int i = 0; i < N; i++, row += RowSplines::ROW_BYTES)
+        window.interpolate_down(SPREAD_Y == 1 ? Spline{} : RowSplines::at(row), moments[i]);
+    UNROLL for (int i = 0; i < N; i++) fits[i] = fitted_height(moments[i]);
+    UNROLL for (int i = 0; i < N; i++) results.finish(points[i], has_weight(moments[i]), fits[i], changes);
+}
+
+// Fits rows until only those `after` this cell are left: N at a time, and then fewer.
+template <int N> INLINE void fit_cell(const Window& window, RowSplines::Address row, int left, int after,
+                                      ResultColumn& results, Changes& changes) {
+#pragma unroll 1
+    for (; left >= after + N; left -= N, row += N * RowSplines::ROW_BYTES) fit_rows<N>(window, row, left, results, changes);
+    if constexpr (N > 1) fit_cell<N - 1>(window, row, left, after, results, changes);
 }
 
 // Each thread walks down `length` rows of one column, with the nodes around it in registers.
@@ -64,21 +86,11 @@ regress_fit(Slice slice, int length, Planes<const Quad> nodes, Axis x, Axis y, T
             UNROLL for (int i = 0; i < MOMENTS; i++) window.rows[n - 1][i] = window.rows[n][i];
         }
         const int rows = SPREAD_Y == 1 ? 1 : min((y.step - phase + TICKS - 1) / TICKS, left);
-        left -= rows;
-        if (left > 0) prefetch_row(&node[1], x);
+        if (left > rows) prefetch_row(&node[1], x);
         interpolate(&*node, x, x_phase, window.rows[SPREAD_Y - 1]);
-        RowSplines::Address row = splines.of_phase(phase);
-        const RowSplines::Address end = row + rows * (RowSplines::Address)splines.ROW_BYTES;
+        fit_cell<FIT_ROWS>(window, splines.of_phase(phase), left, left - rows, results, changes);
         phase += rows * TICKS - y.step;
-#pragma unroll 1
-        do {
-            if (left >= AHEAD) results.prefetch_point(AHEAD);
-            const Point point = results.point(0);
-            Real moments[MOMENTS];
-            window.interpolate_down(SPREAD_Y == 1 ? Spline{} : splines.at(row), moments);
-            results.finish(point, has_weight(moments), fitted_height(moments), changes);
-            row += splines.ROW_BYTES;
-        } while (row != end);
+        left -= rows;
     }
     changes.add_to(targets.robusts + surface.number);
 }

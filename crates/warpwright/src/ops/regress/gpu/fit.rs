@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::kernels::{CONVOLVE, DIRECT, FIT, Source, real};
 use super::memory::{Area, Planes, SCRATCH, Window, planes_of, scratch, window_bytes};
 use super::tables::tap_bytes;
-use super::tuning::THREADS;
+use super::tuning::{THREADS, fit_rows};
 use super::{Pass, Stages};
 use crate::exec::Run;
 use crate::gpu::{Buffer, Kernel, Launch, Parameters};
@@ -72,7 +72,8 @@ impl Stages<'_> {
         let (kernels, model, blocks) = (&self.kernels, self.kernels.model, self.kernels.shapes.fit_blocks);
         let kernel = for_results(kernels.get_walking(&FIT, "regress_fit"))
             .define("SPREAD_X", model.x.spread)
-            .define("FIT_BLOCKS", blocks);
+            .define("FIT_BLOCKS", blocks)
+            .define("FIT_ROWS", fit_rows(model, blocks));
         let cost = model.cost_of(12.0, model.fit_operations(), 12.0);
         kernels.launch_sliced(run, &kernel, area, cost, |slice, parameters| {
             let (launch, length) = kernels.runs(slice, THREADS * blocks, WINDOW_ROWS);

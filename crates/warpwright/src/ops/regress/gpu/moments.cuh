@@ -40,6 +40,9 @@ INLINE void slide(const Taps& taps, Span span, Load load, Add add) {
     while (span.start < span.end);
 }
 
+// The number of this warp's first thread. The shuffle shows the compiler that loops from it do not split a warp.
+__device__ int first_of_warp() { return __shfl_sync(~0u, threadIdx.x, 0); }
+
 struct Tile {
     Span rows, columns;
     // Shared memory holds the taps along x and y, then `half[moment][row][pitch]`, then whatever the kernel adds.
@@ -97,13 +100,15 @@ struct Tile {
 
         // The first threads take the columns that lie in the grid, and the rest of each row is zeros.
         const Span inside = {max(columns.start - radius, 0), min(columns.end + radius, x.nodes)};
-        for (int i = threadIdx.x; i < pitch; i += blockDim.x) {
+        for (int first = first_of_warp(); first < pitch; first += blockDim.x) {
+            const int i = first + threadIdx.x % 32, place = i + inside.start - (columns.start - radius);
             Real sums[HALF_MOMENTS][RUN] = {};
-            if (i < inside.size()) convolve_column(grid, y, inside.start + i, sums);
-            const int place = i + inside.start - (columns.start - radius);
+            if (first < inside.size()) convolve_column(grid, y, min(inside.start + i, inside.end - 1), sums);
             Real* out = half + (place < pitch ? place : place - pitch);
-            UNROLL for (int k = 0; k < HALF_MOMENTS; k++) {
-                UNROLL for (int row = 0; row < RUN; row++, out += pitch) *out = sums[k][row];
+            if (i < inside.size()) {
+                UNROLL for (int k = 0; k < HALF_MOMENTS * RUN; k++) out[k * pitch] = sums[k / RUN][k % RUN];
+            } else if (i < pitch) {
+                for (int k = 0; k < HALF_MOMENTS * RUN; k++) out[k * pitch] = 0;
             }
         }
         __syncthreads();  // before other threads read these columns
@@ -137,7 +142,7 @@ struct Tile {
         return half + own_row() * pitch + patch - columns.start + own_column();
     }
     // The first column of this warp's first patch.
-    __device__ int first_patch() const { return columns.start + threadIdx.x / 32 * 32; }
+    __device__ int first_patch() const { return columns.start + first_of_warp(); }
 
     // The second step, for this thread's line in the patch that starts at `column`.
     INLINE void convolve_weights(int column, Real (&sums)[RUN][MOMENTS]) const {

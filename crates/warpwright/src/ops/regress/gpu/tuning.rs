@@ -92,5 +92,13 @@ fn tile(queue: &Queue, model: &Model, surfaces: usize) -> Tile {
 fn fit_blocks(queue: &Queue, model: &Model) -> usize {
     let most = if model.precise { [4, 2, 2] } else { [8, 4, 2] }[model.order];
     let case = format_args!("regress fit order {} {}", model.order, real(model));
-    queue.tuned(case, [most, most * 3 / 4].into_iter().filter(|&blocks| blocks >= 2))
+    let mut choices = [most, most * 3 / 4];
+    choices.sort_by_key(|&blocks| std::cmp::Reverse(fit_rows(model, blocks)));
+    queue.tuned(case, choices.into_iter().filter(|&blocks| blocks >= 2))
+}
+
+/// The rows that a thread fits side by side, so that their long chains of steps overlap. Only order 1 in f32 has both
+/// such chains and the registers for it.
+pub(super) fn fit_rows(model: &Model, blocks: usize) -> usize {
+    if model.order == 1 && !model.precise && blocks == 3 { 3 } else { 1 }
 }
