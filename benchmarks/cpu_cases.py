@@ -19,7 +19,7 @@ from torch.nn import functional
 import warpwright as ww
 from case import MATRIX, Array, Call, Case, arbitrary_kernel, arbitrary_taps, disk
 
-TURNS = 5
+TURNS = 7
 FRAME = (1080, 1920, 3)
 FIELD = (1536, 3072)
 # σ over the cutoff, for a regression of order 2.
@@ -57,10 +57,11 @@ def comparable(result: Any) -> Array:
 
 
 def seconds(call: Callable[[], Any]) -> float:
-    """The median of the calls in 80 ms, once other libraries stop spinning their threads."""
-    time.sleep(0.03)
+    """The median of the calls in 30 ms, once other libraries stop spinning their threads."""
+    if cv2.getNumThreads() > 1:
+        time.sleep(0.03)
     times: list[float] = []
-    while sum(times) < 0.08:
+    while sum(times) < 0.03:
         begin = time.perf_counter()
         call()
         times.append(time.perf_counter() - begin)

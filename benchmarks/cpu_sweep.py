@@ -10,7 +10,7 @@ import warpwright as ww
 from case import Array, Call, Case, arbitrary_kernel, disk
 from cpu_cases import FRAME, opencv_statistics, pooling
 
-TURNS = 3
+TURNS = 7
 GRAY = FRAME[:2]
 IMAGES = {"u8": (GRAY, "uint8"), "rgb8": (FRAME, "uint8"), "u16": (GRAY, "uint16"), "f32": (GRAY, "float32")}
 REPLICATE = {"borderType": cv2.BORDER_REPLICATE}
