@@ -140,7 +140,9 @@ def _stats(job: _Job) -> Stats:
     with job.library.wide():
         readers = [_reader(job, start, piece) for start, piece in job.pieces()]
 
-    return Stats(lambda: merge([reader() for reader in readers]), job.options["per_channel"])
+    stats = Stats(lambda: merge([reader() for reader in readers]), job.options["per_channel"])
+    # A record on the host cannot change, so one reading serves every figure.
+    return stats.compute() if job.library is NUMPY else stats
 
 
 def _reader(job: _Job, start: int, piece: AnyArray) -> Callable[[], list[Figures]]:
