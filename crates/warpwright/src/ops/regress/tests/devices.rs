@@ -28,6 +28,14 @@ fn order_one_on_the_grid() {
 }
 
 #[test]
+fn a_large_map_fits_several_rows_at_once() {
+    // Its cells have four or five rows, which leave one or two after the first three.
+    let (image, filter) = (holed(Shape::new(1025, 1025, 1)), Regress::new(100.0));
+    let [actual, expected] = [gpu(), Device::cpu()].map(|device| device.apply(&filter, &image).unwrap());
+    assert_same_bits(&actual, &expected, "mean");
+}
+
+#[test]
 fn order_zero_on_the_pixels_with_channels() {
     let shape = Shape::new(9, 35, 3).with_batch(2);
     for shape in [shape, shape.with_layout(Layout::Planar), Shape::new(1, 1, 1), Shape::new(40, 1, 1)] {
