@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Side;
+use super::cpu::Picker;
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
 use crate::simd::SimdLevel;
@@ -50,26 +51,16 @@ impl Stencil for NearestStage {
         Cost { bytes: 2.0 * channels * self.output.dtype.size() as f64, operations: 8.0, ..Cost::default() }
     }
 
-    fn run_cpu(&self, _: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
-        let (Region { images, rows, columns }, size) = (target.region().clone(), self.output.pixel_bytes());
-        let (columns, planes) = (&self.columns[columns], self.output.shape.planes());
-        let pick = match size {
-            1 => pick::<1>,
-            2 => pick::<2>,
-            3 => pick::<3>,
-            4 => pick::<4>,
-            6 => pick::<6>,
-            8 => pick::<8>,
-            12 => pick::<12>,
-            _ => pick::<0>,
-        };
-        let mut picked = vec![0; columns.len() * size];
+    fn run_cpu(&self, level: SimdLevel, source: &Source, target: &mut Target) -> Result<()> {
+        let (Region { images, rows, columns }, planes) =
+            (target.region().clone(), self.output.shape.planes());
+        let mut picker = Picker::new(level, source.format(), &self.columns[columns]);
         for (image, plane) in images.flat_map(|image| (0..planes).map(move |plane| (image, plane))) {
             for y in rows.clone() {
                 if y == rows.start || self.rows[y] != self.rows[y - 1] {
-                    pick(source.row_bytes(image, plane, self.rows[y] as isize), columns, size, &mut picked);
+                    picker.pick(source.row_bytes(image, plane, self.rows[y] as isize));
                 }
-                target.row_bytes(image, plane, y).copy_from_slice(&picked);
+                target.row_bytes(image, plane, y).copy_from_slice(&picker.picked);
             }
         }
         Ok(())
@@ -101,13 +92,5 @@ impl Stencil for NearestStage {
             .region(region)
             .value(shape.planes() as i32);
         queue.launch(&kernel, &Launch { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, &parameters)
-    }
-}
-
-/// Copies pixels of `size` bytes. `KNOWN_SIZE` is that size, or 0.
-fn pick<const KNOWN_SIZE: usize>(row: &[u8], columns: &[u32], size: usize, picked: &mut [u8]) {
-    let size = if KNOWN_SIZE == 0 { size } else { KNOWN_SIZE };
-    for (pixel, &column) in picked.chunks_exact_mut(size).zip(columns) {
-        pixel.copy_from_slice(&row[column as usize * size..][..size]);
     }
 }

@@ -76,9 +76,10 @@ fn every_method_type_and_layout_gives_the_definition() {
 #[test]
 fn enlarging_gives_the_definition_and_a_nan_only_to_its_windows() {
     let mut random = Random::new(8);
-    for (method, dtype) in [Area, Linear, Cubic, Lanczos]
-        .into_iter()
-        .flat_map(|method| [U8, U16, F16, F32, F64].map(|dtype| (method, dtype)))
+    for (method, dtype) in ResizeMethod::ALL
+        .iter()
+        .copied()
+        .flat_map(|method| [U8, U8, U8, U16, F16, F32, F64].map(|dtype| (method, dtype)))
     {
         let shape = Shape::new(random.within(1..9), random.within(1..70), random.within(1..5));
         let resize =

@@ -106,18 +106,30 @@ impl Down {
 }
 
 fn round_to_bytes(level: SimdLevel, sums: &[i32], bytes: &mut [u8]) {
-    with_simd!(level, _simd => {
-        for (byte, sum) in bytes.iter_mut().zip(sums) {
-            *byte = (sum >> FRACTION_BITS).clamp(0, 255) as u8;
+    let done = with_simd!(level, simd => round_vectors(simd, sums, bytes));
+    for (byte, sum) in bytes[done..].iter_mut().zip(&sums[done..]) {
+        *byte = (sum >> FRACTION_BITS).clamp(0, 255) as u8;
+    }
+}
+
+/// Saturating packs do the clamping. Returns how many it has rounded.
+#[inline(always)]
+fn round_vectors<S: Simd>(simd: S, sums: &[i32], bytes: &mut [u8]) -> usize {
+    for (sums, bytes) in sums.chunks_exact(S::BYTES).zip(bytes.chunks_exact_mut(S::BYTES)) {
+        let mut wholes = [Vector::splat(simd, 0.0); 4];
+        for (whole, sums) in wholes.iter_mut().zip(sums.chunks_exact(Vector::<S, i32>::LEN)) {
+            *whole = (Vector::load(simd, sums) >> FRACTION_BITS).to_f32();
         }
-    })
+        Vector::round_to_bytes(wholes).in_order().store_bytes(bytes);
+    }
+    sums.len() / S::BYTES * S::BYTES
 }
 
 /// The pass along x.
 struct Across<'a> {
     stage: &'a ResizeStage,
     level: SimdLevel,
-    /// Takes the place of the runs, if the rows grow.
+    /// Takes the place of the runs, if rows of one channel grow. With more, turning them is as quick.
     widening: Option<Part<'a, i32>>,
     runs: Vec<Run>,
     lanes: usize,
@@ -136,7 +148,9 @@ impl<'a> Across<'a> {
         Self {
             stage,
             level,
-            widening: Part::new(stage, level, columns),
+            widening: (stage.input.shape.interleaved() == 1)
+                .then(|| Part::new(stage, level, columns))
+                .flatten(),
             runs,
             lanes,
             turned,
@@ -167,7 +181,7 @@ impl<'a> Across<'a> {
                 let row = &row[part.values.start - skipped..part.values.end - skipped];
                 let sums = with_simd!(self.level, simd => {
                     part.line.iter_mut().zip(row).for_each(|(value, &byte)| *value = byte.into());
-                    part.sum(simd, &self.results[..0], #[inline(always)] |sums, _, _| sums)
+                    part.sum(simd, &[], #[inline(always)] |sums, _, _| sums)
                 });
                 round_to_bytes(self.level, sums, &mut self.results);
                 take(lane, 0, &self.results[..sums.len()]);

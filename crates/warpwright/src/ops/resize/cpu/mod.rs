@@ -1,16 +1,19 @@
 //! Resizing on the CPU. Both passes are sums of whole vectors: along y a vector's lanes are neighbouring values,
-//! and along x they are neighbouring rows, which are turned on their side for it, unless they grow.
+//! and along x they are neighbouring rows, which are turned on their side for it.
+//! Rows that grow have a quicker way.
 
 mod along_x;
 mod along_y;
 mod bytes;
 mod halving;
+mod picker;
 mod real;
 mod weights;
 mod widening;
 
 use std::ops::Range;
 
+pub(super) use picker::Picker;
 pub(super) use weights::SharedWeights;
 
 use super::stage::{Arithmetic, ResizeStage};

@@ -159,37 +159,37 @@ impl<'a, W: Sum> Part<'a, W> {
         {
             prefetch_early(fetched);
             fetched = fetched.wrapping_add(block_bytes);
-            let (start, length) = (block.first - origin, (taps - 1) * channels + lanes);
+            let start = block.first - origin;
             // SAFETY: each block has a whole pattern, and `new` made the line reach to the furthest block's last tap.
-            let (pattern, window) = unsafe {
+            let (pattern, inputs) = unsafe {
                 (
                     patterns.get_unchecked(block.pattern..block.pattern + (HEAD + taps) * lanes),
-                    line.get_unchecked(start..start + length),
+                    |tap: usize| line.get_unchecked(start + tap * channels..start + tap * channels + lanes),
                 )
             };
             let totals = Vector::load(simd, &pattern[2 * lanes..]);
             match block.is_ragged {
-                true => finish(weigh::<S, W, true>(simd, pattern, window, channels), totals, true),
-                false => finish(weigh::<S, W, false>(simd, pattern, window, channels), totals, false),
+                true => finish(weigh::<S, W, true>(simd, pattern, inputs), totals, true),
+                false => finish(weigh::<S, W, false>(simd, pattern, inputs), totals, false),
             }
             .store(results);
         }
     }
 }
 
-/// A tap that an output lacks leaves its sum alone, since a weight of zero would let a NaN in.
+/// Asks for the `inputs` of each of the pattern's taps. One that an output lacks leaves its sum alone, since a weight
+/// of zero would let a NaN in.
 #[inline(always)]
-fn weigh<S: Simd, W: Sum, const RAGGED: bool>(
+fn weigh<'a, S: Simd, W: Sum, const RAGGED: bool>(
     simd: S,
     pattern: &[W],
-    window: &[W],
-    channels: usize,
+    inputs: impl Fn(usize) -> &'a [W],
 ) -> Vector<S, W> {
     let lanes = Vector::<S, W>::LEN;
     let (picks, counts) = (Vector::load(simd, pattern).bitcast(), Vector::load(simd, &pattern[lanes..]));
     let mut sums = Vector::splat(simd, W::EMPTY);
     for (tap, weights) in pattern[HEAD * lanes..].chunks_exact(lanes).enumerate() {
-        let values = Vector::load(simd, &window[tap * channels..]).permute(picks);
+        let values = Vector::load(simd, inputs(tap)).permute(picks);
         let more = W::add_products(sums, values, Vector::load(simd, weights));
         sums = if RAGGED { counts.if_greater(W::from(tap as u8), more, sums) } else { more };
     }
