@@ -19,7 +19,7 @@ INLINE Held* line_of(const Pooling& pooling, Held* combined, i32 image, i32 plan
 }
 
 // A block has 32 values of one row of windows. Lanes past the row's end repeat its last.
-extern "C" __global__ void __launch_bounds__(32 * RELAY_WARPS, 3) pool_columns(const Pooling pooling, Held* combined) {
+extern "C" __global__ void __launch_bounds__(32 * RELAY_WARPS) pool_columns(const Pooling pooling, Held* combined) {
     await_earlier_launches();
     const u32 planes = pooling.planes, own = blockIdx.x * 32 + threadIdx.x, value = min(own, u32(pooling.x.size * CHANNELS - 1));
     const i32 image = pooling.region.first_image + blockIdx.z / planes, plane = blockIdx.z % planes;
@@ -31,7 +31,7 @@ extern "C" __global__ void __launch_bounds__(32 * RELAY_WARPS, 3) pool_columns(c
 }
 
 // A block has up to 32 channels of one window.
-extern "C" __global__ void __launch_bounds__(32 * RELAY_WARPS, 3) pool_across(const Pooling pooling, Held* combined) {
+extern "C" __global__ void __launch_bounds__(32 * RELAY_WARPS) pool_across(const Pooling pooling, Held* combined) {
     await_earlier_launches();
     constexpr u32 GROUPS = (CHANNELS + 31) / 32;
     const u32 planes = pooling.planes, own = blockIdx.x % GROUPS * 32 + threadIdx.x, channel = min(own, u32(CHANNELS - 1));

@@ -19,6 +19,15 @@ INLINE void take_in(Pack<HELD, COUNT>& held, const Values& values) {
     }
 }
 
+// The IEEE quotient, from one inverse for all of a thread's values. A quotient by a count is at least 2^-32 ulp from a
+// tie, and one correction comes far closer. Only sums of f64 could overflow or underflow on the way.
+INLINE f64 mean_of(f64 sum, f64 count) {
+    if constexpr (same_type<IN, f64>) return sum / count;
+    const f64 inverse = 1 / count, estimate = sum * inverse, rest = fma(-estimate, count, sum);
+    // The rest is NaN for an infinity, and would take a zero's sign away.
+    return fabs(rest) > 0 ? fma(rest, inverse, estimate) : estimate;
+}
+
 // Each volume gives `parts` images of the output, from `part_depth` planes each or from those that are left.
 // Without these bounds, the compiler saves registers by waiting for loads in turn.
 extern "C" __global__ void __launch_bounds__(THREADS, RELAY_WARPS > 1 ? 4 : 8)
@@ -61,7 +70,7 @@ project(Image input, Image output, Region region, i32 interleaved, i32 planes, i
     Pack<OUT, COUNT> result;
 #pragma unroll
     for (int i = 0; i < COUNT; ++i) {
-        if constexpr (OP == MEAN_OP) result[i] = convert<OUT>(static_cast<f64>(held[i]) / divisor);
+        if constexpr (OP == MEAN_OP) result[i] = convert<OUT>(mean_of(held[i], divisor));
         else result[i] = convert<OUT>(held[i]);
     }
     *reinterpret_cast<Pack<OUT, COUNT>*>(output.row<OUT>(image, plane, y) + x) = result;

@@ -53,6 +53,15 @@ fn the_gpu_gives_the_same_bits() {
 }
 
 #[test]
+fn a_mean_is_the_nearest_f64() {
+    let mut random = Random::new(5);
+    for (dtype, depth) in [(F32, 3), (F32, 7), (F32, 49), (I32, 10), (I32, 93)] {
+        let input = random.image(Format::new(Shape::new(8, 128, 1).with_batch(depth), dtype));
+        assert_right(&gpu().apply(&Project::new(Mean).with_dtype(F64), &input).unwrap(), Mean, depth, &input);
+    }
+}
+
+#[test]
 fn nan_wins_and_zeros_keep_their_signs() {
     let values = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 0.0, -3.0];
     let shape = Shape::new(values.len(), values.len(), 1).with_batch(2);
