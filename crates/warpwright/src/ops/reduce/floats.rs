@@ -201,6 +201,7 @@ pub(super) fn moments_of_short_leaf<T: Float>(
     lanes: &mut MomentLanes,
     leaders: &mut Leaders<T>,
 ) {
+    let next_leaf = leaf.as_ptr_range().end.cast::<T>();
     with_simd!(level, simd => {
         for first in (0..LANES).step_by(lanes_of::<_, f64>(simd)) {
             let mut all = pair_of_twigs(simd, &leaf[0], &leaf[1], first);
@@ -215,7 +216,7 @@ pub(super) fn moments_of_short_leaf<T: Float>(
             for (number, line) in leaf.as_flattened().iter().enumerate() {
                 let [keys, _] = keys(Vector::load(simd, &line[first..]), false);
                 (low, high) = (low.min(keys), high.max(keys));
-                prefetch_early(leaf.as_ptr().wrapping_add(TWIGS).cast::<T>().wrapping_add(first * TWIGS * SHORT + number * lanes_of::<_, T>(simd)));
+                prefetch_early(next_leaf.wrapping_add(first * TWIGS * SHORT + number * lanes_of::<_, T>(simd)));
             }
             leaders.take_in(0, LANES, first, [low, high]);
         }

@@ -83,7 +83,7 @@ fn enlarging_gives_the_definition_and_a_nan_only_to_its_windows() {
     {
         let shape = Shape::new(random.within(1..9), random.within(1..70), random.within(1..5));
         let resize =
-            Resize::new(random.within(1..20), shape.width * random.within(10..45) / 10).with_method(method);
+            Resize::new(random.within(64..70), shape.width * random.within(10..45) / 10).with_method(method);
         let input = random.image(Format::new(shape, dtype));
         assert_right(&same_on_cpus(&resize, &input), method, &input);
     }
@@ -91,7 +91,7 @@ fn enlarging_gives_the_definition_and_a_nan_only_to_its_windows() {
         Format::new(Shape::new(1, 40, 1), F32),
         |_, _, x, _| if x % 37 == 1 { f64::NAN } else { 1.0 },
     );
-    let result = same_everywhere(&Resize::new(1, 80).with_method(Linear), &spoilt).to_vec::<f32>().unwrap();
+    let result = same_everywhere(&Resize::new(64, 80).with_method(Linear), &spoilt).to_vec::<f32>().unwrap();
     assert_eq!(Vec::from_iter((0..80).filter(|&x| result[x].is_nan())), [1, 2, 3, 4, 75, 76, 77, 78]);
 }
 

@@ -37,30 +37,34 @@ pub(super) fn run(filter: &Filter, queue: &Queue, source: &Source, target: &mut 
     if takes_one_kernel(filter) {
         return one_kernel(filter, queue, source, target);
     }
-    // Bands of whole sums pass from one axis to the other unscaled, as i32.
-    let ([down, across], Region { images, rows, columns }) = (by_axis(filter), target.region().clone());
-    let (between, mut pending) = (down.writer.output(), vec![(images, rows)]);
-    while let Some((images, rows)) = pending.pop() {
-        let format =
-            Format::new(Shape { batch: images.len(), height: rows.len(), ..between.shape }, between.dtype);
-        let is_least = images.len() * rows.len() == 1;
-        let sums = (is_least || format.bytes() <= SCRATCH_BYTES).then(|| Image::on_device(queue, format));
-        match sums.filter(|sums| is_least || !matches!(sums, Err(Error::OutOfMemory(_)))).transpose()? {
-            Some(mut sums) => {
-                one_kernel(&down, queue, source, &sums.target()?.placed(between, images.start, rows.start))?;
-                let sums = sums.source().placed(between, images.start, rows.start as isize);
-                one_kernel(
-                    &across,
-                    queue,
-                    &sums,
-                    &target.part(Region { images, rows, columns: columns.clone() }),
-                )?;
+    let (passes, mut pending) = (by_axis(filter), vec![target.region().clone()]);
+    while let Some(band) = pending.pop() {
+        let can_halve = band.images.len() * band.rows.len() > 1;
+        if !can_halve || sums_format(filter, &band).bytes() <= SCRATCH_BYTES {
+            match both_axes(&passes, queue, source, &target.part(band.clone())) {
+                Ok(()) => continue,
+                Err(Error::OutOfMemory(_)) if can_halve => {}
+                Err(error) => return Err(error),
             }
-            None if images.len() > 1 => pending.extend(halves(images).map(|images| (images, rows.clone()))),
-            None => pending.extend(halves(rows).map(|rows| (images.clone(), rows))),
         }
+        pending.extend(match band.images.len() {
+            1 => halves(band.rows.clone()).map(|rows| Region { rows, ..band.clone() }),
+            _ => halves(band.images.clone()).map(|images| Region { images, ..band.clone() }),
+        });
     }
     Ok(())
+}
+
+/// Whole sums pass from one axis to the other unscaled, in whole rows of i32.
+fn sums_format(filter: &Filter, band: &Region) -> Format {
+    Format::new(Shape { batch: band.images.len(), height: band.rows.len(), ..filter.shape() }, DType::I32)
+}
+
+fn both_axes([down, across]: &[Filter; 2], queue: &Queue, source: &Source, target: &Target) -> Result<()> {
+    let (band @ Region { images, rows, .. }, between) = (target.region(), down.writer.output());
+    let mut sums = Image::on_device(queue, sums_format(down, band))?;
+    one_kernel(down, queue, source, &sums.target()?.placed(between, images.start, rows.start))?;
+    one_kernel(across, queue, &sums.source().placed(between, images.start, rows.start as isize), target)
 }
 
 fn halves(range: Range<usize>) -> [Range<usize>; 2] {

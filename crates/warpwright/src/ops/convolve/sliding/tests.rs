@@ -91,6 +91,22 @@ fn a_box_of_integers_is_its_exact_mean_rounded() {
 }
 
 #[test]
+fn a_wide_box_of_bytes_goes_in_bands_under_a_memory_cap() {
+    let input = Random::new(6).image(Format::new(Shape::new(32, 128, 1).with_batch(2), DType::U8));
+    let filter = Convolve::box_filter(3, 401);
+    let expected = Device::cpu().apply(&filter, &input).unwrap();
+    // The sums of one image take 16 kB, so the first cap holds those but not their blocks' totals too.
+    for spare in [16_500, 3000] {
+        let capped = gpu().with_device_memory(2 * input.format().bytes() + spare);
+        assert_same_bits(
+            &capped.apply(&filter, &capped.upload(&input).unwrap()).unwrap(),
+            &expected,
+            "capped",
+        );
+    }
+}
+
+#[test]
 fn the_largest_whole_sums_do_not_overflow() {
     for (dtype, value, side) in
         [(DType::U16, 65_535.0, 181), (DType::U16, 65_535.0, 183), (DType::I16, -32_768.0, 255)]

@@ -9,6 +9,9 @@ use crate::ops::resize::axis::{Axis, FRACTION_BITS};
 use crate::ops::resize::stage::ResizeStage;
 use crate::simd::{Lane, Operand, Simd, Vector};
 
+/// Fewer would not pay for laying their weights out.
+const FEWEST_WIDENED_ROWS: usize = 64;
+
 /// f32, f64, or i32 for Pillow's fixed point.
 pub(super) trait Sum: Lane + AddAssign + From<u8> + Send + Sync {
     /// Half of a fixed-point sum's last place, or the zero that leaves a −0 as it is.
@@ -128,7 +131,8 @@ impl SharedWeights {
     }
 
     pub(super) fn widening<W: Sum>(&self, stage: &ResizeStage, lanes: usize) -> Option<&Widening<W>> {
-        if stage.x.side.ratio() > 1.0 {
+        let shape = stage.output.shape;
+        if stage.x.side.ratio() > 1.0 || shape.batch * shape.planes() * shape.height < FEWEST_WIDENED_ROWS {
             return None;
         }
         let table = self
