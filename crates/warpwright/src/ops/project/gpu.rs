@@ -5,7 +5,7 @@ use super::{ProjectOp, ProjectStage};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Grid, Region, Source, Target};
 use crate::ops::{EXTREME_HEADER, RELAY_BLOCK, RELAY_HEADER};
-use crate::{DType, Format, Pitch, Result, Shape};
+use crate::{DType, Error, Format, Pitch, Result, Shape};
 
 static KERNEL: KernelFile = kernel_file!("kernel.cu" as "project.cu", [&EXTREME_HEADER, &RELAY_HEADER]);
 
@@ -63,10 +63,10 @@ impl Plan<'_> {
         let parts = (AMPLE_BYTES * limits.multiprocessors / plane_bytes)
             .min(stage.depth / PART_DEPTH)
             .min(limits.grid[2] / (self.region.images.len() * shape.planes()));
-        if parts > 1 {
-            self.in_parts(stage.depth.div_ceil(parts))
-        } else {
-            self.launch(stage.depth, Threads::Packs)
+        match (parts > 1).then(|| self.in_parts(stage.depth.div_ceil(parts))) {
+            // Parts only save time, so a lack of room for them is no error.
+            None | Some(Err(Error::OutOfMemory(_))) => self.launch(stage.depth, Threads::Packs),
+            Some(outcome) => outcome,
         }
     }
 

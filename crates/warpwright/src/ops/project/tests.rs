@@ -62,6 +62,14 @@ fn a_mean_is_the_nearest_f64() {
 }
 
 #[test]
+fn a_deep_volume_needs_no_memory_besides_its_result() {
+    let input = Random::new(6).image(Format::new(Shape::new(4, 64, 1).with_batch(256), U8));
+    let capped = gpu().with_device_memory(input.format().bytes() + 600);
+    let result = capped.apply(&Project::new(Max), &capped.upload(&input).unwrap()).unwrap();
+    assert_right(&result, Max, 256, &input);
+}
+
+#[test]
 fn nan_wins_and_zeros_keep_their_signs() {
     let values = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -0.0, 0.0, -3.0];
     let shape = Shape::new(values.len(), values.len(), 1).with_batch(2);
