@@ -1,7 +1,5 @@
 //! The launches of `tiled.cu` and `one_axis.cu`.
 
-use std::ops::Range;
-
 use super::{CHAIN, GROUP, Window, by_axis, groups, takes_one_kernel, whole};
 use crate::gpu::{Kernel, KernelFile, Launch, Parameters, Queue, kernel_file};
 use crate::image::{Region, Source, Target};
@@ -47,10 +45,7 @@ pub(super) fn run(filter: &Filter, queue: &Queue, source: &Source, target: &mut 
                 Err(error) => return Err(error),
             }
         }
-        pending.extend(match band.images.len() {
-            1 => halves(band.rows.clone()).map(|rows| Region { rows, ..band.clone() }),
-            _ => halves(band.images.clone()).map(|images| Region { images, ..band.clone() }),
-        });
+        pending.extend(band.split(2, 0));
     }
     Ok(())
 }
@@ -65,11 +60,6 @@ fn both_axes([down, across]: &[Filter; 2], queue: &Queue, source: &Source, targe
     let mut sums = Image::on_device(queue, sums_format(down, band))?;
     one_kernel(down, queue, source, &sums.target()?.placed(between, images.start, rows.start))?;
     one_kernel(across, queue, &sums.source().placed(between, images.start, rows.start as isize), target)
-}
-
-fn halves(range: Range<usize>) -> [Range<usize>; 2] {
-    let middle = range.start.midpoint(range.end);
-    [range.start..middle, middle..range.end]
 }
 
 fn one_kernel(filter: &Filter, queue: &Queue, source: &Source, target: &Target) -> Result<()> {
